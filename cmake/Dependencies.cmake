@@ -1,0 +1,20 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(Threads REQUIRED)
+
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp) # The namespace came with 0.8.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix is found" ON)
+if(BERTH_PMIX)
+  pkg_check_modules(pmix pmix>=3.2)
+else()
+  set(pmix_FOUND FALSE)
+endif()

@@ -1,0 +1,51 @@
+berth_layer(base
+  SOURCES environment.cpp fd.cpp files.cpp id_set.cpp local_socket.cpp log.cpp text.cpp values.cpp
+  LIBRARIES spdlog::spdlog)
+target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(berth_base PUBLIC fmt::fmt)
+target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
+
+berth_layer(machine
+  SOURCES cgroup.cpp device_list.cpp gpu_drivers.cpp gpu_types.cpp hwloc_cpus.cpp
+          hwloc_devices.cpp hwloc_topology.cpp machine.cpp nccl_topology.cpp pci.cpp probe.cpp
+          saved_facts.cpp sysfs_devices.cpp topology_file.cpp visibility.cpp xml.cpp
+  USES base
+  LIBRARIES PkgConfig::hwloc Boost::headers nlohmann_json::nlohmann_json)
+
+berth_layer(placement
+  SOURCES allowance.cpp claim.cpp cores.cpp gpu_choice.cpp map_check.cpp memory.cpp nics.cpp
+          packing.cpp place.cpp shares.cpp split.cpp
+  USES machine)
+
+berth_layer(binding
+  SOURCES bind.cpp inspect.cpp live_ranks.cpp process.cpp
+  USES placement
+  LIBRARIES PkgConfig::numa)
+
+berth_layer(job
+  SOURCES config.cpp exchange.cpp host_list.cpp hosts.cpp map_file.cpp node_plan.cpp options.cpp
+          ports.cpp program.cpp rank_environment.cpp slurm.cpp task.cpp task_plan.cpp
+          yaml_file.cpp
+  USES binding
+  LIBRARIES yaml-cpp::yaml-cpp)
+
+berth_layer(report
+  SOURCES cluster.cpp emit.cpp json.cpp layout.cpp outcome.cpp plan_text.cpp ps.cpp svg.cpp
+          table.cpp topo_text.cpp
+  USES job
+  LIBRARIES nlohmann_json::nlohmann_json)
+
+berth_layer(pmi
+  SOURCES linkage.cpp router.cpp wire.cpp wire_server.cpp
+  USES base)
+target_compile_definitions(berth_pmi PRIVATE
+  BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
+if(pmix_FOUND)
+  # Only its header is needed here: the library is loaded when a job uses it.
+  target_sources(berth_pmi PRIVATE pmi/pmix_server.cpp)
+  target_include_directories(berth_pmi SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+  target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_LIBDIR}/libpmix.so.2")
+  target_link_libraries(berth_pmi PRIVATE ${CMAKE_DL_LIBS})
+else()
+  target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
+endif()

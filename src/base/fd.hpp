@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+namespace berth {
+
+/// An owned file descriptor, closed when this goes away.
+class Fd {
+ public:
+  Fd() = default;
+  /// Takes over `fd`; a negative value, as a failed call returns, owns nothing.
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    other.close();
+    return *this;
+  }
+  Fd(const Fd&) = delete;
+  Fd& operator=(const Fd&) = delete;
+  ~Fd() { close(); }
+
+  [[nodiscard]] int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  /// Closes the descriptor and leaves errno as it was.
+  void close() noexcept;
+
+ private:
+  int fd_ = -1;
+};
+
+/// Both ends of a pipe. Like every descriptor that berth opens, they close on exec.
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+
+Pipe make_pipe();
+/// A connected pair of Unix stream sockets.
+std::pair<Fd, Fd> make_socket_pair();
+void set_nonblocking(int fd);
+/// Writes all of `bytes`, waiting as needed. On failure returns false with errno set.
+bool write_all(int fd, std::string_view bytes);
+/// Opens /dev/null as any of stdin, stdout and stderr that is closed, so no other file lands there.
+void fill_standard_descriptors();
+
+}  // namespace berth

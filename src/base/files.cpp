@@ -1,0 +1,150 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// UTF-16, as Windows editors and PowerShell write it, converted to UTF-8.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) {
+    const unsigned first = static_cast<unsigned char>(bytes[at]);
+    const unsigned second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first << 8 | second : second << 8 | first;
+  };
+  std::string text;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    unsigned point = unit(at);
+    if ((point & 0xfc00) == 0xd800 && at + 3 < bytes.size()) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3ff) << 10 | (unit(at) & 0x3ff));
+    }
+    const unsigned tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    const unsigned lead = tail == 0 ? 0 : 0xff80U >> tail;
+    text += static_cast<char>(lead | point >> (6 * tail));
+    for (unsigned left = tail; left-- > 0;) {
+      text += static_cast<char>(0x80 | (point >> (6 * left) & 0x3f));
+    }
+  }
+  return text;
+}
+
+std::string with_unix_line_ends(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r') {
+      result += text[at];
+    } else if (at + 1 == text.size() || text[at + 1] != '\n') {
+      result += '\n';
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<std::string> try_read(const std::string& path, std::size_t limit) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string content;
+  std::array<char, 16384> buffer;
+  while (content.size() <= limit) {
+    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
+    if (count == 0) return content;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) content.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+std::string read_value(const std::string& path) {
+  return std::string(trim(try_read(path).value_or("")));
+}
+
+std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit) {
+  auto bytes = try_read(path, limit);
+  if (!bytes) {
+    const std::string reason =
+        errno == EFBIG ? "it is larger than the limit of " + byte_size(limit) : errno_text();
+    throw Error(fmt::format("cannot read the {} {}: {}.", what, quote(path), reason));
+  }
+  if (bytes->starts_with("\xef\xbb\xbf")) {
+    bytes->erase(0, 3);
+  } else if (bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff")) {
+    *bytes = from_utf16(std::string_view(*bytes).substr(2), bytes->front() == '\xfe');
+  }
+  return with_unix_line_ends(*bytes);
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  // A link, a device or a pipe must stay what it is, so it is written in place.
+  struct stat status {};
+  const bool in_place = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  const std::string target = in_place ? path : fmt::format("{}.{}.tmp", path, getpid());
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (in_place ? O_TRUNC : O_EXCL);
+  const Fd file(open(target.c_str(), flags, 0666));
+  if (file && write_all(file.get(), content) &&
+      (in_place || (fsync(file.get()) == 0 && rename(target.c_str(), path.c_str()) == 0))) {
+    return;
+  }
+  const std::string reason = errno_text();
+  if (file && !in_place) unlink(target.c_str());
+  throw Error(fmt::format("cannot write {}: {}.", quote(path), reason));
+}
+
+bool write_value(const std::string& path, std::string_view value) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  return file && write_all(file.get(), value);
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  if (!directory) return names;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end(),
+            [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return names;
+}
+
+std::string read_link(const std::string& path) {
+  std::array<char, PATH_MAX> buffer;
+  const ssize_t length = readlink(path.c_str(), buffer.data(), buffer.size());
+  return length > 0 ? std::string(buffer.data(), static_cast<std::size_t>(length)) : "";
+}
+
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_directory(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+}  // namespace berth

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+/// A file's bytes, or nothing, with errno set, if it is unreadable or longer than `limit`.
+std::optional<std::string> try_read(const std::string& path, std::size_t limit = 64 * mebibyte);
+/// A one-value file of sysfs or procfs without its white space; empty if it cannot be read.
+std::string read_value(const std::string& path);
+/// A text file that the user named, as UTF-8 with "\n" line ends, however an editor saved it.
+/// Throws an Error that calls the file `what`.
+std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit);
+/// Writes a file so that a failure leaves the old one whole. Throws Error.
+void write_file(const std::string& path, std::string_view content);
+/// Writes one value to an existing file of the kernel's. On failure returns false with errno set.
+bool write_value(const std::string& path, std::string_view value);
+
+/// The names in a directory, sorted with numbers in numeric order; none if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+/// What a symbolic link holds; empty if it is not one.
+std::string read_link(const std::string& path);
+bool path_exists(const std::string& path);
+bool is_directory(const std::string& path);
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+/// This machine's name.
+std::string host_name();
+
+}  // namespace berth

@@ -1,0 +1,92 @@
+#include "base/id_set.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace berth::detail {
+namespace {
+
+constexpr std::string_view list_example =
+    "Write numbers and ranges with commas, such as 0-7,32-39.";
+
+int parse_id(std::string_view number, std::string_view part) {
+  const auto value = parse_integer(number);
+  if (!value || *value < 0) {
+    throw Error(fmt::format("{} is not a number or a range.", quote(part)),
+                std::string(list_example));
+  }
+  if (*value > max_id) {
+    throw Error(fmt::format("{} is beyond the largest id, {}.", quote(part), max_id));
+  }
+  return static_cast<int>(*value);
+}
+
+}  // namespace
+
+std::vector<int> parse_id_list(std::string_view text) {
+  if (trim(text).empty()) return {};
+  std::vector<bool> present;
+  for (const std::string_view part : split(text, ',')) {
+    const auto [range, stride] = cut(part, ':');
+    const auto [low, high] = cut(range, '-');
+    const int first = parse_id(low, part);
+    const int last = high ? parse_id(*high, part) : first;
+    const int step = stride ? parse_id(*stride, part) : 1;
+    if (last < first || step == 0 || (stride && !high)) {
+      throw Error(fmt::format("{} is not an ascending range.", quote(part)),
+                  std::string(list_example));
+    }
+    present.resize(std::max(present.size(), static_cast<std::size_t>(last) + 1));
+    for (int id = first; id <= last; id += step) present[static_cast<std::size_t>(id)] = true;
+  }
+  std::vector<int> ids;
+  for (std::size_t id = 0; id < present.size(); ++id) {
+    if (present[id]) ids.push_back(static_cast<int>(id));
+  }
+  return ids;
+}
+
+std::optional<std::vector<int>> parse_id_mask(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with("0x") || text.starts_with("0X")) text.remove_prefix(2);
+  if (text.empty()) return std::nullopt;
+  std::vector<int> ids;
+  int base = 0;
+  for (std::size_t position = text.size(); position-- > 0;) {
+    if (text[position] == ',') continue;
+    const auto digit = parse_integer(text.substr(position, 1), 16);
+    if (!digit || base > max_id) return std::nullopt;
+    for (int bit = 0; bit < 4; ++bit) {
+      if ((*digit >> bit & 1) != 0) ids.push_back(base + bit);
+    }
+    base += 4;
+  }
+  return ids;
+}
+
+std::string format_id_list(const std::vector<int>& ids) {
+  std::string text;
+  for (std::size_t first = 0; first < ids.size();) {
+    std::size_t last = first;
+    while (last + 1 < ids.size() && ids[last + 1] == ids[last] + 1) ++last;
+    if (first > 0) text += ',';
+    text += std::to_string(ids[first]);
+    if (last > first) text += "-" + std::to_string(ids[last]);
+    first = last + 1;
+  }
+  return text;
+}
+
+std::string format_id_mask(const std::vector<int>& ids) {
+  std::vector<unsigned> digits(ids.empty() ? 1 : static_cast<std::size_t>(ids.back()) / 4 + 1);
+  for (const int id : ids) digits[static_cast<std::size_t>(id) / 4] |= 1U << (id % 4);
+  std::string text = "0x";
+  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
+    text += "0123456789abcdef"[*digit];
+  }
+  return text;
+}
+
+}  // namespace berth::detail

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace berth {
+
+/// The largest id that a list or mask may name.
+inline constexpr int max_id = 65535;
+
+namespace detail {
+std::vector<int> parse_id_list(std::string_view text);
+std::optional<std::vector<int>> parse_id_mask(std::string_view text);
+std::string format_id_list(const std::vector<int>& ids);
+std::string format_id_mask(const std::vector<int>& ids);
+}  // namespace detail
+
+/// An ordered set of small numbers. `Id` is an enum, so that sets of different things do not mix.
+template <typename Id>
+class IdSet {
+ public:
+  IdSet() = default;
+  IdSet(std::initializer_list<Id> ids) : IdSet(std::vector<Id>(ids)) {}
+  explicit IdSet(std::vector<Id> ids) : ids_(std::move(ids)) {
+    if (!std::is_sorted(ids_.begin(), ids_.end())) std::sort(ids_.begin(), ids_.end());
+    ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
+  }
+
+  static IdSet of_numbers(const std::vector<int>& numbers) {
+    std::vector<Id> ids;
+    ids.reserve(numbers.size());
+    for (const int number : numbers) ids.push_back(static_cast<Id>(number));
+    return IdSet(std::move(ids));
+  }
+  /// Reads Linux's list notation, "0-3,8" or "0-14:2". Throws Error on anything else.
+  static IdSet parse(std::string_view text) { return of_numbers(detail::parse_id_list(text)); }
+  /// Reads a hexadecimal mask, "0xf0" or "00000001,000000f0".
+  static std::optional<IdSet> parse_mask(std::string_view text) {
+    const auto numbers = detail::parse_id_mask(text);
+    return numbers ? std::optional(of_numbers(*numbers)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::vector<int> numbers() const {
+    std::vector<int> result;
+    result.reserve(ids_.size());
+    for (const Id id : ids_) result.push_back(static_cast<int>(id));
+    return result;
+  }
+  [[nodiscard]] std::string str() const { return detail::format_id_list(numbers()); }
+  [[nodiscard]] std::string mask() const { return detail::format_id_mask(numbers()); }
+
+  [[nodiscard]] bool empty() const { return ids_.empty(); }
+  [[nodiscard]] std::size_t size() const { return ids_.size(); }
+  [[nodiscard]] auto begin() const { return ids_.begin(); }
+  [[nodiscard]] auto end() const { return ids_.end(); }
+  [[nodiscard]] Id front() const { return ids_.front(); }
+  [[nodiscard]] Id back() const { return ids_.back(); }
+  [[nodiscard]] Id operator[](std::size_t position) const { return ids_[position]; }
+  [[nodiscard]] bool contains(Id id) const { return std::binary_search(begin(), end(), id); }
+  [[nodiscard]] bool includes(const IdSet& other) const {
+    return std::all_of(other.begin(), other.end(), [this](Id id) { return contains(id); });
+  }
+  [[nodiscard]] bool intersects(const IdSet& other) const {
+    const auto [small, large] = by_size(*this, other);
+    return std::any_of(small->begin(), small->end(),
+                       [large = large](Id id) { return large->contains(id); });
+  }
+  /// The members for which `keep` holds.
+  template <typename Predicate>
+  [[nodiscard]] IdSet where(Predicate keep) const {
+    IdSet result;
+    std::copy_if(begin(), end(), std::back_inserter(result.ids_), keep);
+    return result;
+  }
+  /// The lowest `count` members, or all if there are fewer.
+  [[nodiscard]] IdSet first(std::size_t count) const {
+    IdSet result = *this;
+    result.ids_.resize(std::min(count, size()));
+    return result;
+  }
+
+  void insert(Id id) {
+    const auto place = std::lower_bound(begin(), end(), id);
+    if (place == end() || *place != id) ids_.insert(place, id);
+  }
+  IdSet& operator|=(const IdSet& other) { return *this = *this | other; }
+
+  friend IdSet operator|(const IdSet& a, const IdSet& b) {
+    IdSet result;
+    result.ids_.reserve(a.size() + b.size());
+    std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(result.ids_));
+    return result;
+  }
+  friend IdSet operator&(const IdSet& a, const IdSet& b) {
+    const auto [small, large] = by_size(a, b);
+    return small->where([large = large](Id id) { return large->contains(id); });
+  }
+  friend IdSet operator-(const IdSet& a, const IdSet& b) {
+    return a.where([&b](Id id) { return !b.contains(id); });
+  }
+  friend bool operator==(const IdSet& a, const IdSet& b) { return a.ids_ == b.ids_; }
+  friend bool operator<(const IdSet& a, const IdSet& b) { return a.ids_ < b.ids_; }
+
+ private:
+  static std::pair<const IdSet*, const IdSet*> by_size(const IdSet& a, const IdSet& b) {
+    return a.size() <= b.size() ? std::pair(&a, &b) : std::pair(&b, &a);
+  }
+
+  std::vector<Id> ids_;
+};
+
+/// A hardware thread, by the operating system's number.
+enum class Cpu : int {};
+/// A NUMA node, by the operating system's number.
+enum class Node : int {};
+/// A rank's number, in the job or on its node.
+enum class Rank : int {};
+
+using CpuSet = IdSet<Cpu>;
+using NodeSet = IdSet<Node>;
+using RankSet = IdSet<Rank>;
+
+}  // namespace berth

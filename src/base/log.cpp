@@ -1,0 +1,94 @@
+#include "base/log.hpp"
+
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace berth::log {
+namespace {
+
+constexpr std::size_t columns = 100;
+
+std::string_view label(spdlog::level::level_enum level) {
+  switch (level) {
+    case spdlog::level::debug:
+      return "debug: ";
+    case spdlog::level::warn:
+      return "warning: ";
+    case spdlog::level::err:
+      return "error: ";
+    default:
+      return "";
+  }
+}
+
+/// Lays a message out and writes it in one piece, so that two processes' messages do not mix.
+class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  std::function<void(std::string_view)> writer;
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    std::string prefix = "berth: " + std::string(label(message.level));
+    std::string text;
+    for (const auto paragraph : split({message.payload.data(), message.payload.size()}, '\n')) {
+      const std::size_t width =
+          terminal_ && !paragraph.starts_with(' ') ? columns - prefix.size() : SIZE_MAX;
+      for (const std::string& line : wrap(printable(paragraph), width)) {
+        text.append(prefix).append(line).append("\n");
+        prefix = std::string("berth:").append(prefix.size() - 6, ' ');
+      }
+    }
+    if (writer) {
+      writer(text);
+    } else {
+      write_all(STDERR_FILENO, text);
+    }
+  }
+  void flush_() override {}
+
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+};
+
+struct State {
+  std::shared_ptr<MessageSink> sink = std::make_shared<MessageSink>();
+  spdlog::logger logger{"berth", sink};
+};
+
+State& state() {
+  static State instance;
+  return instance;
+}
+
+spdlog::level::level_enum to_spdlog(Level level) {
+  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                              spdlog::level::err};
+  return levels.at(static_cast<std::size_t>(level));
+}
+
+}  // namespace
+
+void set_level(Level level) { state().logger.set_level(to_spdlog(level)); }
+
+bool enabled(Level level) { return state().logger.should_log(to_spdlog(level)); }
+
+void write(Level level, std::string_view message) {
+  state().logger.log(to_spdlog(level), spdlog::string_view_t(message.data(), message.size()));
+}
+
+void findings(const Findings& findings) {
+  for (const Finding& finding : findings.warnings) warning(finding.text("\n"));
+  for (const Finding& finding : findings.notes) info("note: " + finding.text());
+}
+
+Redirect::Redirect(std::function<void(std::string_view)> writer) {
+  state().sink->writer = std::move(writer);
+}
+
+Redirect::~Redirect() { state().sink->writer = nullptr; }
+
+}  // namespace berth::log

@@ -1,0 +1,207 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cmath>
+#include <numeric>
+
+namespace berth {
+namespace {
+
+constexpr std::string_view white_space = " \t\r\n\v\f";
+
+/// The length of the printable UTF-8 character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  unsigned point = lead & (0xffU >> (length + 1));
+  for (std::size_t index = 1; index < length; ++index) {
+    const auto next = static_cast<unsigned char>(text[index]);
+    if ((next & 0xc0) != 0x80) return 0;
+    point = point << 6 | (next & 0x3fU);
+  }
+  // The least value rules out overlong forms and, for two bytes, the C1 control codes.
+  constexpr std::array<unsigned, 5> least{0, 0, 0xa0, 0x800, 0x10000};
+  const bool no_character = (point >= 0xd800 && point <= 0xdfff) || point == 0xfffe ||
+                            point == 0xffff || point > 0x10ffff;
+  return point >= least.at(length) && !no_character ? length : 0;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t column = 1; column <= b.size(); ++column) {
+      const std::size_t replace = diagonal + (letter == b[column - 1] ? 0 : 1);
+      diagonal = row[column];
+      row[column] = std::min({replace, row[column] + 1, row[column - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(white_space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(white_space) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::optional<std::string_view> rest = text; rest;) {
+    const auto [piece, after] = cut(*rest, separator);
+    pieces.push_back(piece);
+    rest = after;
+  }
+  return pieces;
+}
+
+std::vector<std::string_view> words(std::string_view text) {
+  std::vector<std::string_view> found;
+  for (text = trim(text); !text.empty();) {
+    const std::size_t end = std::min(text.find_first_of(white_space), text.size());
+    found.push_back(text.substr(0, end));
+    text = trim(text.substr(end));
+  }
+  return found;
+}
+
+std::pair<std::string_view, std::optional<std::string_view>> cut(std::string_view text,
+                                                                 char separator) {
+  const std::size_t position = text.find(separator);
+  if (position == std::string_view::npos) return {text, std::nullopt};
+  return {text.substr(0, position), text.substr(position + 1)};
+}
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
+  std::string text;
+  for (std::size_t index = 0; index < pieces.size(); ++index) {
+    if (index > 0) text += separator;
+    text += pieces[index];
+  }
+  return text;
+}
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return result;
+}
+
+std::optional<std::string_view> field(std::string_view text, std::string_view key, char separator) {
+  for (const std::string_view line : split(text, '\n')) {
+    const auto [name, value] = cut(line, separator);
+    if (value && trim(name) == key) return trim(*value);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text, int base) {
+  text = trim(text);
+  if (base == 16 && (text.starts_with("0x") || text.starts_with("0X"))) text.remove_prefix(2);
+  std::int64_t value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+std::optional<int> parse_count(std::optional<std::string_view> text, int base) {
+  const auto value = text ? parse_integer(*text, base) : std::nullopt;
+  if (!value || *value < 0 || *value > INT_MAX) return std::nullopt;
+  return static_cast<int>(*value);
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  text = trim(text);
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length > 0) {
+      result += text.substr(0, length);
+    } else if (text[0] == '\t') {
+      result += ' ';
+    } else {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  return fmt::format("'{}{}'", printable(text.substr(0, longest)),
+                     text.size() > longest ? "..." : "");
+}
+
+std::string shell_word(std::string_view word) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=%@:,./";
+  if (!word.empty() && word.find_first_not_of(plain) == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string result = "'";
+  for (const char letter : word) result += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return result + "'";
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  const char* ending = noun.ends_with('s') ? "es" : "s";
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : ending);
+}
+
+std::string byte_size(std::uint64_t bytes) {
+  constexpr double mebibyte = 1 << 20;
+  const double mebibytes = static_cast<double>(bytes) / mebibyte;
+  if (mebibytes < 1024) return fmt::format("{:.0f} MiB", mebibytes);
+  const double gibibytes = mebibytes / 1024;
+  return fmt::format("{:.{}f} GiB", gibibytes, gibibytes < 10 ? 1 : 0);
+}
+
+std::vector<std::string> wrap(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  for (std::string_view rest : split(text, '\n')) {
+    while (rest.size() > width) {
+      std::size_t space = rest.rfind(' ', width);
+      if (space == std::string_view::npos || space == 0) space = rest.find(' ', width);
+      if (space == std::string_view::npos) break;
+      lines.emplace_back(rest.substr(0, space));
+      rest.remove_prefix(space + 1);
+    }
+    lines.emplace_back(rest);
+  }
+  return lines;
+}
+
+std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
+  const std::string typed = lower(name.substr(0, 100));
+  const auto score = [&typed](const std::string& candidate) {
+    // An abbreviation is close to its word, however many letters it leaves out.
+    const bool abbreviates = typed.size() >= 3 && lower(candidate).starts_with(typed);
+    const std::size_t distance = edit_distance(typed, lower(candidate));
+    return std::pair(abbreviates ? std::min<std::size_t>(distance, 1) : distance, distance);
+  };
+  return *std::min_element(candidates.begin(), candidates.end(),
+                           [&](const auto& a, const auto& b) { return score(a) < score(b); });
+}
+
+}  // namespace berth

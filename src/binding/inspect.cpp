@@ -1,0 +1,96 @@
+#include "binding/inspect.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/kernel_mask.hpp"
+#include "base/text.hpp"
+#include "placement/memory.hpp"
+
+namespace berth {
+namespace {
+
+/// A file's pages are wherever its first reader was, which says nothing about the rank.
+bool is_own_memory(std::string_view mapping) {
+  const auto has = [mapping](std::string_view text) {
+    return mapping.find(text) != std::string_view::npos;
+  };
+  return !has(" file=") || has(" anon=") || has(" file=/dev/shm/") || has(" file=/memfd:") ||
+         has(" file=/dev/zero") || has(" file=/SYSV") || has(" huge");
+}
+
+void count_pages(pid_t pid, const NodeSet& local, Inspection& inspection) {
+  const std::string maps = try_read(fmt::format("/proc/{}/numa_maps", pid)).value_or("");
+  for (const std::string_view mapping : split(maps, '\n')) {
+    const auto fields = words(mapping);
+    if (fields.empty() || !is_own_memory(mapping)) continue;
+    const auto page_kibibytes = parse_count(cut(fields.back(), '=').second).value_or(0);
+    for (const std::string_view entry : fields) {
+      const auto [name, pages] = cut(entry, '=');
+      const auto node = name.starts_with('N') ? parse_count(name.substr(1)) : std::nullopt;
+      if (!node) continue;
+      const auto bytes = static_cast<std::uint64_t>(parse_integer(pages.value_or("")).value_or(0) *
+                                                    page_kibibytes * 1024);
+      inspection.bytes += bytes;
+      if (!local.contains(static_cast<Node>(*node))) inspection.remote_bytes += bytes;
+    }
+  }
+}
+
+}  // namespace
+
+Inspection inspect_rank(const Machine& machine, LiveRank rank) {
+  Inspection result{std::move(rank)};
+  const Binding& planned = result.rank.planned;
+  const CoreSet planned_cores = machine.cores_with(planned.cpus);
+  const NodeSet local =
+      planned.mems.empty() ? memory_for(machine, planned_cores, false) : planned.mems;
+  const std::string who = fmt::format("rank {} of job {}", result.rank.rank, result.rank.job);
+
+  std::vector<std::string> strays;
+  const Process* busiest = nullptr;
+  CpuSet busiest_cpus;
+  for (const Process& process : result.rank.processes) {
+    CpuSet cpus;
+    for (const pid_t thread : threads_of(process.pid)) {
+      const auto mask = thread_affinity(thread);
+      if (!mask) continue;
+      ++result.threads;
+      cpus |= *mask;
+      if (planned.cpus.includes(*mask)) continue;
+      strays.push_back(fmt::format("thread {} of {} (pid {}) may run on CPUs {}", thread,
+                                   process.name, process.pid, mask->str()));
+    }
+    result.actual |= cpus;
+    if (!cpus.empty() && (busiest == nullptr || process.cpu_seconds >= busiest->cpu_seconds)) {
+      busiest = &process;
+      busiest_cpus = cpus;
+    }
+    count_pages(process.pid, local, result);
+  }
+
+  if (!strays.empty()) {
+    result.problems.push_back(
+        {"outside-plan",
+         fmt::format("{} has {} outside its CPUs {}: {}.", who, counted(strays.size(), "thread"),
+                     planned.cpus.str(), strays.front()),
+         "Look for code that sets its own affinity: sched_setaffinity, taskset, numactl or "
+         "KMP_AFFINITY."});
+  }
+  // A wrapper script keeps the whole mask, so it is the process that does the work that counts.
+  if (busiest != nullptr && planned_cores.size() > 1 &&
+      machine.cores_with(busiest_cpus).size() == 1) {
+    result.problems.push_back(
+        {"collapsed",
+         fmt::format("{} has collapsed onto one core: every thread of {} (pid {}) is held to CPUs "
+                     "{}, of the {} cores planned.",
+                     who, busiest->name, busiest->pid, busiest_cpus.str(), planned_cores.size()),
+         "An OpenMP runtime does this when told to bind: unset OMP_PROC_BIND, OMP_PLACES, "
+         "GOMP_CPU_AFFINITY and KMP_AFFINITY."});
+  }
+  return result;
+}
+
+}  // namespace berth

@@ -1,0 +1,112 @@
+#include "binding/live_ranks.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr const char* record_name = "berth-ranks-1";
+
+/// Marks come from other processes, so one that makes no sense is no mark.
+std::optional<LiveRank> read_mark(std::string_view job, std::string_view rank,
+                                  std::string_view cpus, std::string_view mems,
+                                  std::string_view policy) {
+  try {
+    return LiveRank{
+        .job = std::string(job),
+        .rank = parse_number(rank, 0, INT32_MAX),
+        .planned = {CpuSet::parse(cpus), NodeSet::parse(mems), parse_name<MemPolicy>(policy)}};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<LiveRank> mark_in_environment(pid_t pid) {
+  const std::string block = try_read(fmt::format("/proc/{}/environ", pid)).value_or("");
+  if (block.find("BERTH_RANK_JOB=") == std::string::npos) return std::nullopt;
+  Environment variables = parse_environment(split(block, '\0'));
+  return read_mark(variables["BERTH_RANK_JOB"], variables["RANK"], variables["BERTH_RANK_CPUS"],
+                   variables["BERTH_RANK_MEMS"], variables["BERTH_RANK_MEM_POLICY"]);
+}
+
+std::map<pid_t, LiveRank> published_by(pid_t agent) {
+  std::map<pid_t, LiveRank> ranks;
+  const std::string directory = fmt::format("/proc/{}/fd/", agent);
+  for (const std::string& name : list_directory(directory)) {
+    if (!read_link(directory + name).starts_with(fmt::format("/memfd:{} ", record_name))) continue;
+    const std::string text = try_read(directory + name).value_or("");
+    for (const std::string_view line : split(text, '\n')) {
+      const auto fields = split(line, '\t');
+      if (fields.size() != 6) continue;
+      auto mark = read_mark(fields[1], fields[2], fields[3], fields[4], fields[5]);
+      if (mark) ranks.emplace(parse_count(fields[0]).value_or(0), std::move(*mark));
+    }
+  }
+  return ranks;
+}
+
+/// This user's processes, parents before their children.
+std::vector<Process> own_processes() {
+  std::vector<Process> processes = all_processes();
+  std::erase_if(processes, [](const Process& process) {
+    struct stat status {};
+    return process.dead() || process.pid == getpid() ||
+           stat(fmt::format("/proc/{}", process.pid).c_str(), &status) != 0 ||
+           status.st_uid != geteuid();
+  });
+  std::stable_sort(processes.begin(), processes.end(),
+                   [](const Process& a, const Process& b) { return a.started < b.started; });
+  return processes;
+}
+
+}  // namespace
+
+Fd publish_ranks(const std::vector<LiveRank>& ranks) {
+  std::string text;
+  for (const LiveRank& rank : ranks) {
+    text +=
+        fmt::format("{}\t{}\t{}\t{}\t{}\t{}\n", rank.pid, rank.job, rank.rank,
+                    rank.planned.cpus.str(), rank.planned.mems.str(), name_of(rank.planned.policy));
+  }
+  Fd file(memfd_create(record_name, MFD_CLOEXEC));
+  if (file) write_all(file.get(), text);
+  return file;
+}
+
+std::vector<LiveRank> find_live_ranks() {
+  std::map<std::pair<std::string, int>, LiveRank> ranks;
+  std::map<pid_t, std::map<pid_t, LiveRank>> published;
+  std::map<pid_t, LiveRank*> rank_of;
+  for (const Process& process : own_processes()) {
+    if (process.name == agent_process_name) published[process.pid] = published_by(process.pid);
+    // The environment comes first: under `berth run`, an inner `berth exec` may have rebound it.
+    std::optional<LiveRank> mark = mark_in_environment(process.pid);
+    if (const auto& ranks_of_parent = published[process.parent];
+        !mark && ranks_of_parent.contains(process.pid)) {
+      mark = ranks_of_parent.at(process.pid);
+    }
+    LiveRank* rank = rank_of[process.parent];
+    if (mark) {
+      mark->pid = process.pid;
+      rank = &ranks.emplace(std::pair(mark->job, mark->rank), *mark).first->second;
+    }
+    if (rank != nullptr) rank->processes.push_back(process);
+    rank_of[process.pid] = rank;
+  }
+  std::vector<LiveRank> found;
+  found.reserve(ranks.size());
+  for (auto& entry : ranks) found.push_back(std::move(entry.second));
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "binding/process.hpp"
+#include "placement/plan.hpp"
+
+namespace berth {
+
+/// What an agent is called in the process table.
+inline constexpr const char* agent_process_name = "berth-agent";
+
+/// A rank that berth started on this node, with its plan.
+struct LiveRank {
+  std::string job;
+  int rank = 0;
+  pid_t pid = 0;
+  Binding planned;
+  std::vector<Process> processes;  ///< Its own and all that it has started.
+};
+
+/// Lets `find_live_ranks` see an agent's ranks for as long as the result is open, even if they
+/// clear or overwrite their environments. It is a file in memory, so it cannot be left behind.
+Fd publish_ranks(const std::vector<LiveRank>& ranks);
+
+/// This user's running ranks, by job and rank: those that agents publish, and those that
+/// `berth exec` marked through their environment.
+std::vector<LiveRank> find_live_ranks();
+
+}  // namespace berth

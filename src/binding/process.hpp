@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace berth {
+
+/// A process, as /proc showed it at one moment.
+struct Process {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  std::uint64_t started = 0;  ///< In clock ticks since boot. With `pid`, it names one process ever.
+  std::string name;
+  char state = '?';
+  double cpu_seconds = 0;
+  int threads = 1;
+  bool forked_only = false;  ///< It has not called exec since it was forked.
+
+  /// A process whose first thread has exited shows as a zombie while the others run.
+  [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+};
+
+/// Nothing if there is no such process.
+std::optional<Process> read_process(pid_t pid);
+
+std::vector<Process> all_processes();
+
+std::vector<pid_t> threads_of(pid_t pid);
+
+/// Everything below `root` in the tree of processes, parents before their children.
+std::vector<Process> descendants_of(pid_t root);
+
+/// Sends a signal to `process`, and never to a later one with its pid. False if that fails.
+bool signal_process(const Process& process, int signal);
+
+}  // namespace berth

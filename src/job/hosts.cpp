@@ -1,0 +1,181 @@
+#include "job/hosts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+#include "job/host_list.hpp"
+#include "placement/request.hpp"
+
+namespace berth {
+namespace {
+
+/// Only these characters, and no leading hyphen, so that a name is never an option or a command.
+std::string checked_name(std::string_view name, std::string_view what) {
+  constexpr std::string_view allowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:%";
+  if (name.empty() || name.front() == '-' ||
+      name.find_first_not_of(allowed) != std::string_view::npos) {
+    throw Error(fmt::format("{} is not a valid {}.", quote(name), what));
+  }
+  return std::string(name);
+}
+
+/// A name or address, and what follows its colon. Several colons mean a bare IPv6 address.
+std::pair<std::string, std::optional<std::string_view>> cut_suffix(std::string_view text) {
+  if (text.starts_with('[')) {
+    const auto [address, rest] = cut(text.substr(1), ']');
+    if (rest && (rest->empty() || rest->starts_with(':'))) {
+      return {checked_name(address, "address"), cut(*rest, ':').second};
+    }
+  }
+  const bool one_colon = std::count(text.begin(), text.end(), ':') == 1;
+  const auto [name, suffix] =
+      one_colon ? cut(text, ':') : std::pair(text, std::optional<std::string_view>());
+  std::string checked = checked_name(name, "host name");
+  if (checked.find(':') != std::string::npos &&
+      cut(checked, '%').first.find_first_not_of("0123456789abcdefABCDEF:.") != std::string::npos) {
+    throw Error(fmt::format("{} is neither host:number nor an IPv6 address.", quote(text)));
+  }
+  return {std::move(checked), suffix};
+}
+
+int parse_slots(std::string_view text) { return parse_number(text, 0, max_ranks_per_node); }
+
+/// Collects hosts in order, adding up the slots of one that comes again.
+class HostCollector {
+ public:
+  void add(std::string_view list, std::optional<int> slots, const std::string& user) {
+    for (const std::string& item : expand_host_list(list)) {
+      const auto [before, after] = cut(item, '@');
+      const auto [name, suffix] = cut_suffix(after.value_or(before));
+      Host host{name, after ? checked_name(before, "user name") : user, slots};
+      if (suffix) host.slots = parse_slots(*suffix);
+      const auto [known, fresh] = positions_.emplace(lower(host.name), hosts_.size());
+      if (fresh) {
+        hosts_.push_back(std::move(host));
+      } else {
+        auto& total = hosts_[known->second].slots;
+        total = parse_slots(std::to_string(total.value_or(1) + host.slots.value_or(1)));
+      }
+      if (++mentions_ > 16 * max_hosts || hosts_.size() > max_hosts) {
+        throw Error(fmt::format("there are more than the limit of {} hosts.", max_hosts));
+      }
+    }
+  }
+
+  void add_line(std::string_view line) {
+    // "slots = 8" is "slots=8", and "a, b" is "a,b".
+    std::string tight;
+    for (const std::string_view word : words(line)) {
+      const bool joins = tight.empty() || tight.ends_with('=') || tight.ends_with(',') ||
+                         word.starts_with('=') || word.starts_with(',');
+      tight.append(joins ? "" : " ").append(word);
+    }
+    const auto fields = words(tight);
+    std::optional<int> slots;
+    std::optional<int> most;
+    std::string user;
+    for (std::size_t index = 1; index < fields.size(); ++index) {
+      const auto [key, value] = cut(fields[index], '=');
+      const std::vector<std::string> keys{"slots", "cpu", "count", "max-slots", "user", "username"};
+      if (!value) {
+        throw Error(fmt::format("{} is not a setting such as slots=8.", quote(key)),
+                    "Give one host a line: 'name', 'name slots=8' or 'name:8'.");
+      }
+      const std::string& name = keys[choose(canonical_name(key), keys)];
+      if (name.starts_with("user")) {
+        user = checked_name(*value, "user name");
+      } else {
+        (name == "max-slots" ? most : slots) = parse_slots(*value);
+      }
+    }
+    if (!fields.empty()) add(fields.front(), slots ? slots : most, user);
+  }
+
+  std::vector<Host> hosts() && { return std::move(hosts_); }
+
+ private:
+  std::vector<Host> hosts_;
+  std::map<std::string, std::size_t> positions_;
+  std::size_t mentions_ = 0;
+};
+
+void share_total(std::vector<Host>& hosts, int total) {
+  int unslotted = 0;
+  int left = total;
+  for (Host& host : hosts) {
+    if (!host.slots) {
+      ++unslotted;
+      continue;
+    }
+    host.slots = std::min(*host.slots, left);
+    left -= *host.slots;
+  }
+  if (left > 0 && unslotted == 0) {
+    throw Error(fmt::format("-n is {}, but the hosts have {} slots.", total, total - left),
+                "Start fewer ranks, or give the hosts more slots.");
+  }
+  for (Host& host : hosts) {
+    if (host.slots) continue;
+    host.slots = (left + unslotted - 1) / unslotted;
+    left -= *host.slots;
+    --unslotted;
+  }
+}
+
+}  // namespace
+
+std::vector<Host> parse_hosts(std::string_view list) {
+  HostCollector collector;
+  collector.add(list, std::nullopt, "");
+  return std::move(collector).hosts();
+}
+
+std::vector<Host> parse_host_file(std::string_view text, const std::string& path) {
+  HostCollector collector;
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    try {
+      collector.add_line(cut(line, '#').first);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}:{}: in {}: {}", path, number, quote(trim(line)), error.what()));
+    }
+  }
+  std::vector<Host> hosts = std::move(collector).hosts();
+  if (hosts.empty())
+    throw Error(fmt::format("{}: it names no host.", path), "Give one host a line.");
+  return hosts;
+}
+
+std::vector<Host> assign_ranks(std::vector<Host> hosts, std::optional<int> total,
+                               std::optional<int> per_node) {
+  const auto unused = [](const Host& host) { return host.slots == 0; };
+  std::erase_if(hosts, unused);
+  if (per_node) {
+    for (Host& host : hosts) host.slots = per_node;
+  } else if (total) {
+    share_total(hosts, *total);
+  }
+  std::erase_if(hosts, unused);
+  if (hosts.empty()) throw Error("every host has 0 slots.", "Give at least one host a slot.");
+  for (const Host& host : hosts) {
+    if (host.slots > max_ranks_per_node) {
+      throw Error(fmt::format("{} would run {} ranks, and the limit for a node is {}.", host.name,
+                              host.slots.value_or(0), max_ranks_per_node));
+    }
+  }
+  return hosts;
+}
+
+Endpoint parse_endpoint(std::string_view text) {
+  const auto [address, port] = cut_suffix(trim(text));
+  return {address, port ? std::optional(parse_number(*port, 0, 65535)) : std::nullopt};
+}
+
+}  // namespace berth

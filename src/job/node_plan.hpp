@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "machine/gpu_types.hpp"
+#include "placement/plan.hpp"
+
+namespace berth {
+
+/// A plan, with the machine that its numbers refer to.
+struct NodePlan {
+  Machine machine;
+  Plan plan;
+};
+
+/// The machine saved at `topology`, or if that is empty this one, with the memory policies that
+/// its kernel accepts.
+Machine find_machine(const std::string& topology, const Environment& environment,
+                     const std::vector<GpuType>& types);
+
+/// The plan for the GPUs that `environment` leaves visible. Throws Error.
+NodePlan plan_node(Machine machine, const Request& request, const Environment& environment);
+
+}  // namespace berth

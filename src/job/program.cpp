@@ -1,0 +1,95 @@
+#include "job/program.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+std::vector<std::string> search_path(const Environment& environment) {
+  const std::string path = lookup(environment, "PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+  std::vector<std::string> directories;
+  for (const std::string_view directory : split(path, ':')) {
+    directories.push_back(std::string(directory.empty() ? "." : directory) + "/");
+  }
+  return directories;
+}
+
+bool is_program(const std::string& path) {
+  return access(path.c_str(), X_OK) == 0 && !is_directory(path);
+}
+
+}  // namespace
+
+std::string find_program(const std::string& name, const Environment& environment) {
+  if (name.find('/') != std::string::npos) {
+    if (is_program(name)) return name;
+    fail_to_execute(name, is_directory(name) ? EISDIR : path_exists(name) ? EACCES : errno);
+  }
+  std::string not_executable;
+  for (const std::string& directory : search_path(environment)) {
+    std::string path = directory + name;
+    if (is_program(path)) return path;
+    if (not_executable.empty() && path_exists(path) && !is_directory(path)) not_executable = path;
+  }
+  if (!not_executable.empty()) fail_to_execute(not_executable, EACCES);
+  throw StatusError(exit_status::not_found, fmt::format("{}: command not found.", quote(name)),
+                    path_exists(name)
+                        ? "For the file in this directory, put ./ or its interpreter before it."
+                        : "Check its name and PATH.");
+}
+
+void fail_to_execute(const std::string& path, int error) {
+  std::string cure;
+  if (error == ENOENT && path_exists(path)) {
+    cure =
+        "The file is there, so the interpreter on its first line is not. Windows line ends do that "
+        "too.";
+  } else if (error == EACCES && path_exists(path)) {
+    cure = "Make it executable with chmod +x, or put its interpreter before it.";
+  }
+  throw StatusError(error == ENOENT ? exit_status::not_found : exit_status::cannot_execute,
+                    fmt::format("cannot run {}: {}.", quote(path), errno_text(error)), cure);
+}
+
+std::vector<std::string> through_shell(const std::string& path, int error,
+                                       std::vector<std::string> command) {
+  const auto text = error == ENOEXEC ? try_read(path) : std::nullopt;
+  if (!text || cut(*text, '\n').first.find('\0') != std::string_view::npos)
+    fail_to_execute(path, error);
+  command.front() = path;
+  command.insert(command.begin(), "/bin/sh");
+  return command;
+}
+
+std::vector<char*> exec_array(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& each : strings) pointers.push_back(each.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void become(std::vector<std::string> command, const Environment& environment) {
+  const std::string path = find_program(command.front(), environment);
+  std::vector<std::string> entries = environment_entries(environment);
+  execve(path.c_str(), exec_array(command).data(), exec_array(entries).data());
+  const int error = errno;
+  become(through_shell(path, error, std::move(command)), environment);
+}
+
+std::string find_python(const Environment& environment) {
+  for (const std::string& directory : search_path(environment)) {
+    for (const char* name : {"python3", "python"}) {
+      if (is_program(directory + name)) return directory + name;
+    }
+  }
+  throw StatusError(exit_status::not_found, "there is no python3 or python on PATH.",
+                    "Activate the job's Python environment first.");
+}
+
+}  // namespace berth

@@ -1,0 +1,121 @@
+#include "job/rank_environment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+Environment nic_variables(const Nic& nic) {
+  switch (nic.kind) {
+    case NicKind::verbs:
+      return {{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
+              {"FI_VERBS_DEVICE_NAME", nic.name},
+              {"FI_EFA_IFACE", nic.name}};
+    case NicKind::cxi:
+      return {{"FI_CXI_DEVICE_NAME", nic.name}};
+    case NicKind::ethernet:
+      break;
+  }
+  return {{"UCX_NET_DEVICES", nic.name}, {"FI_TCP_IFACE", nic.name}};
+}
+
+std::optional<std::string> omp_threads(const RankPlan& rank, const Request& request,
+                                       const Environment& inherited) {
+  auto given = lookup_nonempty(inherited, "OMP_NUM_THREADS");
+  switch (request.omp) {
+    case OmpThreads::automatic:
+      return given.value_or(std::to_string(rank.threads));
+    case OmpThreads::cores:
+      return std::to_string(rank.cores);
+    case OmpThreads::fixed:
+      return std::to_string(request.omp_count);
+    case OmpThreads::keep:
+      break;
+  }
+  return given;
+}
+
+}  // namespace
+
+Environment placement_variables(const NodePlan& node, std::size_t local_rank,
+                                const Request& request, const Environment& inherited) {
+  const Plan& plan = node.plan;
+  const RankPlan& rank = plan.ranks.at(local_rank);
+  std::vector<VisibleGpu> own;
+  std::vector<std::string> positions;
+  for (const std::size_t position : rank.devices) {
+    positions.push_back(std::to_string(request.isolate_gpus ? own.size() : position));
+    own.push_back(plan.gpus.gpus[position]);
+  }
+  const auto& shown = request.isolate_gpus ? own : plan.gpus.gpus;
+  Environment variables = selection_variables(plan.gpus, shown, own, inherited);
+  if (request.export_nic && rank.nic)
+    overlay(variables, nic_variables(node.machine.nics[*rank.nic]));
+  if (const auto threads = omp_threads(rank, request, inherited))
+    variables["OMP_NUM_THREADS"] = *threads;
+  const bool memory_bound = rank.binding.policy != MemPolicy::none;
+  overlay(variables, {{"LOCAL_RANK", std::to_string(local_rank)},
+                      {"LOCAL_WORLD_SIZE", std::to_string(plan.ranks.size())},
+                      {"BERTH_RANK_CPUS", rank.binding.cpus.str()},
+                      {"BERTH_RANK_MEMS", memory_bound ? rank.binding.mems.str() : ""},
+                      {"BERTH_RANK_MEM_POLICY", name_of(rank.binding.policy)},
+                      {"BERTH_RANK_DEVICES", join(positions, ",")}});
+  return variables;
+}
+
+Environment identity_variables(const RankIdentity& identity) {
+  Environment variables{{"RANK", std::to_string(identity.rank)},
+                        {"WORLD_SIZE", std::to_string(identity.world_size)},
+                        {"NODE_RANK", std::to_string(identity.node_rank)},
+                        {"GROUP_RANK", std::to_string(identity.node_rank)},
+                        {"MASTER_PORT", std::to_string(identity.master_port)},
+                        {"BERTH_RANK_JOB", identity.job_id},
+                        {"BERTH_RANK_ATTEMPT", std::to_string(identity.attempt)}};
+  if (!identity.master_addr.empty()) variables["MASTER_ADDR"] = identity.master_addr;
+  return variables;
+}
+
+bool describes_one_host(std::string_view name) {
+  constexpr std::array names{"BERTH_SOCKET",
+                             "DISPLAY",
+                             "HOME",
+                             "HOST",
+                             "HOSTNAME",
+                             "HOSTTYPE",
+                             "KRB5CCNAME",
+                             "LOGNAME",
+                             "MACHTYPE",
+                             "MAIL",
+                             "OLDPWD",
+                             "SHELL",
+                             "SHLVL",
+                             "STY",
+                             "TEMP",
+                             "TMP",
+                             "TMPDIR",
+                             "USER",
+                             "WAYLAND_DISPLAY",
+                             "XAUTHORITY",
+                             "XDG_RUNTIME_DIR",
+                             "_",
+                             "GPU_DEVICE_ORDINAL",
+                             "HLS_MODULE_ID",
+                             "HABANA_VISIBLE_MODULES",
+                             "NEURON_RT_VISIBLE_CORES",
+                             "ZE_AFFINITY_MASK"};
+  constexpr std::array prefixes{"BERTH_RANK_", "DBUS_", "HWLOC_",      "OMPI_COMM_WORLD_",
+                                "PMI_",        "PMIX_", "SLURM_",      "SLURMD_",
+                                "SSH_",        "TMUX",  "XDG_SESSION_"};
+  if (name.starts_with("PMIX_MCA_")) return false;  // The user's own settings.
+  return name.ends_with("_VISIBLE_DEVICES") ||
+         std::find(names.begin(), names.end(), name) != names.end() ||
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [name](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace berth

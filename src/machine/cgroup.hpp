@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+/// This process's control groups, of version 1 and 2.
+class Cgroups {
+ public:
+  /// Reads the process's membership and mounts under `root`, which is empty for this machine.
+  explicit Cgroups(std::string root = "");
+
+  /// The directory of the process's cgroup, then of each ancestor that it can see. `controller`
+  /// names a version 1 hierarchy, or is empty for version 2. None if that is not mounted.
+  [[nodiscard]] std::vector<std::string> directories(std::string_view controller) const;
+
+  /// The tightest limit on CPU time, in CPUs.
+  [[nodiscard]] std::optional<double> cpu_quota() const;
+
+ private:
+  std::string root_;
+  std::string membership_;
+  std::string mounts_;
+};
+
+}  // namespace berth

@@ -1,0 +1,117 @@
+#include "machine/probe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/kernel_mask.hpp"
+#include "base/text.hpp"
+#include "machine/cgroup.hpp"
+#include "machine/hwloc_cpus.hpp"
+#include "machine/hwloc_devices.hpp"
+#include "machine/nccl_topology.hpp"
+#include "machine/saved_facts.hpp"
+#include "machine/sysfs_devices.hpp"
+#include "machine/topology_file.hpp"
+#include "machine/visibility.hpp"
+
+namespace berth {
+namespace {
+
+/// Puts the devices in order and fills in what follows from the whole machine.
+Machine finish(Machine machine, const Environment& environment) {
+  const auto pci_order = [](const auto& a, const auto& b) { return a.pci.address < b.pci.address; };
+  std::stable_sort(machine.gpus.begin(), machine.gpus.end(), pci_order);
+  std::stable_sort(machine.nics.begin(), machine.nics.end(), pci_order);
+  for (std::size_t index = 1; index < machine.gpus.size(); ++index) {
+    Gpu& previous = machine.gpus[index - 1];
+    if (previous.pci.address != machine.gpus[index].pci.address) continue;
+    previous.partition = previous.partition.value_or(0);
+    machine.gpus[index].partition = *previous.partition + 1;
+  }
+  if (const auto file = lookup_nonempty(environment, "NCCL_TOPO_FILE")) {
+    apply_nccl_topology(*file, machine);
+  }
+  const CpuSet online = machine.online_cpus();
+  if (machine.nodes_with(online).size() <= 1) {
+    for (Gpu& gpu : machine.gpus) gpu.pci.cpus = gpu.pci.cpus.value_or(online);
+    for (Nic& nic : machine.nics) nic.pci.cpus = nic.pci.cpus.value_or(online);
+  }
+  return machine;
+}
+
+Machine read_tree(const std::string& root, const std::vector<GpuType>& types) {
+  Machine machine = read_cpus_and_memory(HwlocTopology::discover(root, false));
+  read_sysfs_devices(root, types, machine);
+  machine.limits.quota = Cgroups(root).cpu_quota();
+  return machine;
+}
+
+/// The kernel's own word on this process, which holds even where its cgroup is out of sight.
+void apply_process_limits(Limits& limits) {
+  const CpuSet affinity = thread_affinity(0).value_or(limits.cpus);
+  if (!affinity.includes(limits.cpus)) {
+    limits.cpus = limits.cpus & affinity;
+    limits.narrowed_by = Narrowing::affinity;
+  }
+  const std::string status = read_value("/proc/self/status");
+  if (const auto mems = field(status, "Mems_allowed_list", ':')) {
+    limits.mems = limits.mems & NodeSet::parse(*mems);
+  }
+}
+
+}  // namespace
+
+Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types) {
+  Machine machine = read_tree("", types);
+  machine.name = host_name();
+  apply_process_limits(machine.limits);
+  return finish(std::move(machine), environment);
+}
+
+Machine load_machine(const std::string& path, const Environment& environment,
+                     const std::vector<GpuType>& types) {
+  Machine machine;
+  if (is_directory(path)) {
+    if (!is_directory(path + "/sys/devices/system/cpu")) {
+      throw Error(fmt::format("{}: this directory has no sys/devices/system/cpu.", path),
+                  "Give --topology an hwloc XML file, or a copy of a machine's /sys and /proc.");
+    }
+    machine = read_tree(path, types);
+    machine.name.clear();  // hwloc has put this host's name there.
+  } else {
+    const HwlocTopology topology = load_topology_file(path);
+    machine = read_cpus_and_memory(topology);
+    const std::string facts = info_of(topology.root(), saved_facts_key);
+    if (facts.empty()) {
+      read_hwloc_devices(topology, types, machine);
+    } else {
+      read_saved_facts(facts, path, machine);
+    }
+  }
+  if (machine.name.empty()) {
+    machine.name = base_name(std::string_view(path).substr(0, path.find_last_not_of('/') + 1));
+  }
+  return finish(std::move(machine), environment);
+}
+
+std::string save_machine(Machine machine, const std::string& source,
+                         const Environment& environment) {
+  const HwlocTopology topology = source.empty() || is_directory(source)
+                                     ? HwlocTopology::discover(source, true)
+                                     : load_topology_file(source);
+  machine.saved_variables = device_variables(machine, environment);
+  hwloc_obj_t root = topology.root();
+  // hwloc 2 cannot remove an info, but a name that nobody looks for has the same effect.
+  for (unsigned index = 0; index < root->infos_count; ++index) {
+    const std::string_view name = root->infos[index].name;
+    if (name == saved_facts_key || name == "HostName") root->infos[index].name[0] = '_';
+  }
+  hwloc_obj_add_info(root, "HostName", machine.name.c_str());
+  hwloc_obj_add_info(root, saved_facts_key, write_saved_facts(machine).c_str());
+  return topology.to_xml();
+}
+
+}  // namespace berth

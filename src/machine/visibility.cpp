@@ -1,0 +1,227 @@
+#include "machine/visibility.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "machine/device_list.hpp"
+
+namespace berth {
+namespace {
+
+constexpr const char* cuda_list = "CUDA_VISIBLE_DEVICES";
+constexpr const char* rocr_list = "ROCR_VISIBLE_DEVICES";
+constexpr const char* hip_list = "HIP_VISIBLE_DEVICES";
+constexpr const char* opencl_list = "GPU_DEVICE_ORDINAL";
+constexpr const char* intel_mask = "ZE_AFFINITY_MASK";
+constexpr const char* intel_hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
+constexpr const char* gaudi_list = "HABANA_VISIBLE_MODULES";
+constexpr const char* gaudi_module = "HLS_MODULE_ID";
+constexpr const char* neuron_list = "NEURON_RT_VISIBLE_CORES";
+constexpr const char* neuron_grouping = "NEURON_LOGICAL_NC_CONFIG";
+
+/// The vendor's GPUs that this process can open, named by their ordinals.
+VendorView unfiltered_view(const Machine& machine, const std::string& vendor_name) {
+  std::vector<std::size_t> order;
+  for (std::size_t index = 0; index < machine.gpus.size(); ++index) {
+    const Gpu& gpu = machine.gpus[index];
+    if (gpu.vendor == vendor_name && gpu.open()) order.push_back(index);
+  }
+  const auto key = [&](std::size_t index) {
+    const Gpu& gpu = machine.gpus[index];
+    // Level Zero lists discrete cards first.
+    return std::pair(gpu.integrated && vendor_name == vendor::intel, gpu.number.value_or(max_id));
+  };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
+  VendorView view{.vendor = vendor_name};
+  for (const std::size_t index : order) {
+    view.gpus.push_back({{index}, std::to_string(view.gpus.size())});
+  }
+  return view;
+}
+
+void filter(const Machine& machine, const Environment& variables, const std::string& variable,
+            VendorView& view) {
+  if (const auto list = lookup(variables, variable)) apply_list(machine, variable, *list, view);
+}
+
+void filter_amd(const Machine& machine, const Environment& variables, VendorView& view) {
+  view.variable = rocr_list;
+  filter(machine, variables, rocr_list, view);
+  // HIP counts within what ROCr leaves, and reads the first of these that is set. Slurm gives
+  // them all ROCr's value, meaning the same GPUs; berth rewrites them for the ranks.
+  for (const char* variable : {hip_list, cuda_list, opencl_list}) {
+    const auto list = lookup(variables, variable);
+    if (!list) continue;
+    if (variable == hip_list || list != lookup(variables, rocr_list)) {
+      apply_list(machine, variable, *list, view);
+    }
+    break;
+  }
+}
+
+/// With the COMPOSITE hierarchy a device is a card, and a mask may pick some of its tiles.
+void group_tiles(const Machine& machine, const std::string& mask, VendorView& view) {
+  std::vector<std::string> entries;
+  for (const auto entry : split(mask, ',')) entries.emplace_back(trim(entry));
+  const auto picks = [&](const std::string& name) {
+    return std::find(entries.begin(), entries.end(), name) != entries.end();
+  };
+  std::map<PciAddress, std::size_t> ordinals;
+  std::map<std::size_t, VisibleGpu> cards;
+  for (const VisibleGpu& tile : view.gpus) {
+    const Gpu& gpu = machine.gpus[tile.parts.front()];
+    const std::size_t ordinal = ordinals.emplace(gpu.pci.address, ordinals.size()).first->second;
+    const std::string card_name = std::to_string(ordinal);
+    const std::string tile_name = fmt::format("{}.{}", ordinal, gpu.partition.value_or(0));
+    const bool whole = mask.empty() || picks(card_name);
+    if (!whole && !picks(tile_name)) continue;
+    VisibleGpu& card = cards[ordinal];
+    card.parts.push_back(tile.parts.front());
+    card.name = whole ? card_name : card.name + (card.name.empty() ? "" : ",") + tile_name;
+  }
+  view.gpus.clear();
+  for (const auto& card : cards) view.gpus.push_back(card.second);
+  view.listed = !mask.empty();
+  if (view.listed && cards.empty()) warn_bad_entry(intel_mask, mask, mask, view);
+}
+
+void filter_intel(const Machine& machine, const Environment& variables, VendorView& view) {
+  view.variable = intel_mask;
+  std::string mask = lookup(variables, intel_mask).value_or("");
+  if (mask == "default") mask.clear();
+  if (lookup(variables, intel_hierarchy) == "COMPOSITE") return group_tiles(machine, mask, view);
+  if (mask.empty()) return;
+  apply_list(machine, intel_mask, mask, view);
+  // A mask selects devices and does not reorder them.
+  std::stable_sort(view.gpus.begin(), view.gpus.end(), [](const auto& a, const auto& b) {
+    return parse_count(a.name) < parse_count(b.name);
+  });
+}
+
+void filter_gaudi(const Machine& machine, const Environment& variables, VendorView& view) {
+  view.variable = gaudi_list;
+  for (VisibleGpu& gpu : view.gpus) {
+    const auto module = machine.gpus[gpu.parts.front()].number;
+    gpu.name = module ? std::to_string(*module) : "";
+  }
+  const char* variable = lookup_nonempty(variables, gaudi_module) ? gaudi_module : gaudi_list;
+  if (const auto list = lookup_nonempty(variables, variable)) {
+    apply_list(machine, variable, *list, view, Numbers::are_names);
+  }
+}
+
+/// The NeuronCores of a device that the runtime numbers.
+int neuron_cores(const Gpu& gpu, const Environment& variables) {
+  constexpr int trainium1 = 0x7164;
+  constexpr int trainium2 = 0x7364;
+  if (gpu.pci.device_id < trainium1) return 4;
+  if (gpu.pci.device_id < trainium2) return 2;
+  return lookup(variables, neuron_grouping) == "1" ? 8 : 4;
+}
+
+enum class NeuronCore : int {};
+
+void filter_trainium(const Machine& machine, const Environment& variables, VendorView& view) {
+  view.variable = neuron_list;
+  const std::string list = lookup(variables, neuron_list).value_or("");
+  view.listed = !list.empty();
+  IdSet<NeuronCore> wanted;
+  try {
+    wanted = IdSet<NeuronCore>::parse(list);
+  } catch (const Error&) {
+    view.gpus.clear();
+    return warn_bad_entry(neuron_list, list, list, view);
+  }
+  int next = 0;
+  for (VisibleGpu& gpu : view.gpus) {
+    IdSet<NeuronCore> cores;
+    for (int count = neuron_cores(machine.gpus[gpu.parts.front()], variables); count > 0; --count) {
+      cores.insert(static_cast<NeuronCore>(next++));
+    }
+    gpu.name = (view.listed ? cores & wanted : cores).str();
+  }
+  std::erase_if(view.gpus, [](const VisibleGpu& gpu) { return gpu.name.empty(); });
+  if (!wanted.empty() && static_cast<int>(wanted.back()) >= next) {
+    warn_bad_entry(neuron_list, list, std::to_string(static_cast<int>(wanted.back())), view);
+  }
+}
+
+VendorView view_of(const Machine& machine, const Gpu& example, const Environment& variables) {
+  VendorView view = unfiltered_view(machine, example.vendor);
+  if (view.vendor == vendor::amd) {
+    filter_amd(machine, variables, view);
+  } else if (view.vendor == vendor::intel) {
+    filter_intel(machine, variables, view);
+  } else if (view.vendor == vendor::gaudi) {
+    filter_gaudi(machine, variables, view);
+  } else if (view.vendor == vendor::trainium) {
+    filter_trainium(machine, variables, view);
+  } else {
+    view.variable = view.vendor == vendor::nvidia ? cuda_list : example.variable;
+    filter(machine, variables, view.variable, view);
+  }
+  return view;
+}
+
+}  // namespace
+
+Environment device_variables(const Machine& machine, const Environment& environment) {
+  std::vector<std::string> names{cuda_list,       rocr_list,      hip_list,     opencl_list,
+                                 intel_mask,      gaudi_list,     gaudi_module, neuron_list,
+                                 intel_hierarchy, neuron_grouping};
+  for (const Gpu& gpu : machine.gpus) names.push_back(gpu.variable);
+  Environment found;
+  for (const std::string& name : names) {
+    if (const auto value = lookup(environment, name)) found.emplace(name, *value);
+  }
+  return found.empty() ? machine.saved_variables : found;
+}
+
+std::vector<VendorView> visible_gpus(const Machine& machine, const Environment& environment) {
+  const Environment variables = device_variables(machine, environment);
+  std::vector<VendorView> views;
+  for (const Gpu& gpu : machine.gpus) {
+    const bool seen = std::any_of(views.begin(), views.end(), [&](const VendorView& view) {
+      return view.vendor == gpu.vendor;
+    });
+    if (!seen) views.push_back(view_of(machine, gpu, variables));
+  }
+  if (views.empty() && lookup_nonempty(variables, cuda_list)) {
+    views.push_back(view_of(machine, {.vendor = std::string(vendor::nvidia)}, variables));
+  }
+  return views;
+}
+
+Environment selection_variables(const VendorView& view, const std::vector<VisibleGpu>& shown,
+                                const std::vector<VisibleGpu>& own, const Environment& inherited) {
+  std::vector<std::string> names;
+  std::vector<std::string> positions;
+  for (const VisibleGpu& gpu : shown) {
+    if (gpu.name.empty()) return {};
+    positions.push_back(std::to_string(names.size()));
+    names.push_back(gpu.name);
+  }
+  if (names.empty() || view.variable.empty()) return {};
+  Environment variables{{view.variable, join(names, ",")}};
+  if (view.vendor == vendor::nvidia) {
+    variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  } else if (view.vendor == vendor::amd) {
+    for (const char* stacked : {hip_list, cuda_list, opencl_list}) {
+      if (inherited.contains(stacked)) variables[stacked] = join(positions, ",");
+    }
+  } else if (view.vendor == vendor::intel) {
+    variables["ZE_ENABLE_PCI_ID_DEVICE_ORDER"] = "1";
+  } else if (view.vendor == vendor::gaudi && own.size() == 1) {
+    variables[gaudi_module] = own.front().name;
+  } else if (view.vendor == vendor::trainium) {
+    variables[neuron_list] = IdSet<NeuronCore>::parse(join(names, ",")).str();
+  }
+  return variables;
+}
+
+}  // namespace berth

@@ -1,0 +1,83 @@
+#include "placement/allowance.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+
+Allowance::Allowance(const Machine& machine, const Request& request, Findings& findings)
+    : cpus_(machine.limits.cpus),
+      narrowed_by_(machine.limits.narrowed_by),
+      online_(machine.online_cpus().size()),
+      threads_per_core_(machine.cores.empty() ? 1 : machine.cores.front().cpus.size()) {
+  if (cpus_.empty()) {
+    throw Error(fmt::format("no CPU of {} is both online and allowed.", machine.name));
+  }
+  if (!request.cpus) return;
+  const CpuSet narrower = cpus_ & *request.cpus;
+  if (narrower.empty()) {
+    throw Error(fmt::format("--cpus {} names no CPU that the job may use: {}.", request.cpus->str(),
+                            cause()),
+                fmt::format("Choose among {}, or leave --cpus out.", cpus_.str()));
+  }
+  if (narrower != *request.cpus) {
+    findings.warn("cpus-not-allowed",
+                  fmt::format("--cpus names {}, which the job may not use: {}.",
+                              (*request.cpus - cpus_).str(), cause()),
+                  "Take them out of --cpus, which can only narrow the allowed CPUs.");
+  }
+  if (narrower != cpus_) narrowed_by_ = Narrowing::option;
+  cpus_ = narrower;
+}
+
+std::string Allowance::cause() const {
+  const std::string which = fmt::format("CPU{} {}", cpus_.size() == 1 ? "" : "s", cpus_.str());
+  const auto narrowed = [&](std::string_view how) {
+    return fmt::format("{} {} of {}", how, which, online_);
+  };
+  switch (narrowed_by_) {
+    case Narrowing::cpuset:
+      return narrowed("its cpuset cgroup allows");
+    case Narrowing::affinity:
+      return narrowed("berth inherited an affinity mask of");
+    case Narrowing::slurm:
+      return narrowed("this Slurm step was given");
+    case Narrowing::mpirun:
+      return narrowed("mpirun bound the tasks to");
+    case Narrowing::option:
+      return narrowed("--cpus leaves");
+    case Narrowing::none:
+      break;
+  }
+  return "the machine has " + which;
+}
+
+std::string Allowance::cure(std::size_t ranks, bool near_gpus) const {
+  const std::string_view what = near_gpus ? "CPUs next to every GPU" : "more CPUs";
+  switch (narrowed_by_) {
+    case Narrowing::cpuset:
+      return fmt::format("Give the container or job {} (docker's --cpuset-cpus, for one).", what);
+    case Narrowing::affinity:
+      return fmt::format("Start berth with {}: look for taskset, numactl or a launcher that binds.",
+                         what);
+    case Narrowing::slurm: {
+      const std::size_t cores = std::max<std::size_t>(1, online_ / threads_per_core_ / ranks);
+      return fmt::format(
+          "Add --cpus-per-task={}{} to the srun line (srun may not inherit it from sbatch).",
+          cores * threads_per_core_, near_gpus ? " or --gres-flags=enforce-binding" : "");
+    }
+    case Narrowing::mpirun:
+      return "Add --bind-to none to the mpirun line, and let berth do the binding.";
+    case Narrowing::option:
+      return fmt::format("Give --cpus {}, or leave it out.", what);
+    case Narrowing::none:
+      break;
+  }
+  return "Start fewer ranks.";
+}
+
+}  // namespace berth

@@ -1,0 +1,83 @@
+#include "placement/claim.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace berth {
+namespace {
+
+/// The claim of something that is next to the cores `place`.
+Claim claim_beside(const Machine& machine, const CoreSet& usable, const CoreSet& place) {
+  std::set<std::optional<Node>> nodes;
+  std::set<int> sockets;
+  for (const CoreId id : place) {
+    nodes.insert(machine.core(id).node);
+    sockets.insert(machine.core(id).socket);
+  }
+  Claim claim{.near = place & usable};
+  claim.socket = usable.where([&](CoreId id) { return sockets.contains(machine.core(id).socket); });
+  claim.node = claim.socket.where([&](CoreId id) { return nodes.contains(machine.core(id).node); });
+  if (!place.empty()) claim.home = place.front();
+  // "Several sockets and several nodes" says too little to act on.
+  claim.unknown_place = sockets.size() > 1 && nodes.size() > 1;
+  return claim;
+}
+
+void merge_into(Claim& claim, const Claim& other) {
+  claim.near |= other.near;
+  claim.node |= other.node;
+  claim.socket |= other.socket;
+  if (!claim.home) claim.home = other.home;
+  claim.unknown_place = claim.unknown_place || other.unknown_place;
+}
+
+/// With nothing to be next to, each claim takes the NUMA nodes of its stretch of the cores.
+void spread_over_nodes(const Machine& machine, const CoreSet& usable, std::vector<Claim>& claims) {
+  std::map<std::set<std::optional<Node>>, Claim> known;
+  for (std::size_t index = 0; index < claims.size(); ++index) {
+    const std::size_t first = index * usable.size() / claims.size();
+    const std::size_t end = std::max(first + 1, (index + 1) * usable.size() / claims.size());
+    std::set<std::optional<Node>> nodes;
+    for (std::size_t at = first; at < end; ++at) nodes.insert(machine.core(usable[at]).node);
+    if (!known.contains(nodes)) {
+      const auto in_nodes = [&](CoreId id) { return nodes.contains(machine.core(id).node); };
+      known[nodes] = claim_beside(machine, usable, usable.where(in_nodes));
+    }
+    const bool unknown_place = claims[index].unknown_place;
+    claims[index] = known[nodes];
+    claims[index].unknown_place = unknown_place;
+  }
+}
+
+}  // namespace
+
+std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
+                               const std::vector<std::vector<std::size_t>>& gpus, Scope scope) {
+  std::map<CpuSet, Claim> known;
+  std::vector<Claim> claims(gpus.size());
+  bool any_placed = false;
+  bool all_placed = true;
+  for (std::size_t index = 0; index < gpus.size(); ++index) {
+    Claim& claim = claims[index];
+    for (const std::size_t gpu : gpus[index]) {
+      const auto& cpus = machine.gpus[gpu].pci.cpus;
+      if (cpus && !known.contains(*cpus)) {
+        known[*cpus] = claim_beside(machine, usable, machine.cores_with(*cpus));
+      }
+      merge_into(claim, cpus ? known[*cpus] : Claim{.unknown_place = true});
+    }
+    if (!gpus[index].empty()) claim.order = gpus[index].front();
+    const bool placed = !gpus[index].empty() && !claim.unknown_place;
+    any_placed = any_placed || placed;
+    all_placed = all_placed && placed;
+  }
+  if (!any_placed) spread_over_nodes(machine, usable, claims);
+  for (Claim& claim : claims) {
+    const bool everything = !all_placed || scope == Scope::machine;
+    claim.scope = everything ? usable : scope == Scope::local ? claim.near : claim.socket;
+  }
+  return claims;
+}
+
+}  // namespace berth

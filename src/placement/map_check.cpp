@@ -1,0 +1,84 @@
+#include "placement/map_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "placement/memory.hpp"
+
+namespace berth {
+namespace {
+
+bool far_from_gpus(const Machine& machine, const Plan& plan, const RankPlan& rank) {
+  std::set<int> sockets;
+  for (const Gpu* gpu : gpus_of(machine, plan, rank)) {
+    if (gpu == nullptr || !gpu->pci.cpus) return false;
+    for (const CoreId id : machine.cores_with(*gpu->pci.cpus))
+      sockets.insert(machine.core(id).socket);
+  }
+  const CoreSet cores = machine.cores_with(rank.binding.cpus);
+  return !sockets.empty() && std::none_of(cores.begin(), cores.end(), [&](CoreId id) {
+    return sockets.contains(machine.core(id).socket);
+  });
+}
+
+}  // namespace
+
+void check_map(const Machine& machine, const Request& request, const Allowance& allowance) {
+  if (request.ranks && static_cast<std::size_t>(*request.ranks) != request.map.size()) {
+    throw Error(fmt::format("{}: the map has {}, but the job has {} on {}.", request.map[0].where,
+                            counted(request.map.size(), "rank"), *request.ranks, machine.name),
+                "A map has one entry for each rank of a node.");
+  }
+  NodeSet usable;
+  for (const NumaNode& node : machine.nodes) {
+    if (holds_host_memory(machine, node)) usable.insert(node.id);
+  }
+  for (const MapEntry& entry : request.map) {
+    if (const CpuSet missing = entry.cpus - allowance.cpus(); !missing.empty()) {
+      throw Error(fmt::format("{}: the job may not use CPU {} on {}: {}.", entry.where,
+                              missing.str(), machine.name, allowance.cause()),
+                  "Correct the map, or leave it out and let berth share out the allowed CPUs.");
+    }
+    if (const NodeSet missing = entry.mems.value_or(NodeSet()) - usable; !missing.empty()) {
+      throw Error(fmt::format("{}: NUMA node {} on {} has no host memory that the job may use.",
+                              entry.where, missing.str(), machine.name),
+                  fmt::format("Choose among {}, or leave mems out.", usable.str()));
+    }
+  }
+}
+
+void review_map(const Machine& machine, const Request& request, Plan& plan) {
+  std::map<CoreId, Rank> owners;
+  RankSet sharing;
+  CpuSet used;
+  for (std::size_t index = 0; index < plan.ranks.size(); ++index) {
+    const RankPlan& rank = plan.ranks[index];
+    used |= rank.binding.cpus;
+    for (const CoreId id : machine.cores_with(rank.binding.cpus)) {
+      const auto [owner, fresh] = owners.emplace(id, static_cast<Rank>(index));
+      if (!fresh) sharing |= {owner->second, static_cast<Rank>(index)};
+    }
+    if (far_from_gpus(machine, plan, rank)) {
+      plan.findings.warn("map-far-from-gpu",
+                         fmt::format("{}: rank {} has no core on its GPU's socket.",
+                                     request.map[index].where, index),
+                         "`berth topo` shows the CPUs next to each GPU.");
+    }
+  }
+  if (!sharing.empty()) {
+    plan.findings.warn(
+        "map-shares-cores",
+        fmt::format("{}: ranks {} share cores.",
+                    request.map[static_cast<std::size_t>(sharing.back())].where, sharing.str()),
+        "Give each core, with all its threads, to one rank.");
+  }
+  if (used != plan.allowed)
+    plan.idle.push_back({"not-mapped", plan.allowed - used, "not in the map"});
+}
+
+}  // namespace berth

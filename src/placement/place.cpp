@@ -1,0 +1,125 @@
+#include "placement/place.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "placement/cores.hpp"
+#include "placement/map_check.hpp"
+#include "placement/memory.hpp"
+#include "placement/nics.hpp"
+
+namespace berth {
+namespace {
+
+std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const Request& request,
+                                  const GpuChoice& choice, const Allowance& allowance, Plan& plan) {
+  std::vector<CpuSet> cpus;
+  if (!request.map.empty()) {
+    check_map(machine, request, allowance);
+    for (const MapEntry& entry : request.map) cpus.push_back(entry.cpus);
+  } else if (request.undivided) {
+    cpus.assign(choice.of_rank.size(), allowance.cpus());
+  } else {
+    cpus = choose_cpus(machine, request, choice, allowance, plan);
+  }
+  return cpus;
+}
+
+void cap_threads(const Machine& machine, Plan& plan) {
+  if (!machine.limits.quota) return;
+  const double each = *machine.limits.quota / static_cast<double>(plan.ranks.size());
+  const auto cap = static_cast<std::size_t>(std::clamp<double>(std::floor(each + 1e-9), 1, max_id));
+  bool capped = false;
+  for (RankPlan& rank : plan.ranks) {
+    capped = capped || rank.threads > cap;
+    rank.threads = std::min(rank.threads, cap);
+  }
+  if (capped) {
+    plan.findings.note("cpu-quota",
+                       fmt::format("A quota limits the job to {:g} CPUs' worth of time, which is "
+                                   "{} for each rank.",
+                                   *machine.limits.quota, counted(cap, "busy thread")));
+  }
+}
+
+void explain_devices(const Request& request, Plan& plan) {
+  if (plan.gpus.gpus.empty()) return;
+  bool by_local_rank = true;
+  for (std::size_t rank = 0; rank < plan.ranks.size(); ++rank) {
+    const auto& devices = plan.ranks[rank].devices;
+    const bool isolated = request.isolate_gpus && rank > 0;
+    by_local_rank = by_local_rank && !isolated && devices == std::vector{rank};
+  }
+  if (by_local_rank) return;
+  const char* code = "device-index";
+  if (plan.ranks.size() == 1) {
+    plan.findings.note(code, fmt::format("The only rank has {}, which BERTH_RANK_DEVICES lists.",
+                                         counted(plan.gpus.gpus.size(), "GPU")));
+  } else {
+    plan.findings.note(code,
+                       "A rank's GPU is not at the index LOCAL_RANK; BERTH_RANK_DEVICES has the "
+                       "index to give to set_device().");
+  }
+}
+
+/// Leaves every rank where it would be without berth, with all else as in the bound plan.
+void unbind(const Machine& machine, Plan& plan, Findings before_cores) {
+  const CoreSet cores = machine.cores_with(machine.limits.cpus);
+  for (RankPlan& rank : plan.ranks) {
+    rank.binding = {machine.limits.cpus, memory_for(machine, cores, false), MemPolicy::none};
+    rank.cores = cores.size();
+  }
+  plan.allowed = machine.limits.cpus;
+  plan.idle.clear();
+  plan.findings = std::move(before_cores);
+  plan.findings.note("not-bound", "With --bind off, neither CPUs nor memory are bound.");
+}
+
+}  // namespace
+
+Plan place(const Machine& machine, const std::vector<VendorView>& views, const Request& request) {
+  Findings repeated;
+  const Allowance allowance(machine, request, repeated);
+  return place(machine, choose_gpus(machine, views, request, allowance.cpus()), request);
+}
+
+Plan place(const Machine& machine, const GpuChoice& choice, const Request& request) {
+  Plan plan{.gpus = choice.job, .findings = machine.findings};
+  plan.findings.add(std::exchange(plan.gpus.findings, {}));
+  const Findings before_cores = plan.findings;
+  const Allowance allowance(machine, request, plan.findings);
+  plan.allowed = allowance.cpus();
+  if (allowance.narrowed()) {
+    plan.idle.push_back({"not-allowed", machine.online_cpus() - plan.allowed, allowance.cause()});
+  }
+
+  const std::vector<CpuSet> cpus = cpus_of_ranks(machine, request, choice, allowance, plan);
+  for (std::size_t index = 0; index < cpus.size(); ++index) {
+    const CoreSet cores = machine.cores_with(cpus[index]);
+    Binding binding{cpus[index], memory_for(machine, cores, request.socket_memory), request.mem};
+    if (!request.map.empty()) {
+      binding.mems = request.map[index].mems.value_or(binding.mems);
+      binding.policy = request.map[index].policy.value_or(binding.policy);
+    }
+    plan.ranks.push_back({std::move(binding), cores.size(), cores.size(), choice.of_rank[index]});
+  }
+  if (!request.map.empty()) review_map(machine, request, plan);
+  choose_nics(machine, plan);
+  if (request.bind) {
+    settle_memory(machine, plan);
+  } else {
+    unbind(machine, plan, before_cores);
+  }
+  cap_threads(machine, plan);
+  explain_devices(request, plan);
+  if (request.export_nic && !plan.ranks.front().nic) {
+    plan.findings.warn("no-nic", fmt::format("{} has no working NIC on its PCI bus.", machine.name),
+                       "Leave --nic nearest out.");
+  }
+  return plan;
+}
+
+}  // namespace berth

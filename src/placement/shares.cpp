@@ -1,0 +1,155 @@
+#include "placement/shares.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <tuple>
+
+#include "placement/split.hpp"
+
+namespace berth {
+namespace {
+
+/// Cores, and the claims that split them evenly.
+struct Domain {
+  CoreSet cores;
+  std::vector<std::size_t> members;
+
+  /// How many more cores it needs for `each` a member.
+  [[nodiscard]] std::size_t lacks(std::size_t each) const {
+    return std::max(each * members.size(), cores.size()) - cores.size();
+  }
+  void absorb(Domain& other) {
+    cores |= std::exchange(other.cores, {});
+    members.insert(members.end(), other.members.begin(), other.members.end());
+    other.members.clear();
+  }
+};
+
+std::vector<Domain> overlapping_scopes(const std::vector<Claim>& claims) {
+  std::map<CoreSet, std::vector<std::size_t>> by_scope;
+  for (std::size_t index = 0; index < claims.size(); ++index) {
+    by_scope[claims[index].scope].push_back(index);
+  }
+  std::vector<Domain> domains;
+  for (auto& [scope, members] : by_scope) {
+    Domain fresh{scope, std::move(members)};
+    for (Domain& domain : domains) {
+      if (domain.cores.intersects(fresh.cores)) fresh.absorb(domain);
+    }
+    std::erase_if(domains, [](const Domain& domain) { return domain.members.empty(); });
+    domains.push_back(std::move(fresh));
+  }
+  return domains;
+}
+
+/// Cores that no scope has, as one memberless domain for each NUMA node.
+std::vector<Domain> idle_domains(const Machine& machine, const CoreSet& idle, const CoreSet& kept) {
+  std::map<std::tuple<bool, int, std::optional<Node>>, Domain> by_node;
+  for (const CoreId id : idle) {
+    by_node[{kept.contains(id), machine.core(id).socket, machine.core(id).node}].cores.insert(id);
+  }
+  std::vector<Domain> domains;
+  domains.reserve(by_node.size());
+  for (auto& entry : by_node) domains.push_back(std::move(entry.second));
+  return domains;
+}
+
+/// How far `cores` are from the nearest of `homes`: by NUMA distance, then by socket.
+std::pair<int, bool> distance_to(const Machine& machine, const CoreSet& homes,
+                                 const CoreSet& cores) {
+  std::pair nearest(INT_MAX, true);
+  std::optional<std::pair<int, std::optional<Node>>> previous;
+  for (const CoreId id : cores) {
+    const Core& core = machine.core(id);
+    if (std::exchange(previous, std::pair(core.socket, core.node)) == previous) continue;
+    const NumaNode* node = core.node ? machine.node(*core.node) : nullptr;
+    for (const CoreId home : homes) {
+      const Core& from = machine.core(home);
+      const int distance = node == nullptr ? INT_MAX : machine.distance(from, *node);
+      nearest = std::min(nearest, {distance, from.socket != core.socket});
+    }
+  }
+  return nearest;
+}
+
+/// Brings `starved` up to `goal` cores a member from the nearest lenders. Idle cores are taken as
+/// needed. A domain with more than the goal joins it, and so shares the loss evenly.
+void borrow(const Machine& machine, const std::vector<Claim>& claims, Domain& starved,
+            std::vector<Domain>& lenders, std::size_t goal) {
+  CoreSet homes;
+  for (const std::size_t member : starved.members) {
+    if (const auto home = claims[member].home) homes.insert(*home);
+  }
+  std::multimap<std::pair<int, bool>, Domain*> nearest_first;
+  for (Domain& lender : lenders) {
+    nearest_first.emplace(distance_to(machine, homes, lender.cores), &lender);
+  }
+  for (const auto& [distance, lender] : nearest_first) {
+    const std::size_t lacking = starved.lacks(goal);
+    if (lacking == 0) return;
+    if (lender->members.empty()) {
+      starved.cores |= lender->cores.first(lacking);
+    } else if (lender->cores.size() > goal * lender->members.size()) {
+      starved.absorb(*lender);
+    }
+  }
+}
+
+/// The best `count` of a share: its own before borrowed, near, fast, and in few L3 groups.
+CoreSet trim(const Machine& machine, const CoreSet& share, const Claim& claim, std::size_t count) {
+  std::map<int, int> in_cache;
+  for (const CoreId id : share) ++in_cache[machine.core(id).l3];
+  const auto demerit = [&](CoreId id) {
+    const Core& core = machine.core(id);
+    return std::tuple(!claim.scope.contains(id), !claim.near.contains(id),
+                      !claim.socket.contains(id), core.kind, -in_cache[core.l3], id);
+  };
+  std::vector<CoreId> cores(share.begin(), share.end());
+  std::sort(cores.begin(), cores.end(),
+            [&](CoreId a, CoreId b) { return demerit(a) < demerit(b); });
+  cores.resize(count);
+  return CoreSet(std::move(cores));
+}
+
+}  // namespace
+
+Shares share_cores(const Machine& machine, const CoreSet& usable, const std::vector<Claim>& claims,
+                   const CoreSet& kept, std::optional<std::size_t> fixed) {
+  std::vector<Domain> scopes = overlapping_scopes(claims);
+  CoreSet in_scope;
+  for (const Domain& domain : scopes) in_scope |= domain.cores;
+  const std::size_t pool = in_scope.size() >= claims.size() ? in_scope.size() : usable.size();
+  const std::size_t goal = fixed.value_or(pool / claims.size());
+  const std::size_t least = fixed.value_or(std::max<std::size_t>(1, goal / 2));
+
+  Shares shares{std::vector<CoreSet>(claims.size()), std::vector<bool>(claims.size())};
+  Domain starved;
+  for (Domain& domain : scopes) {
+    if (domain.lacks(least) > 0) starved.absorb(domain);
+  }
+  for (const std::size_t member : starved.members) shares.borrows[member] = true;
+  std::vector<Domain> domains = idle_domains(machine, usable - in_scope, kept);
+  domains.insert(domains.end(), scopes.begin(), scopes.end());
+  if (!starved.members.empty()) borrow(machine, claims, starved, domains, goal);
+  domains.push_back(std::move(starved));
+
+  for (Domain& domain : domains) {
+    if (domain.members.empty()) continue;
+    std::sort(domain.members.begin(), domain.members.end());
+    std::vector<const Claim*> members;
+    CoreSet gpu_nodes;
+    for (const std::size_t member : domain.members) {
+      members.push_back(&claims[member]);
+      if (!gpu_nodes.includes(claims[member].node)) gpu_nodes |= claims[member].node;
+    }
+    const std::vector<CoreSet> parts = split_evenly(machine, domain.cores, members, gpu_nodes);
+    for (std::size_t at = 0; at < members.size(); ++at) {
+      shares.cores[domain.members[at]] =
+          fixed ? trim(machine, parts[at], *members[at], *fixed) : parts[at];
+    }
+  }
+  return shares;
+}
+
+}  // namespace berth

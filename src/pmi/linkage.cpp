@@ -1,0 +1,229 @@
+#include "pmi/linkage.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// Native programs that run other code, by name without a version at the end.
+constexpr std::array runners{"apptainer",  "ash",     "bash",
+                             "bwrap",      "busybox", "ch-run",
+                             "chroot",     "chrt",    "compute-sanitizer",
+                             "conda",      "csh",     "cuda-gdb",
+                             "dash",       "enroot",  "env",
+                             "fish",       "flock",   "gdb",
+                             "hwloc-bind", "ionice",  "java",
+                             "julia",      "ksh",     "ld-linux-x",
+                             "likwid-pin", "lldb",    "ltrace",
+                             "lua",        "luajit",  "mamba",
+                             "micromamba", "ncu",     "nice",
+                             "node",       "nohup",   "nsenter",
+                             "nsys",       "numactl", "nvprof",
+                             "octave",     "perf",    "perl",
+                             "pixi",       "podman",  "prlimit",
+                             "pypy",       "python",  "R",
+                             "rocprof",    "Rscript", "ruby",
+                             "setarch",    "setpriv", "setsid",
+                             "sh",         "shifter", "singularity",
+                             "stdbuf",     "strace",  "taskset",
+                             "tclsh",      "tcsh",    "time",
+                             "timeout",    "unshare", "uv",
+                             "valgrind",   "vtune",   "xargs",
+                             "zsh"};
+
+/// Libraries that are known not to lead to MPI, by name before ".so".
+constexpr std::array system_libraries{"libc",       "libm",        "libdl",      "librt",
+                                      "libpthread", "libutil",     "libgcc_s",   "libstdc++",
+                                      "libgomp",    "libgfortran", "libselinux", "libz"};
+
+template <std::size_t size>
+bool among(const std::array<const char*, size>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool is_runner(std::string_view path) {
+  const std::string_view name = base_name(path);
+  return among(runners, name.substr(0, name.find_first_of("0123456789."))) ||
+         name.starts_with("python");
+}
+
+/// A 64-bit ELF file, mapped for reading. Every offset in it is checked.
+class ElfFile {
+ public:
+  explicit ElfFile(const std::string& path) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0) return;
+    const auto size = static_cast<std::size_t>(status.st_size);
+    void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    if (memory != MAP_FAILED) bytes_ = {static_cast<const char*>(memory), size};
+  }
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile() {
+    if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  }
+
+  [[nodiscard]] bool valid() const { return bytes_.starts_with(ELFMAG "\x02"); }
+  [[nodiscard]] bool mentions(std::string_view text) const {
+    return memmem(bytes_.data(), bytes_.size(), text.data(), text.size()) != nullptr;
+  }
+
+  /// The strings of the dynamic section's entries with this tag.
+  [[nodiscard]] std::vector<std::string> dynamic_strings(Elf64_Sxword tag) const {
+    std::vector<Elf64_Phdr> segments;
+    const auto header = read<Elf64_Ehdr>(0);
+    for (std::size_t index = 0; index < header.e_phnum; ++index) {
+      segments.push_back(read<Elf64_Phdr>(header.e_phoff + index * sizeof(Elf64_Phdr)));
+    }
+    std::vector<std::size_t> offsets;
+    Elf64_Addr table = 0;
+    for (const Elf64_Phdr& segment : segments) {
+      for (std::size_t at = segment.p_offset; segment.p_type == PT_DYNAMIC;
+           at += sizeof(Elf64_Dyn)) {
+        const auto entry = read<Elf64_Dyn>(at);
+        if (entry.d_tag == DT_NULL) break;
+        if (entry.d_tag == tag) offsets.push_back(entry.d_un.d_val);
+        if (entry.d_tag == DT_STRTAB) table = entry.d_un.d_ptr;
+      }
+    }
+    std::vector<std::string> strings;
+    for (const Elf64_Phdr& segment : segments) {
+      if (segment.p_type != PT_LOAD || table - segment.p_vaddr >= segment.p_filesz) continue;
+      for (const std::size_t offset : offsets) {
+        const std::size_t at =
+            std::min(segment.p_offset + (table - segment.p_vaddr) + offset, bytes_.size());
+        strings.emplace_back(cut(bytes_.substr(at), '\0').first);
+      }
+    }
+    return strings;
+  }
+
+ private:
+  /// All zeros if it is not within the file.
+  template <typename Record>
+  [[nodiscard]] Record read(std::size_t offset) const {
+    Record record{};
+    if (offset <= bytes_.size() && bytes_.size() - offset >= sizeof record) {
+      std::memcpy(&record, bytes_.data() + offset, sizeof record);
+    }
+    return record;
+  }
+
+  std::string_view bytes_;
+};
+
+std::optional<MpiUse> use_by_name(std::string_view library) {
+  if (library.starts_with("libmpi.so.")) {
+    // MPICH's relatives share the numbers 12 and 0; the others are Open MPI's.
+    const auto version = parse_count(cut(library.substr(10), '.').first);
+    return version == 12 || version == 0 ? MpiUse::mpich : MpiUse::open_mpi;
+  }
+  if (library.starts_with("libmpi_mpifh") || library.starts_with("libmpi_usempi") ||
+      library.starts_with("libmpi_ibm")) {
+    return MpiUse::open_mpi;
+  }
+  if (library.starts_with("libmpich") || library.starts_with("libmpifort") ||
+      library.starts_with("libmpi_gnu") || library.starts_with("libmpi_cray")) {
+    return MpiUse::mpich;
+  }
+  return std::nullopt;
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::canonical(path, ignored).string();
+}
+
+/// Follows what a program needs as the dynamic linker would, though without its cache.
+class LibrarySearch {
+ public:
+  explicit LibrarySearch(const Environment& environment) {
+    add_directories(lookup(environment, "LD_LIBRARY_PATH").value_or(""), "");
+    add_directories(
+        "/usr/lib/" BERTH_LIBRARY_ARCHITECTURE ":/usr/lib64:/usr/lib:/usr/local/lib:/lib64", "");
+  }
+
+  MpiUse visit(const std::string& path, const ElfFile& file) {
+    const std::vector<std::string> needed = file.dynamic_strings(DT_NEEDED);
+    for (const std::string& library : needed) {
+      if (const auto use = use_by_name(library)) return *use;
+    }
+    for (const Elf64_Sxword tag : {DT_RPATH, DT_RUNPATH}) {
+      for (const std::string& list : file.dynamic_strings(tag)) add_directories(list, path);
+    }
+    MpiUse result = MpiUse::none;
+    for (const std::string& library : needed) {
+      if (among(system_libraries, cut(library, '.').first) || library.starts_with("ld") ||
+          !seen_.insert(library).second) {
+        continue;
+      }
+      const MpiUse use = visit_library(library);
+      if (use == MpiUse::open_mpi || use == MpiUse::mpich) return use;
+      result = std::max(result, use);
+    }
+    return result;
+  }
+
+ private:
+  MpiUse visit_library(const std::string& name) {
+    constexpr std::size_t most_libraries = 200;
+    const bool tells =
+        name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libpython");
+    if (tells || seen_.size() > most_libraries) return MpiUse::possible;
+    for (const std::string& directory : std::vector(directories_)) {
+      const std::string path = name.starts_with('/') ? name : directory + name;
+      if (const ElfFile file(path); file.valid()) return visit(path, file);
+    }
+    return MpiUse::possible;
+  }
+
+  void add_directories(std::string_view list, const std::string& owner) {
+    std::vector<std::string> added;
+    for (const std::string_view entry : split(list, ':')) {
+      std::string directory(entry);
+      for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
+        if (!entry.starts_with(origin)) continue;
+        directory.replace(0, origin.size(), std::filesystem::path(real_path(owner)).parent_path());
+      }
+      if (!directory.empty()) added.push_back(directory + "/");
+    }
+    directories_.insert(owner.empty() ? directories_.end() : directories_.begin(), added.begin(),
+                        added.end());
+  }
+
+  std::vector<std::string> directories_;
+  std::set<std::string> seen_;
+};
+
+}  // namespace
+
+MpiUse mpi_use(const std::string& path, const Environment& environment) {
+  const ElfFile file(path);
+  if (!file.valid() || is_runner(path)) return MpiUse::possible;
+  const MpiUse use = LibrarySearch(environment).visit(path, file);
+  if (use != MpiUse::none) return use;
+  // MPI may be linked in statically or loaded by name, and a runner may go by another name.
+  const bool hints =
+      file.mentions("PMI_FD") || file.mentions("PMIX_NAMESPACE") || file.mentions("MPI_Init");
+  const std::string target = real_path(path);
+  return hints || (is_runner(target) && base_name(target) != "busybox") ? MpiUse::possible
+                                                                        : MpiUse::none;
+}
+
+}  // namespace berth

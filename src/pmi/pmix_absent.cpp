@@ -1,0 +1,20 @@
+// Takes the place of pmix_server.cpp in a build without libpmix.
+
+#include "base/error.hpp"
+#include "pmi/pmix_server.hpp"
+
+namespace berth {
+
+std::string PmixServer::unavailable() { return "this berth was built without libpmix"; }
+
+PmixServer::PmixServer(const PmiLayout& /*layout*/, const std::string& /*directory*/) {
+  throw Error("cannot serve PMIx: " + unavailable() + ".");
+}
+
+// No object can exist, so nothing calls these.
+Environment PmixServer::admit(int /*rank*/) const { return {}; }
+int PmixServer::wake_fd() const { return -1; }
+std::vector<PmiMessage> PmixServer::take_messages() { return {}; }
+void PmixServer::deliver(const PmiMessage& /*message*/) {}
+
+}  // namespace berth

@@ -1,0 +1,207 @@
+#include "pmi/wire_server.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+using Kind = PmiMessage::Kind;
+
+constexpr std::size_t longest_value = 1024;
+constexpr std::size_t most_unshared = 64 * mebibyte;
+
+std::vector<std::pair<std::string, std::string>> look_up(
+    const std::map<std::string, std::string>& values, const PmiCommand& request) {
+  const auto found = values.find(request.get("key"));
+  if (found == values.end()) return {{"found", "FALSE"}};
+  return {{"found", "TRUE"}, {"value", found->second}};
+}
+
+}  // namespace
+
+PmiWireServer::PmiWireServer(PmiLayout layout, Reply reply, Send send)
+    : layout_(std::move(layout)),
+      reply_(std::move(reply)),
+      send_(std::move(send)),
+      clients_(static_cast<std::size_t>(layout_.served)) {
+  // Without the mapping, MPICH compares host names, which is slower and as right.
+  const std::string mapping = process_mapping(layout_.ranks_per_node);
+  if (mapping.size() < longest_value) values_["PMI_process_mapping"] = mapping;
+  values_["universeSize"] = std::to_string(layout_.world_size);
+}
+
+void PmiWireServer::feed(std::size_t client, std::string_view bytes) {
+  Client& state = clients_.at(client);
+  if (state.broken) return;
+  state.input += bytes;
+  try {
+    while (const auto request = take_pmi_command(state.input, state.version))
+      handle(client, *request);
+  } catch (const Error& error) {
+    state.broken = true;
+    tell_head(client, Kind::abort, exit_status::launch_error, fmt::format("PMI: {}", error.what()));
+  }
+}
+
+void PmiWireServer::handle(std::size_t client, const PmiCommand& request) {
+  const std::string name = request.get("cmd");
+  if (name == "abort") {
+    const auto code = parse_integer(request.get("exitcode")).value_or(1);
+    tell_head(client, Kind::abort, static_cast<int>(code & 0xff), request.get("msg"));
+  } else if (name == "spawn" || request.get("mcmd") == "spawn") {
+    throw Error("berth does not start more ranks with MPI_Comm_spawn");
+  } else if (clients_[client].version == 2) {
+    handle_version_2(client, request);
+  } else {
+    handle_version_1(client, request);
+  }
+}
+
+void PmiWireServer::handle_version_1(std::size_t client, const PmiCommand& request) {
+  const std::string name = request.get("cmd");
+  if (name == "init") {
+    const bool second = request.get("pmi_version") == "2";
+    tell_head(client, Kind::joined);
+    answer_1(client, "response_to_init",
+             {{"pmi_version", second ? "2" : "1"}, {"pmi_subversion", second ? "0" : "1"}});
+    clients_[client].version = second ? 2 : 1;
+  } else if (name == "get_maxes") {
+    answer_1(client, "maxes",
+             {{"kvsname_max", "256"},
+              {"keylen_max", "64"},
+              {"vallen_max", std::to_string(longest_value)}});
+  } else if (name == "get_appnum") {
+    answer_1(client, "appnum", {{"appnum", "0"}});
+  } else if (name == "get_my_kvsname") {
+    answer_1(client, "my_kvsname", {{"kvsname", layout_.job}});
+  } else if (name == "get_universe_size") {
+    answer_1(client, "universe_size", {{"size", std::to_string(layout_.world_size)}});
+  } else if (name == "put") {
+    put(request);
+    answer_1(client, "put_result", {{"msg", "success"}});
+  } else if (name == "get" && values_.contains(request.get("key"))) {
+    answer_1(client, "get_result", {{"msg", "success"}, {"value", values_[request.get("key")]}});
+  } else if (name == "get") {
+    answer_1(client, "get_result", {{"msg", "not_found"}, {"value", "unknown"}}, -1);
+  } else if (name == "barrier_in") {
+    enter_fence(client, request);
+  } else if (name == "finalize") {
+    tell_head(client, Kind::finalized);
+    answer_1(client, "finalize_ack");
+  } else if (name == "publish_name" || name == "unpublish_name" || name == "lookup_name") {
+    const std::string result = std::string(cut(name, '_').first) + "_result";
+    answer_1(client, result.c_str(), {{"msg", "not_supported"}}, 1);
+  } else {
+    throw Error(fmt::format("{} is not a request that berth knows", quote(name)));
+  }
+}
+
+void PmiWireServer::handle_version_2(std::size_t client, const PmiCommand& request) {
+  const std::string name = request.get("cmd");
+  if (name == "fullinit") {
+    answer_2(client, request,
+             {{"pmi-version", "2"},
+              {"pmi-subversion", "0"},
+              {"rank", std::to_string(layout_.first_rank + static_cast<int>(client))},
+              {"size", std::to_string(layout_.world_size)},
+              {"appnum", "0"},
+              {"debugged", "FALSE"},
+              {"pmiverbose", "FALSE"}});
+  } else if (name == "job-getid") {
+    answer_2(client, request, {{"jobid", layout_.job}});
+  } else if (name == "kvs-put") {
+    put(request);
+    answer_2(client, request);
+  } else if (name == "kvs-fence") {
+    enter_fence(client, request);
+  } else if (name == "kvs-get" || name == "info-getjobattr") {
+    answer_2(client, request, look_up(values_, request));
+  } else if (name == "info-putnodeattr") {
+    node_values_[request.get("key")] = request.get("value");
+    answer_2(client, request);
+    for (const Waiting& waiter : std::exchange(node_waiters_, {}))
+      get_node_attribute(waiter.client, waiter.request);
+  } else if (name == "info-getnodeattr") {
+    get_node_attribute(client, request);
+  } else if (name == "finalize") {
+    tell_head(client, Kind::finalized);
+    answer_2(client, request);
+    clients_[client].version = 1;  // The rank's next program starts with init again.
+  } else {
+    answer_2(client, request, {{"errmsg", "not supported"}}, 1);
+  }
+}
+
+void PmiWireServer::get_node_attribute(std::size_t client, const PmiCommand& request) {
+  if (node_values_.contains(request.get("key")) || lower(request.get("wait")) != "true") {
+    return answer_2(client, request, look_up(node_values_, request));
+  }
+  if (layout_.served < layout_.ranks_per_node.at(static_cast<std::size_t>(layout_.node))) {
+    throw Error("under Slurm, node attributes need Slurm's own PMI-2: add --pmi pmi");
+  }
+  node_waiters_.push_back({client, request});
+}
+
+void PmiWireServer::put(const PmiCommand& request) {
+  const std::string key = request.get("key");
+  const std::string value = request.get("value");
+  const std::string pair = key + '\0' + value + '\0';
+  if (split(pair, '\0').size() != 3 || unshared_.size() > most_unshared) {
+    throw Error(fmt::format("a value holds a zero byte, or more than {} were put",
+                            byte_size(most_unshared)));
+  }
+  values_[key] = value;
+  unshared_ += pair;
+}
+
+void PmiWireServer::enter_fence(std::size_t client, const PmiCommand& request) {
+  if (!in_fence_.emplace(client, request).second) throw Error("a rank entered a barrier twice");
+  if (in_fence_.size() < clients_.size()) return;
+  send_({.kind = Kind::fence, .key = std::string(fence_key), .data = std::exchange(unshared_, {})});
+}
+
+void PmiWireServer::finish_fence(const std::string& data) {
+  const auto pieces = split(data, '\0');
+  for (std::size_t at = 0; at + 1 < pieces.size(); at += 2)
+    values_[std::string(pieces[at])] = pieces[at + 1];
+  for (const auto& [client, request] : std::exchange(in_fence_, {})) {
+    if (clients_[client].version == 2) {
+      answer_2(client, request);
+    } else {
+      answer_1(client, "barrier_out");
+    }
+  }
+}
+
+void PmiWireServer::answer_1(std::size_t client, const char* name, Fields fields, int code) {
+  // Clients read the reply to init by position, and all take "value" to be last.
+  const bool code_last = std::string_view(name) == "response_to_init";
+  fields.insert(code_last ? fields.end() : fields.begin(), {"rc", std::to_string(code)});
+  fields.insert(fields.begin(), {"cmd", name});
+  reply_(client, format_pmi_command({std::move(fields)}, 1));
+}
+
+void PmiWireServer::answer_2(std::size_t client, const PmiCommand& request, Fields fields,
+                             int code) {
+  PmiCommand reply{{{"cmd", request.get("cmd") + "-response"}}};
+  if (const std::string thread = request.get("thrid"); !thread.empty())
+    reply.fields.emplace_back("thrid", thread);
+  reply.fields.insert(reply.fields.end(), fields.begin(), fields.end());
+  reply.fields.emplace_back("rc", std::to_string(code));
+  reply_(client, format_pmi_command(reply, 2));
+}
+
+void PmiWireServer::tell_head(std::size_t client, Kind kind, int number, std::string data) {
+  send_({.kind = kind,
+         .rank = layout_.first_rank + static_cast<int>(client),
+         .number = number,
+         .data = std::move(data)});
+}
+
+}  // namespace berth

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "pmi/message.hpp"
+#include "pmi/wire.hpp"
+
+namespace berth {
+
+/// Serves PMI-1 and PMI-2, as MPICH and its relatives speak them. It owns no socket: a client's
+/// bytes come in, and replies and messages for the head go out through callbacks.
+class PmiWireServer {
+ public:
+  using Reply = std::function<void(std::size_t client, const std::string& bytes)>;
+  using Send = std::function<void(PmiMessage)>;
+
+  /// What this server's fences are called.
+  static constexpr std::string_view fence_key = "pmi";
+
+  PmiWireServer(PmiLayout layout, Reply reply, Send send);
+
+  /// Takes bytes from a client, counted from the layout's first rank. Nonsense aborts the job.
+  void feed(std::size_t client, std::string_view bytes);
+  /// Completes the fence in which the clients wait.
+  void finish_fence(const std::string& data);
+
+ private:
+  using Fields = std::vector<std::pair<std::string, std::string>>;
+
+  struct Client {
+    std::string input;
+    int version = 1;
+    bool broken = false;
+  };
+  /// A request whose answer is not known yet.
+  struct Waiting {
+    std::size_t client;
+    PmiCommand request;
+  };
+
+  void handle(std::size_t client, const PmiCommand& request);
+  void handle_version_1(std::size_t client, const PmiCommand& request);
+  void handle_version_2(std::size_t client, const PmiCommand& request);
+  void get_node_attribute(std::size_t client, const PmiCommand& request);
+  void put(const PmiCommand& request);
+  void enter_fence(std::size_t client, const PmiCommand& request);
+  void answer_1(std::size_t client, const char* name, Fields fields = {}, int code = 0);
+  void answer_2(std::size_t client, const PmiCommand& request, Fields fields = {}, int code = 0);
+  void tell_head(std::size_t client, PmiMessage::Kind kind, int number = 0, std::string data = "");
+
+  PmiLayout layout_;
+  Reply reply_;
+  Send send_;
+  std::vector<Client> clients_;
+  std::map<std::string, std::string> values_;
+  std::map<std::string, std::string> node_values_;
+  std::string unshared_;  ///< The puts since the last fence.
+  std::map<std::size_t, PmiCommand> in_fence_;
+  std::vector<Waiting> node_waiters_;
+};
+
+}  // namespace berth

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "job/node_plan.hpp"
+
+namespace berth {
+
+/// `inherited` is the environment that the ranks would start from.
+std::string plan_json(const NodePlan& node, const Request& request, const Environment& inherited);
+
+std::string topo_json(const Machine& machine, const std::vector<VendorView>& views);
+
+}  // namespace berth

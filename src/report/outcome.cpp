@@ -1,0 +1,142 @@
+#include "report/outcome.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "report/json_values.hpp"
+
+namespace berth {
+namespace {
+
+/// The last lines of a rank's stderr, each as a terminal would have left it.
+std::vector<std::string> last_lines(std::string_view text) {
+  constexpr std::size_t most_lines = 10;
+  constexpr std::size_t longest = 400;
+  std::vector<std::string> lines;
+  for (std::string_view line : split(text, '\n')) {
+    line = line.substr(0, line.find_last_not_of("\r \t") + 1);
+    line.remove_prefix(line.rfind('\r') + 1);
+    if (!line.empty())
+      lines.push_back(printable(line.substr(0, longest)) + (line.size() > longest ? "..." : ""));
+  }
+  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
+  return lines;
+}
+
+std::string how_it_ended(const RankEnd& end) {
+  const std::string how = end.signal != 0 ? fmt::format("was killed by {} (signal {})",
+                                                        signal_name(end.signal), end.signal)
+                                          : fmt::format("exited with status {}", end.code);
+  return end.out_of_memory ? how + ", from the kernel's out-of-memory (OOM) killer" : how;
+}
+
+std::string rank_message(const Cause& cause, const RankRecord& rank) {
+  const bool by_exit = cause.text.empty() && rank.end;
+  std::string text = fmt::format("rank {} on {} (pid {}, CPUs {}) {}.", cause.rank.value_or(0),
+                                 rank.host, rank.pid, rank.binding.cpus.str(),
+                                 by_exit ? how_it_ended(*rank.end) : cause.text);
+  if (by_exit && rank.end->status() == exit_status::of_signal(SIGKILL) &&
+      rank.binding.policy == MemPolicy::bind) {
+    text += fmt::format(
+        "\nIts memory policy was bind, to NUMA node {}: the kernel kills a rank that fills that, "
+        "however "
+        "much is free elsewhere. --mem preferred lets it spill over.",
+        rank.binding.mems.str());
+  }
+  return text;
+}
+
+std::string headline(const AttemptRecord& attempt) {
+  const Cause& cause = attempt.cause;
+  return cause.rank ? rank_message(cause, attempt.ranks.at(static_cast<std::size_t>(*cause.rank)))
+                    : cause.text;
+}
+
+Json rank_json(const RankRecord& rank, std::size_t number) {
+  const auto if_started = [&](const Json& value) { return rank.pid != 0 ? value : Json(); };
+  const RankEnd end = rank.end.value_or(RankEnd());
+  const auto if_ended = [&](const Json& value) { return rank.end ? value : Json(); };
+  return {{"rank", number},
+          {"local_rank", rank.local_rank},
+          {"host", rank.host},
+          {"pid", if_started(rank.pid)},
+          {"cpus", if_started(rank.binding.cpus.str())},
+          {"mems", if_started(rank.binding.mems.str())},
+          {"mem_policy", if_started(name_of(rank.binding.policy))},
+          {"gpus", rank.gpus},
+          {"status", if_ended(end.status())},
+          {"signal", end.signal != 0 ? Json(signal_name(end.signal)) : Json()},
+          {"out_of_memory", end.out_of_memory},
+          {"stopped_by_berth", rank.stopped},
+          {"started", if_started(rank.started)},
+          {"ended", if_ended(end.ended)},
+          {"wall_seconds", if_ended(end.ended - rank.started)},
+          {"user_seconds", if_ended(end.user_seconds)},
+          {"system_seconds", if_ended(end.system_seconds)},
+          {"peak_memory_bytes", if_ended(end.peak_bytes)},
+          {"voluntary_context_switches", if_ended(end.voluntary_switches)},
+          {"involuntary_context_switches", if_ended(end.involuntary_switches)},
+          {"state", rank.state.empty() ? Json() : Json(rank.state)}};
+}
+
+Json attempt_json(const AttemptRecord& attempt) {
+  const Cause& cause = attempt.cause;
+  Json failure;
+  if (cause.rank) {
+    const auto number = static_cast<std::size_t>(*cause.rank);
+    failure = rank_json(attempt.ranks.at(number), number);
+    failure["last_stderr"] = last_lines(attempt.ranks[number].last_errors);
+  }
+  return {{"status", cause.status},       {"ending", name_of(cause.ending)},
+          {"message", headline(attempt)}, {"started", attempt.started},
+          {"ended", attempt.ended},       {"first_failure", failure}};
+}
+
+}  // namespace
+
+int RankEnd::status() const { return signal != 0 ? exit_status::of_signal(signal) : code; }
+
+std::string signal_name(int number) {
+  const char* name = sigabbrev_np(number);
+  return name != nullptr ? fmt::format("SIG{}", name)
+                         : fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
+}
+
+std::string closing_message(const AttemptRecord& attempt) {
+  std::string text = headline(attempt);
+  if (const auto rank = attempt.cause.rank) {
+    const auto lines = last_lines(attempt.ranks.at(static_cast<std::size_t>(*rank)).last_errors);
+    if (!lines.empty()) text += "\nThe end of its stderr:\n | " + join(lines, "\n | ");
+  }
+  if (attempt.cause.ending != Ending::stall) return text;
+  for (std::size_t number = 0; number < attempt.ranks.size(); ++number) {
+    const RankRecord& rank = attempt.ranks[number];
+    const bool had_ended = rank.end && !rank.stopped;
+    text += fmt::format("\n rank {} on {}: {}", number, rank.host,
+                        had_ended            ? how_it_ended(*rank.end)
+                        : rank.state.empty() ? "no answer"
+                                             : rank.state);
+  }
+  return text;
+}
+
+std::string summary_json(const std::vector<std::string>& command,
+                         const std::vector<AttemptRecord>& attempts) {
+  const AttemptRecord& last = attempts.back();
+  Json report{{"schema", json_schema}, {"command", command}};
+  report.update(attempt_json(last));
+  report["started"] = attempts.front().started;
+  report["restarts"] = attempts.size() - 1;
+  report["ranks"] = Json::array();
+  for (std::size_t number = 0; number < last.ranks.size(); ++number)
+    report["ranks"].push_back(rank_json(last.ranks[number], number));
+  report["attempts"] = Json::array();
+  for (const AttemptRecord& attempt : attempts) report["attempts"].push_back(attempt_json(attempt));
+  return json_text(report);
+}
+
+}  // namespace berth

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/values.hpp"
+#include "placement/plan.hpp"
+
+namespace berth {
+
+/// How a rank's process ended, and what it and the children that it waited for had used.
+struct RankEnd {
+  int code = 0;    ///< Its exit status, if no signal ended it.
+  int signal = 0;  ///< The signal that ended it, if any.
+  bool out_of_memory = false;
+  double ended = 0;  ///< Seconds since 1970, on its host.
+  double user_seconds = 0;
+  double system_seconds = 0;
+  std::int64_t peak_bytes = 0;
+  std::int64_t voluntary_switches = 0;
+  std::int64_t involuntary_switches = 0;
+
+  /// As a shell gives it.
+  [[nodiscard]] int status() const;
+};
+
+struct RankRecord {
+  std::string host;
+  int local_rank = 0;
+  Binding binding;
+  std::vector<std::string> gpus;  ///< PCI addresses.
+  int pid = 0;                    ///< 0 if it never started, and so was never bound.
+  double started = 0;
+  std::optional<RankEnd> end;
+  bool stopped = false;     ///< It ended after berth had begun to stop the job.
+  std::string last_errors;  ///< The end of its stderr.
+  std::string state;        ///< What it was doing when the job stalled.
+};
+
+enum class Ending { success, rank_failed, signal, timeout, stall, output_closed, host_lost, error };
+template <>
+inline constexpr auto enum_names<Ending> = std::array<std::string_view, 8>{
+    "success", "rank-failed", "signal", "timeout", "stall", "output-closed", "host-lost", "error"};
+
+/// The first thing that ended an attempt.
+struct Cause {
+  Ending ending = Ending::success;
+  int status = 0;
+  std::optional<int> rank;
+  std::string text;  ///< For a rank, what it did, if its exit status does not tell.
+};
+
+/// One start of all the ranks.
+struct AttemptRecord {
+  Cause cause;
+  double started = 0;
+  double ended = 0;
+  std::vector<RankRecord> ranks;
+};
+
+/// "SIGKILL".
+std::string signal_name(int number);
+
+/// What to tell the user about an attempt that did not succeed.
+std::string closing_message(const AttemptRecord& attempt);
+
+/// The --summary file: the last attempt in full, and the causes of the earlier ones.
+std::string summary_json(const std::vector<std::string>& command,
+                         const std::vector<AttemptRecord>& attempts);
+
+}  // namespace berth
