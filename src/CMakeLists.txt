@@ -24,8 +24,8 @@ berth_layer(binding
 
 berth_layer(job
   SOURCES config.cpp exchange.cpp host_list.cpp hosts.cpp map_file.cpp node_plan.cpp options.cpp
-          ports.cpp program.cpp rank_environment.cpp slurm.cpp task.cpp task_plan.cpp
-          yaml_file.cpp
+          ports.cpp program.cpp rank_environment.cpp slurm.cpp slurm_step.cpp task.cpp
+          task_plan.cpp yaml_file.cpp
   USES binding
   LIBRARIES yaml-cpp::yaml-cpp)
 
@@ -49,3 +49,31 @@ if(pmix_FOUND)
 else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
 endif()
+
+berth_layer(launch
+  SOURCES address.cpp agent.cpp agents.cpp attempt.cpp console.cpp frames.cpp head.cpp
+          input_relay.cpp job_space.cpp keeper.cpp link.cpp mixer.cpp mpi_watch.cpp node_job.cpp
+          oom.cpp outlet.cpp pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp
+          roster.cpp route.cpp setup.cpp signals.cpp spawn.cpp stream.cpp sweep.cpp
+          task_lines.cpp uplink.cpp
+  USES report pmi
+  LIBRARIES Boost::headers Threads::Threads)
+target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
+
+berth_layer(cli
+  SOURCES arguments.cpp bind_launch.cpp exec.cpp plan.cpp ps.cpp run.cpp topo.cpp torchrun.cpp
+  USES launch)
+
+add_executable(berth cli/main.cpp)
+target_link_libraries(berth PRIVATE berth_cli)
+set_target_properties(berth PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+add_library(berth_library SHARED api/berth.cpp)
+add_library(berth::berth ALIAS berth_library)
+target_link_libraries(berth_library PRIVATE berth_report)
+target_compile_features(berth_library INTERFACE cxx_std_17)
+target_include_directories(berth_library INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+set_target_properties(berth_library PROPERTIES
+  OUTPUT_NAME berth EXPORT_NAME berth VERSION ${PROJECT_VERSION} SOVERSION 0)

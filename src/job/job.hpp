@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "job/hosts.hpp"
 #include "machine/gpu_types.hpp"
@@ -49,6 +50,11 @@ struct OutputOptions {
   std::optional<RankSet> ranks;  ///< The ranks whose output is shown.
   std::string log_dir;
 };
+
+/// Why a launch with a warning does not go on.
+inline Error strict_refusal() {
+  return Error("nothing was started, since --strict makes a warning an error.");
+}
 
 /// Everything that config files, variables and flags have said.
 struct Job {

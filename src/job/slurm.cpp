@@ -77,13 +77,17 @@ bool in_slurm_step(const Environment& environment) {
   return step_id(environment) && environment.contains("SLURM_PROCID");
 }
 
-Task slurm_task(const Environment& environment) {
+void refuse_heterogeneous_job(const Environment& environment) {
   if (parse_count(lookup(environment, "SLURM_HET_SIZE")).value_or(1) > 1) {
     throw Error(
         "this is a heterogeneous Slurm job, in which berth cannot tell which hosts and "
         "tasks belong to the step.",
         "Run the step that needs berth as an ordinary job.");
   }
+}
+
+Task slurm_task(const Environment& environment) {
+  refuse_heterogeneous_job(environment);
   Task task{.launcher = Launcher::slurm};
   RankIdentity& identity = task.identity;
   const auto counts = expand_variable(environment, "SLURM_STEP_TASKS_PER_NODE", expand_count_list);

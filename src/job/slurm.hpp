@@ -9,6 +9,8 @@ namespace berth {
 /// Whether srun started this process as a task. A batch script is none, though it has a task's id.
 bool in_slurm_step(const Environment& environment);
 
+/// Throws Error in a job of several components.
+void refuse_heterogeneous_job(const Environment& environment);
 /// This process as a task of its step. Throws Error.
 Task slurm_task(const Environment& environment);
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <pmix.h>
 #include <pmix_server.h>
 #include <sys/eventfd.h>
 #include <unistd.h>

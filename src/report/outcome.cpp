@@ -52,11 +52,10 @@ std::string rank_message(const Cause& cause, const RankRecord& rank) {
 
 std::string headline(const AttemptRecord& attempt) {
   const Cause& cause = attempt.cause;
-  return cause.rank ? rank_message(cause, attempt.ranks.at(static_cast<std::size_t>(*cause.rank)))
-                    : cause.text;
+  return cause.rank ? rank_message(cause, attempt.rank(*cause.rank)) : cause.text;
 }
 
-Json rank_json(const RankRecord& rank, std::size_t number) {
+Json rank_json(const RankRecord& rank, int number) {
   const auto if_started = [&](const Json& value) { return rank.pid != 0 ? value : Json(); };
   const RankEnd end = rank.end.value_or(RankEnd());
   const auto if_ended = [&](const Json& value) { return rank.end ? value : Json(); };
@@ -87,9 +86,8 @@ Json attempt_json(const AttemptRecord& attempt) {
   const Cause& cause = attempt.cause;
   Json failure;
   if (cause.rank) {
-    const auto number = static_cast<std::size_t>(*cause.rank);
-    failure = rank_json(attempt.ranks.at(number), number);
-    failure["last_stderr"] = last_lines(attempt.ranks[number].last_errors);
+    failure = rank_json(attempt.rank(*cause.rank), *cause.rank);
+    failure["last_stderr"] = last_lines(attempt.rank(*cause.rank).last_errors);
   }
   return {{"status", cause.status},       {"ending", name_of(cause.ending)},
           {"message", headline(attempt)}, {"started", attempt.started},
@@ -109,14 +107,14 @@ std::string signal_name(int number) {
 std::string closing_message(const AttemptRecord& attempt) {
   std::string text = headline(attempt);
   if (const auto rank = attempt.cause.rank) {
-    const auto lines = last_lines(attempt.ranks.at(static_cast<std::size_t>(*rank)).last_errors);
+    const auto lines = last_lines(attempt.rank(*rank).last_errors);
     if (!lines.empty()) text += "\nThe end of its stderr:\n | " + join(lines, "\n | ");
   }
   if (attempt.cause.ending != Ending::stall) return text;
-  for (std::size_t number = 0; number < attempt.ranks.size(); ++number) {
-    const RankRecord& rank = attempt.ranks[number];
+  int number = attempt.first_rank;
+  for (const RankRecord& rank : attempt.ranks) {
     const bool had_ended = rank.end && !rank.stopped;
-    text += fmt::format("\n rank {} on {}: {}", number, rank.host,
+    text += fmt::format("\n rank {} on {}: {}", number++, rank.host,
                         had_ended            ? how_it_ended(*rank.end)
                         : rank.state.empty() ? "no answer"
                                              : rank.state);
@@ -132,8 +130,8 @@ std::string summary_json(const std::vector<std::string>& command,
   report["started"] = attempts.front().started;
   report["restarts"] = attempts.size() - 1;
   report["ranks"] = Json::array();
-  for (std::size_t number = 0; number < last.ranks.size(); ++number)
-    report["ranks"].push_back(rank_json(last.ranks[number], number));
+  int number = last.first_rank;
+  for (const RankRecord& rank : last.ranks) report["ranks"].push_back(rank_json(rank, number++));
   report["attempts"] = Json::array();
   for (const AttemptRecord& attempt : attempts) report["attempts"].push_back(attempt_json(attempt));
   return json_text(report);

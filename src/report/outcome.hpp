@@ -57,7 +57,12 @@ struct AttemptRecord {
   Cause cause;
   double started = 0;
   double ended = 0;
+  int first_rank = 0;  ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
+
+  [[nodiscard]] const RankRecord& rank(int number) const {
+    return ranks.at(static_cast<std::size_t>(number - first_rank));
+  }
 };
 
 /// "SIGKILL".

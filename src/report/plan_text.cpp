@@ -97,6 +97,13 @@ std::string idle_table(const Plan& plan) {
 
 }  // namespace
 
+std::string binding_text(const Binding& binding) {
+  return fmt::format("CPUs {}, memory {}", binding.cpus.str(),
+                     binding.policy == MemPolicy::none
+                         ? "not bound"
+                         : name_of(binding.policy) + " " + binding.mems.str());
+}
+
 std::string plan_text(const NodePlan& node, bool colour) {
   const auto& [machine, plan] = node;
   std::string about = "Machine: " + machine_summary(machine);

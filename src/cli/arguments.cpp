@@ -1,0 +1,260 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "job/config.hpp"
+#include "report/table.hpp"
+
+namespace berth::cli {
+namespace {
+
+/// These two act before the others are applied, so they set nothing themselves.
+const std::vector<Option>& early_options() {
+  static const std::vector<Option> options{
+      {"config", {}, "FILE", general_options, false, "Read more defaults from this YAML file", {}},
+      {"help", {"h"}, "", general_options, false, "Show this help", {}}};
+  return options;
+}
+
+std::vector<const Option*> options_of(const Syntax& syntax) {
+  std::vector<const Option*> options;
+  options.reserve(syntax.extra.size());
+  for (const Option& option : syntax.extra) options.push_back(&option);
+  for (const auto* table : {&all_options(), &early_options()}) {
+    for (const Option& option : *table) {
+      const auto same = [&](const Option& own) { return own.name == option.name; };
+      if ((option.group & (syntax.groups | general_options)) != 0 &&
+          std::none_of(syntax.extra.begin(), syntax.extra.end(), same)) {
+        options.push_back(&option);
+      }
+    }
+  }
+  return options;
+}
+
+bool is_called(const Option& option, std::string_view name) {
+  return option.name == name ||
+         std::find(option.aliases.begin(), option.aliases.end(), name) != option.aliases.end();
+}
+
+std::string dashed(const std::string& name) { return (name.size() == 1 ? "-" : "--") + name; }
+
+class Parser {
+ public:
+  Parser(const Syntax& syntax, const Words& words)
+      : syntax_(syntax), words_(words), options_(options_of(syntax)) {}
+
+  Arguments run() && {
+    while (next_ < words_.size() && words_[next_].size() > 1 && words_[next_].starts_with('-')) {
+      const std::string& word = words_[next_++];
+      if (word == "--") break;
+      read_flag(word);
+    }
+    result_.rest.assign(words_.begin() + static_cast<std::ptrdiff_t>(next_), words_.end());
+    result_.help = result_.has("help");
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] const Option* named(std::string_view name) const {
+    const auto found = std::find_if(options_.begin(), options_.end(),
+                                    [name](const Option* each) { return is_called(*each, name); });
+    return found == options_.end() ? nullptr : *found;
+  }
+
+  [[nodiscard]] const Option* by_prefix(const std::string& name, std::string_view spelling) const {
+    std::vector<const Option*> matches;
+    Words names;
+    for (const Option& option : syntax_.extra) {
+      if (!option.name.starts_with(name)) continue;
+      matches.push_back(&option);
+      names.push_back(dashed(option.name));
+    }
+    if (matches.size() > 1) {
+      throw Error(fmt::format("{} could be any of {}.", quote(spelling), join(names, ", ")));
+    }
+    return matches.empty() ? nullptr : matches.front();
+  }
+
+  void read_flag(std::string_view word) {
+    auto [spelling, value] = cut(word, '=');
+    const bool is_long = spelling.starts_with("--");
+    const std::string_view bare = spelling.substr(is_long ? 2 : 1);
+    const std::string name = bare.size() == 1 ? std::string(bare) : canonical_name(bare);
+    // mpirun's users write long flags with one hyphen.
+    const Option* option = is_long && name.size() == 1 ? nullptr : named(name);
+    if (option == nullptr && is_long && syntax_.prefixes) option = by_prefix(name, spelling);
+    if (option == nullptr && !is_long && !refusal(name)) {
+      // "-n4" and "-xA=1".
+      const Option* letter = named(bare.substr(0, 1));
+      if (letter != nullptr && !letter->value.empty() &&
+          (letter->value != "N" || parse_integer(word.substr(2)))) {
+        option = letter;
+        spelling = word.substr(0, 2);
+        value = word.substr(2);
+      }
+    }
+    if (option == nullptr) reject(name, spelling);
+    if (!value && !option->value.empty()) {
+      if (next_ == words_.size() || words_[next_] == "--" ||
+          (words_[next_].starts_with("--") && option->value != "OPTIONS")) {
+        throw Error(fmt::format("{} needs a value: {}.", spelling, option->value));
+      }
+      value = words_[next_++];
+    }
+    result_.flags.push_back({option, std::string(spelling), std::string(value.value_or("on"))});
+  }
+
+  [[nodiscard]] std::optional<std::string> refusal(const std::string& name) const {
+    for (const Refusal& each : syntax_.refused) {
+      if (each.name == name) return each.cure;
+    }
+    return std::nullopt;
+  }
+
+  [[noreturn]] void reject(const std::string& name, std::string_view spelling) const {
+    const std::string not_taken =
+        fmt::format("{} does not take {}.", syntax_.command, printable(spelling));
+    if (const auto cure = refusal(name)) throw Error(not_taken, *cure);
+    const std::string see_help = fmt::format("'{} --help' lists its options.", syntax_.command);
+    if (std::any_of(all_options().begin(), all_options().end(),
+                    [&](const Option& other) { return is_called(other, name); })) {
+      throw Error(not_taken, see_help);
+    }
+    Words names;
+    for (const Option* option : options_) names.push_back(option->name);
+    throw Error(fmt::format("{} has no option {}.", syntax_.command, quote(spelling)),
+                name.size() == 1
+                    ? see_help
+                    : fmt::format("Did you mean --{}? {}", nearest_name(name, names), see_help));
+  }
+
+  const Syntax& syntax_;
+  const Words& words_;
+  std::vector<const Option*> options_;
+  std::size_t next_ = 0;
+  Arguments result_;
+};
+
+/// A flag outranks a map that says otherwise, but cannot shape cores that the map has fixed.
+void settle_map(const Arguments& arguments, Request& request) {
+  if (request.map.empty()) return;
+  if (arguments.has("mem")) {
+    for (MapEntry& entry : request.map) entry.policy.reset();
+  }
+  for (const char* name : {"scope", "smt", "cores-per-rank", "reserve-cores"}) {
+    if (!arguments.has(name)) continue;
+    throw Error(fmt::format("--{} has no effect with a map, which fixes each rank's CPUs.", name),
+                "Leave one of the two out.");
+  }
+}
+
+const char* heading(unsigned group) {
+  switch (group) {
+    case count_options:
+    case placement_options:
+      return "Placement";
+    case host_options:
+      return "Hosts";
+    case rank_options:
+    case launch_options:
+      return "Launch";
+    case supervision_options:
+      return "Supervision";
+    case output_options:
+      return "Output";
+    case general_options:
+      return "General";
+    default:
+      return "Report";
+  }
+}
+
+std::string option_help(const Option& option) {
+  constexpr std::size_t column = 32;
+  std::string names = "  ";
+  for (const std::string& alias : option.aliases) {
+    if (alias.size() == 1) names += dashed(alias) + ", ";
+  }
+  names += dashed(option.name) + (option.value.empty() ? "" : " " + option.value);
+  const std::string indent(column, ' ');
+  names += names.size() + 2 > column ? "\n" + indent : indent.substr(names.size());
+  return names + join(wrap(option.help, report_width - column), "\n" + indent) + "\n";
+}
+
+}  // namespace
+
+bool Arguments::has(std::string_view name) const {
+  return std::any_of(flags.begin(), flags.end(),
+                     [name](const Given& given) { return given.option->name == name; });
+}
+
+Arguments parse_arguments(const Syntax& syntax, const Words& words) {
+  return Parser(syntax, words).run();
+}
+
+Job make_job(const Arguments& arguments, const Environment& environment, const Defaults& defaults) {
+  std::string config;
+  for (const Arguments::Given& given : arguments.flags) {
+    if (given.option->name == "config") config = given.value;
+  }
+  Job job = configured_job("", environment, config);
+  if (defaults) defaults(job);
+  std::optional<int> total;
+  std::optional<int> per_node;
+  for (const auto& [option, spelling, value] : arguments.flags) {
+    try {
+      if (option->set) option->set(job, value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", spelling, error.what()));
+    }
+    if (option->name == "ranks") total = job.total_ranks;
+    if (option->name == "nproc-per-node") per_node = job.placement.ranks;
+  }
+  if (total && per_node) {
+    throw Error("-n and --nproc-per-node both say how many ranks there are.",
+                "Give the count for the whole job, or the one for each node.");
+  }
+  settle_map(arguments, job.placement);
+  log::set_level(job.log_level);
+  return job;
+}
+
+void refuse_rest(const Syntax& syntax, const Arguments& arguments) {
+  if (arguments.rest.empty()) return;
+  throw Error(fmt::format("{} takes only options, and {} is not one.", syntax.command,
+                          quote(arguments.rest.front())),
+              fmt::format("'{} --help' lists them.", syntax.command));
+}
+
+int show_help(const Syntax& syntax) {
+  std::string text = fmt::format("usage: {} {}\n\n{}\n", syntax.command, syntax.usage,
+                                 join(wrap(syntax.about, report_width), "\n"));
+  const std::vector<const Option*> options = options_of(syntax);
+  for (const std::string_view title :
+       {"Placement", "Hosts", "Launch", "Supervision", "Output", "Report", "General"}) {
+    std::string lines;
+    for (const Option* option : options) {
+      if (heading(option->group) == title) lines += option_help(*option);
+    }
+    if (!lines.empty()) text += fmt::format("\n{}:\n{}", title, lines);
+  }
+  print(text);
+  return 0;
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text))
+    throw Error(fmt::format("cannot write to stdout: {}.", errno_text()));
+}
+
+bool use_colour(const Environment& environment) {
+  return isatty(STDOUT_FILENO) != 0 && !lookup_nonempty(environment, "NO_COLOR") &&
+         lookup(environment, "TERM") != "dumb";
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "binding/bind.hpp"
+#include "cli/commands.hpp"
+#include "job/program.hpp"
+#include "job/task_plan.hpp"
+#include "report/plan_text.hpp"
+
+namespace berth::cli {
+
+int exec_command(const Words& words, const Environment& environment) {
+  const char* counted = "The launcher around berth exec says how many ranks there are.";
+  const Syntax syntax{
+      .command = "berth exec",
+      .usage = "[options] -- COMMAND [ARGUMENT...]",
+      .about =
+          "Binds one task of srun, mpirun or torchrun next to its GPU, gives it the variables "
+          "of a rank, and becomes COMMAND.",
+      .groups = placement_options | rank_options,
+      .extra = {export_option(environment)},
+      .refused = {
+          {"n", counted}, {"np", counted}, {"ranks", counted}, {"nproc-per-node", counted}}};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  const Job job = make_job(arguments, environment, [&](Job& defaults) {
+    // An inherited port stands against a configured one, though not against a flag.
+    if (lookup_nonempty(environment, "MASTER_PORT")) defaults.master_port.reset();
+  });
+  if (arguments.rest.empty()) {
+    throw Error("there is no command to run.", "For example: srun berth exec -- python3 train.py");
+  }
+
+  Environment variables = environment;
+  overlay(variables, job.exports);
+  if (!job.master_addr.empty()) variables["MASTER_ADDR"] = job.master_addr;
+  if (job.master_port) variables["MASTER_PORT"] = std::to_string(*job.master_port);
+  const auto task = find_task(variables);
+  if (!task) {
+    throw Error("berth exec found no launcher that says which rank this is.",
+                "Start it under srun, mpirun or torchrun, or set LOCAL_RANK and LOCAL_WORLD_SIZE. "
+                "berth run starts the ranks itself.");
+  }
+  const TaskPlan planned = plan_task(*task, job.placement, job.gpu_types, variables);
+  const Findings& findings = planned.node.plan.findings;
+  const bool speaks = task->local_rank == 0 || planned.alone;
+  // Warnings are about the node. Notes are the same on each of thousands, so one rank gives them.
+  if (speaks)
+    log::findings(
+        {findings.warnings, task->identity.rank == 0 ? findings.notes : std::vector<Finding>()});
+  if (job.strict && !findings.warnings.empty()) {
+    if (!speaks) return exit_status::launch_error;
+    throw strict_refusal();
+  }
+
+  const auto local_rank = static_cast<std::size_t>(task->local_rank);
+  const Binding& binding = planned.node.plan.ranks.at(local_rank).binding;
+  if (planned.request.bind) apply_binding(binding);
+  log::debug(fmt::format("rank {} on {}: {}.", task->identity.rank, planned.node.machine.name,
+                         binding_text(binding)));
+  overlay(variables, placement_variables(planned.node, local_rank, planned.request, variables));
+  overlay(variables, identity_variables(task->identity));
+  become(arguments.rest, variables);
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,104 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "job/task.hpp"
+#include "launch/keeper.hpp"
+
+namespace berth::cli {
+namespace {
+
+int agent_command(const Words& words, const Environment& environment) {
+  if (words.empty()) return keep_agent(std::nullopt);
+  if (words == Words{"--task"}) {
+    return keep_agent(number_variable(environment, "SLURM_PROCID", 0, max_ranks));
+  }
+  throw Error("berth agent is for berth run to start, on each node.");
+}
+
+struct Command {
+  std::string_view name;
+  std::string_view about;  ///< Empty for one that users do not call.
+  int (*run)(const Words&, const Environment&);
+  int error_status;
+};
+
+constexpr std::array commands{
+    Command{"topo", "Describe the machine, and what this process may use", topo_command,
+            exit_status::bad_input},
+    Command{"plan", "Show the placement that a launch would use, and why", plan_command,
+            exit_status::bad_input},
+    Command{"run", "Start and supervise all ranks: here, over ssh, or through Slurm", run_command,
+            exit_status::launch_error},
+    Command{"exec", "Bind one task of srun, mpirun or torchrun, and become its command",
+            exec_command, exit_status::launch_error},
+    Command{"ps", "Compare running ranks' threads and pages with their plan", ps_command,
+            exit_status::bad_input},
+    Command{"bind-launch", "Take the command line of bind_launch.py", bind_launch_command,
+            exit_status::launch_error},
+    Command{"agent", "", agent_command, exit_status::launch_error}};
+
+std::string overview() {
+  std::string text =
+      "usage: berth COMMAND [options]\n\n"
+      "berth starts each rank of a job on the cores and the memory next to its GPU.\n\n";
+  for (const Command& command : commands) {
+    if (!command.about.empty()) text += fmt::format("  {:<13}{}\n", command.name, command.about);
+  }
+  return text +
+         "\n'berth COMMAND --help' lists a command's options, and 'berth --version' the version.\n";
+}
+
+const Command& command_named(const std::string& word) {
+  Words names;
+  for (const Command& command : commands) {
+    if (command.name == canonical_name(word)) return command;
+    if (!command.about.empty()) names.emplace_back(command.name);
+  }
+  throw Error(fmt::format("there is no command {}.", quote(word)),
+              word.starts_with('-')
+                  ? "Options follow the command, as in 'berth run -n 2 -- python3 train.py'."
+                  : fmt::format("Did you mean 'berth {}'? 'berth --help' lists them.",
+                                nearest_name(word, names)));
+}
+
+int dispatch(Words words, int& error_status) {
+  if (words.empty()) {
+    write_all(2, overview());
+    return exit_status::bad_input;
+  }
+  if (words.front() == "help" && words.size() > 1) words = {words[1], "--help"};
+  const std::string name = words.front();
+  if (name == "--help" || name == "-h" || name == "help") {
+    print(overview());
+    return 0;
+  }
+  if (name == "--version" || name == "-V" || name == "version") {
+    print("berth " BERTH_VERSION "\n");
+    return 0;
+  }
+  const Command& command = command_named(name);
+  error_status = command.error_status;
+  return command.run({words.begin() + 1, words.end()}, current_environment());
+}
+
+}  // namespace
+}  // namespace berth::cli
+
+int main(int count, char** arguments) {
+  int error_status = berth::exit_status::bad_input;
+  try {
+    berth::fill_standard_descriptors();
+    return berth::cli::dispatch({arguments + std::min(count, 1), arguments + count}, error_status);
+  } catch (const berth::StatusError& error) {
+    berth::log::error(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    berth::log::error(error.what());
+    return error_status;
+  }
+}

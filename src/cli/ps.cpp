@@ -1,0 +1,42 @@
+#include "report/ps.hpp"
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "machine/probe.hpp"
+
+namespace berth::cli {
+
+int ps_command(const Words& words, const Environment& environment) {
+  const auto set_format = [](Job& job, const std::string& text) {
+    job.format = static_cast<Format>(choose(text, {"text", "json"}));
+  };
+  const Syntax syntax{
+      .command = "berth ps",
+      .usage = "[options]",
+      .about =
+          "Compares the threads and pages of your running ranks on this node with their plan. "
+          "It exits 1 if a thread has left its CPUs, or a rank has shrunk to one core.",
+      .extra = {{"format",
+                 {},
+                 "text|json",
+                 format_options,
+                 false,
+                 "The form of the report",
+                 set_format}}};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  refuse_rest(syntax, arguments);
+  const Job job = make_job(arguments, environment);
+
+  const Machine machine = probe_machine(environment, job.gpu_types);
+  std::vector<Inspection> ranks;
+  bool healthy = true;
+  for (LiveRank& rank : find_live_ranks()) {
+    healthy =
+        ranks.emplace_back(inspect_rank(machine, std::move(rank))).problems.empty() && healthy;
+  }
+  print(job.format == Format::json ? ps_json(ranks) : ps_text(ranks, use_colour(environment)));
+  return healthy ? 0 : exit_status::check_failed;
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/torchrun.hpp"
+#include "launch/head.hpp"
+
+namespace berth::cli {
+
+Option export_option(const Environment& environment) {
+  const auto set = [&environment](Job& job, const std::string& text) {
+    const auto [name, given] = cut(text, '=');
+    if (name.empty()) throw Error("it needs a name: -x NAME or -x NAME=VALUE.");
+    const auto value = given ? std::optional(std::string(*given)) : lookup(environment, name);
+    if (!value) {
+      log::warning(fmt::format("-x names {}, which is not set.\nExport it, or give it a value.",
+                               quote(name)));
+    } else if (name == "MASTER_ADDR" || name == "MASTER_PORT") {
+      option_named(canonical_name(name)).set(job, *value);
+    } else {
+      job.exports[std::string(name)] = *value;
+    }
+  };
+  return {"export",
+          {"x"},
+          "NAME[=VALUE]",
+          launch_options,
+          false,
+          "Set a variable in every rank, even one that would not travel to other hosts",
+          set};
+}
+
+int launch(const Job& job, const Environment& environment) {
+  const Route route = choose_route(job, environment);
+  if (!job.dry_run) return run_job(job, route);
+  if (route.links.front().transport != Transport::srun) {
+    return print_plan(job, route, environment) || !job.strict ? 0 : exit_status::launch_error;
+  }
+  Words line;
+  for (const std::string& word : route.links.front().command) line.push_back(shell_word(word));
+  print(join(line, " ") + "\n");
+  return 0;
+}
+
+int run_command(const Words& words, const Environment& environment) {
+  Syntax syntax{
+      .command = "berth run",
+      .usage = "[options] -- COMMAND [ARGUMENT...]",
+      .about =
+          "Starts every rank of a job on the cores and the memory next to its GPU, and "
+          "supervises them: here, over ssh, or through srun inside a Slurm job. It exits with "
+          "the status of the first rank that fails.",
+      .groups = count_options | placement_options | host_options | rank_options | launch_options |
+                supervision_options | output_options,
+      .extra = {export_option(environment)}};
+  add_torchrun_flags(syntax);
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  Job job = make_job(arguments, environment);
+  if (arguments.rest.empty() && !job.dry_run) {
+    throw Error("there is no command to run.", "For example: berth run -- python3 train.py");
+  }
+  job.command = torchrun_command(arguments, environment);
+  return launch(job, environment);
+}
+
+}  // namespace berth::cli

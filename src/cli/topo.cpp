@@ -1,0 +1,38 @@
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "job/node_plan.hpp"
+#include "machine/probe.hpp"
+#include "report/json.hpp"
+#include "report/svg.hpp"
+#include "report/topo_text.hpp"
+
+namespace berth::cli {
+
+int topo_command(const Words& words, const Environment& environment) {
+  const Syntax syntax{
+      .command = "berth topo",
+      .usage = "[options]",
+      .about =
+          "Describes the machine: its sockets, NUMA nodes, L3 groups, cores, GPUs and NICs, "
+          "and what this process may use.",
+      .groups = format_options | machine_options | save_options};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  refuse_rest(syntax, arguments);
+  const Job job = make_job(arguments, environment);
+
+  Machine machine = find_machine(job.topology, environment, job.gpu_types);
+  if (!job.save.empty()) {
+    write_file(job.save, save_machine(machine, job.topology, environment));
+    log::info("saved the machine in " + quote(job.save) + ", for berth plan --topology.");
+    if (!arguments.has("format")) return 0;
+  }
+  const std::vector<VendorView> views = visible_gpus(machine, environment);
+  print(job.format == Format::text   ? topo_text(machine, views, use_colour(environment))
+        : job.format == Format::json ? topo_json(machine, views)
+                                     : draw_svg({std::move(machine), {}}));
+  return 0;
+}
+
+}  // namespace berth::cli

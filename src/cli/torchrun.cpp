@@ -1,0 +1,63 @@
+#include "cli/torchrun.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "job/program.hpp"
+
+namespace berth::cli {
+
+void add_torchrun_flags(Syntax& syntax) {
+  const auto backend = [](Job& /*job*/, const std::string& text) {
+    if (lower(text) == "static") return;
+    throw Error(fmt::format("berth has no {} rendezvous, only a static one.", quote(text)),
+                "Give each launcher its --node-rank, or start the job once, with --hosts.");
+  };
+  const auto add = [&](const char* name, Words aliases, const char* value, const char* help,
+                       std::function<void(Job&, const std::string&)> set) {
+    syntax.extra.push_back(
+        {name, std::move(aliases), value, launch_options, false, help, std::move(set)});
+  };
+  add("module", {"m"}, "", "The command is a Python module, as for torchrun", {});
+  add("no-python", {}, "", "Never put Python before a command that ends in .py", {});
+  add("rdzv-endpoint", {}, "HOST[:PORT]", "torchrun's name for --master-addr",
+      option_named("master-addr").set);
+  add("rdzv-backend", {}, "static", "The only rendezvous that berth has", backend);
+
+  const auto refuse = [&](std::initializer_list<const char*> names, const char* cure) {
+    for (const char* name : names) syntax.refused.push_back({name, cure});
+  };
+  refuse({"rdzv-id", "rdzv-conf", "local-addr"},
+         "berth has only torchrun's static rendezvous: --nnodes, --node-rank and --master-addr.");
+  refuse({"redirects", "r", "tee", "t", "logs-specs", "duplicate-stdout-filters",
+          "duplicate-stderr-filters"},
+         "--log-dir keeps each rank's output, and --tag-output marks its lines.");
+  refuse({"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown.");
+  refuse({"numa-binding"}, "berth binds by default; --scope chooses how.");
+  refuse({"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU.");
+  refuse({"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
+          "signals-to-handle"},
+         "It sets a part of torchrun that berth does not have. Leave it out.");
+}
+
+Words torchrun_command(const Arguments& arguments, const Environment& environment) {
+  Words command = arguments.rest;
+  if (command.empty()) return command;
+  const std::string& name = command.front();
+  // A script that a shell could run from that name is left to its own first line.
+  const bool script = name.ends_with(".py") && path_exists(name) &&
+                      (name.find('/') == std::string::npos || access(name.c_str(), X_OK) != 0);
+  if (arguments.has("module")) {
+    command.insert(command.begin(), "-m");
+  } else if (!script || arguments.has("no-python")) {
+    return command;
+  }
+  const auto chosen = lookup_nonempty(environment, "PYTHON_EXEC");
+  command.insert(command.begin(), {chosen ? *chosen : find_python(environment), "-u"});
+  return command;
+}
+
+}  // namespace berth::cli

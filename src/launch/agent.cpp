@@ -1,0 +1,240 @@
+#include "launch/agent.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "binding/bind.hpp"
+#include "binding/live_ranks.hpp"
+#include "job/ports.hpp"
+#include "launch/address.hpp"
+#include "launch/node_job.hpp"
+#include "launch/pmi_service.hpp"
+#include "launch/ranks.hpp"
+#include "launch/sweep.hpp"
+#include "launch/uplink.hpp"
+
+namespace berth {
+namespace {
+
+/// The ranks and what serves them, from the head's Start on.
+struct Launch {
+  Launch(const NodeJob& job, protocol::Start message, const JobSpace& space, bool crowded,
+         const SendMessage& send)
+      : start(std::move(message)),
+        layout(job.layout(start)),
+        cgroup(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
+        ranks(layout.first_rank, start.window, job.setup().merge_stderr, send),
+        pmi(job.pmi(), layout, space, crowded, send) {}
+
+  protocol::Start start;
+  PmiLayout layout;
+  Fd cgroup;
+  Ranks ranks;
+  PmiService pmi;
+  std::vector<LiveRank> live;
+  Fd published;
+};
+
+class Agent {
+ public:
+  Agent(std::optional<int> task, pid_t keeper, SignalQueue& signals, KeeperNotes& notes)
+      : task_(task.has_value()),
+        keeper_(keeper),
+        signals_(signals),
+        notes_(notes),
+        uplink_(task, [this](const protocol::Message& message) {
+          guarded([&] { std::visit([this](const auto& content) { on(content); }, message); });
+        }) {}
+
+  void run() {
+    uplink_.send(protocol::Hello{node_name(current_environment(), task_)});
+    for (Poller poller;; poller.wait()) {
+      poller.on_readable(signals_.fd(), [this] { take_signals(); });
+      if (launch_ && !sweep_) guarded([&] { start_some(poller); });
+      if (sweep_ && !done_ && sweep_->advance(poller)) finish();
+      if (launch_ && !done_) {
+        launch_->ranks.watch(poller, uplink_.lost());
+        launch_->pmi.watch(poller);
+      }
+      uplink_.watch(poller);
+      if (done_ && uplink_.flushed()) return;
+      if (uplink_.lost() && !sweep_) {
+        stop(uplink_.fell_silent() ? grace_when_lost_ : notes_.grace);
+        poller.wake_at(Clock::now());
+      }
+    }
+  }
+
+ private:
+  /// The head decides what follows an error, so the agent reports it and goes on listening.
+  template <typename Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      const auto* exact = dynamic_cast<const StatusError*>(&error);
+      const int status = exact != nullptr ? exact->status() : exit_status::launch_error;
+      uplink_.send(protocol::Failed{status, error.what()});
+      failed_ = true;
+    }
+  }
+
+  void on(const protocol::Setup& setup) {
+    notes_.grace = setup.grace;
+    setup.job_id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
+    grace_when_lost_ = setup.grace_when_lost;
+    uplink_.expect_heartbeats(setup.silence);
+    if (setup.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
+    uplink_.send(job_.emplace(setup, current_environment()).report());
+  }
+
+  void on(const protocol::FindAddress& request) {
+    port_ = claim_port(request.required_port, request.usual_port, request.used_ports);
+    uplink_.send(protocol::Address{address_towards(request.peers), port_.port});
+  }
+
+  void on(const protocol::Start& start) {
+    if (!job_ || sweep_) return;
+    CpuSet cpus;
+    const auto ranks = job_->report().ranks;
+    for (const protocol::PlannedRank& rank : ranks) cpus |= rank.binding.cpus;
+    launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_),
+                    cpus.size() < ranks.size(),
+                    [this](const protocol::Message& message) { uplink_.send(message); });
+  }
+
+  void on(const protocol::Credit& credit) {
+    if (launch_) launch_->ranks.credit(credit);
+  }
+  void on(const protocol::Input& input) {
+    if (launch_) launch_->ranks.give_input(input.bytes);
+  }
+  void on(const protocol::Forward& forward) {
+    if (launch_) launch_->ranks.signal(forward.signal);
+  }
+  void on(const PmiMessage& message) {
+    if (launch_) launch_->pmi.deliver(message);
+  }
+
+  void on(const protocol::Suspend& suspend) {
+    uplink_.set_suspended(suspend.suspended);
+    suspended_ = suspend.suspended;
+    if (suspended_) {
+      freeze_descendants();
+    } else {
+      thaw_descendants();
+    }
+  }
+
+  void on(const protocol::Stop& request) {
+    if (request.describe && launch_) launch_->ranks.describe();
+    stop(request.grace);
+  }
+
+  /// Heartbeats have done their work by arriving.
+  template <typename Other>
+  void on(const Other& /*message*/) {}
+
+  /// Starts ranks for a moment at a time, so that the head is heard while thousands start.
+  void start_some(Poller& poller) {
+    if (!job_ || !launch_) return;
+    const auto count = static_cast<std::size_t>(launch_->layout.served);
+    const Instant pause = after(0.05);
+    while (!failed_ && !suspended_ && launch_->ranks.started() < count) {
+      if (Clock::now() >= pause) return poller.wake_at(pause);
+      start_next(*job_, *launch_);
+      if (launch_->ranks.started() == count) launch_->published = publish_ranks(launch_->live);
+    }
+  }
+
+  void start_next(const NodeJob& job, Launch& launch) {
+    const std::size_t index = launch.ranks.started();
+    const int rank = launch.layout.first_rank + static_cast<int>(index);
+    ChildSpec child = job.child(index, launch.start);
+    const Fd extra = launch.pmi.admit(child.environment);
+    child.prepare = [&] {
+      // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
+      if (launch.cgroup) write_all(launch.cgroup.get(), "0");
+      if (job.setup().request.bind) apply_binding(job.binding(index));
+    };
+    const double time = wall_time();
+    const pid_t pid = launch.ranks.start(std::move(child), extra.get(), std::move(input_));
+    notes_.ranks.at(index) = pid;
+    launch.live.push_back({job.setup().job_id, rank, pid, job.binding(index)});
+    uplink_.send(protocol::Started{rank, pid, time});
+  }
+
+  void take_signals() {
+    while (const auto info = signals_.take()) {
+      const auto number = static_cast<int>(info->ssi_signo);
+      if (number == SIGCHLD) {
+        reap();
+      } else if (number == SIGUSR1 || number == SIGUSR2) {
+        forward_from_keeper(number, static_cast<pid_t>(info->ssi_pid));
+      } else if (!sweep_) {
+        uplink_.send(protocol::Interrupted{getppid() == keeper_ ? number : 0});
+        stop(notes_.grace);
+      }
+    }
+  }
+
+  /// Whoever signals the agent as well as the keeper is signalling every process, ranks included.
+  void forward_from_keeper(int number, pid_t sender) {
+    if (sender != keeper_) {
+      all_signalled_until_ = after(1);
+    } else if (Clock::now() >= all_signalled_until_) {
+      on(protocol::Forward{number});
+    }
+  }
+
+  void reap() {
+    if (!launch_) return;
+    const std::vector<protocol::Exited> exits = launch_->ranks.reap();
+    launch_->pmi
+        .collect();  // The head must know that a rank ended MPI before it hears of its exit.
+    for (const protocol::Exited& exit : exits) {
+      notes_.ranks.at(static_cast<std::size_t>(exit.rank - launch_->layout.first_rank)) = 0;
+      uplink_.send(exit);
+    }
+  }
+
+  void stop(double grace) {
+    if (sweep_) return sweep_->shorten_grace(grace);
+    reap();
+    sweep_.emplace(grace, space_ ? &*space_ : nullptr);
+  }
+
+  void finish() {
+    if (launch_) launch_->ranks.drain();
+    if (space_) space_->remove();
+    uplink_.send(protocol::Done{Sweep::survivors()});
+    done_ = true;
+  }
+
+  bool task_;
+  pid_t keeper_;
+  SignalQueue& signals_;
+  KeeperNotes& notes_;
+  Uplink uplink_;
+  double grace_when_lost_ = 0;
+  Fd input_;
+  PortClaim port_;
+  std::optional<NodeJob> job_;
+  std::optional<JobSpace> space_;
+  std::optional<Launch> launch_;
+  std::optional<Sweep> sweep_;
+  Instant all_signalled_until_;
+  bool suspended_ = false;
+  bool failed_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+void run_agent(std::optional<int> task, pid_t keeper, SignalQueue& signals, KeeperNotes& notes) {
+  Agent(task, keeper, signals, notes).run();
+}
+
+}  // namespace berth

@@ -1,0 +1,401 @@
+#include "launch/attempt.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "launch/agents.hpp"
+#include "launch/input_relay.hpp"
+#include "launch/mpi_watch.hpp"
+#include "launch/roster.hpp"
+#include "launch/setup.hpp"
+#include "launch/sweep.hpp"
+#include "pmi/router.hpp"
+#include "report/plan_text.hpp"
+
+namespace berth {
+namespace {
+
+Cause own_error(std::string text, int status = exit_status::launch_error) {
+  return {Ending::error, status, std::nullopt, std::move(text)};
+}
+
+class Attempt {
+ public:
+  Attempt(const Job& job, const Route& route, HeadState& head, int number, bool plan_only)
+      : job_(job),
+        route_(route),
+        head_(head),
+        number_(number),
+        plan_only_(plan_only),
+        agents_(
+            route,
+            [this](std::size_t agent, const protocol::Message& message) {
+              guarded(
+                  [&] { std::visit([&](const auto& each) { this->on(agent, each); }, message); });
+            },
+            [this](std::size_t agent, const std::string& text) { on_lost(agent, text); }),
+        plans_(agents_.size()),
+        done_(agents_.size()),
+        mpi_(route.launchers > 1) {}
+
+  AttemptResult run() && {
+    record_.started = wall_time();
+    // Only a head whose every descendant is the job's may end them all: ssh leaves connection
+    // masters running on purpose, and a shell that became berth leaves its background jobs.
+    const bool last_resort = route_.only_here() && !has_children();
+    if (last_resort) become_subreaper();
+    guarded([this] { start_agents(); });
+    while (!agents_.finished()) turn();
+    if (last_resort && has_children()) sweep_orphans();
+    head_.console.end();
+    for (std::size_t index = 0; result_.started && index < record_.ranks.size(); ++index) {
+      record_.ranks[index].last_errors = head_.console.last_errors(index);
+    }
+    record_.ended = wall_time();
+    return std::move(result_);
+  }
+
+ private:
+  template <typename Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      end(own_error(error.what()));
+    }
+  }
+
+  void start_agents() {
+    protocol::Setup setup = describe_job(job_, route_);
+    setup.job_id = head_.job_id;
+    setup.attempt = number_;
+    setup.report = plan_only_;
+    setup.ignored_signals = head_.ignored;
+    grace_when_lost_ = setup.grace_when_lost;
+    agents_.start(setup, travelling_environment(job_, route_.environment), job_.remote.timeout);
+  }
+
+  void turn() {
+    poller_.on_readable(head_.signals.fd(), [this] { take_signals(); });
+    if (input_ && !ending_) input_->watch(poller_);
+    watch_limits();
+    head_.console.watch(poller_);
+    if (head_.console.closed()) {
+      end({Ending::output_closed, exit_status::of_signal(SIGPIPE), std::nullopt,
+           "the reader of the job's output closed its pipe."});
+    }
+    agents_.watch(poller_);
+    if (sweep_ ? sweep_->advance(poller_) : agents_.finished()) {
+      sweep_.reset();
+      poller_.wake_at(Clock::now());
+    }
+    poller_.wait();
+    if (std::exchange(stop_head_, false)) suspend();
+  }
+
+  void watch_limits() {
+    if (!ending_ && poller_.reached(head_.deadline)) {
+      end({Ending::timeout, exit_status::timeout, std::nullopt,
+           fmt::format("the job reached its time limit of {:g} s (--timeout).",
+                       job_.timeout.value_or(0))});
+    }
+    // Ranks that wait for a slow reader have not stalled.
+    if (std::exchange(was_backed_up_, head_.console.backed_up()) || was_backed_up_) {
+      last_output_ = Clock::now();
+    }
+    if (!ending_ && result_.started && job_.stall_timeout &&
+        poller_.reached(after(*job_.stall_timeout, last_output_))) {
+      end({Ending::stall, exit_status::timeout, std::nullopt,
+           fmt::format("the job stalled: no rank wrote anything for {:g} s (--stall-timeout).",
+                       *job_.stall_timeout)});
+    }
+    if (poller_.reached(explain_wait_at_)) explain_wait();
+    if (poller_.reached(give_up_at_)) {
+      give_up_at_ = never;
+      log::warning("not every agent has confirmed that its processes are gone.");
+      agents_.dismiss(true);
+    }
+  }
+
+  // From the plans to the start.
+
+  void on(std::size_t agent, const protocol::Planned& planned) {
+    plans_.at(agent) = planned;
+    if (++planned_ < plans_.size() || ending_) return;
+    const Roster& roster = roster_.emplace(route_, std::move(plans_));
+    record_.first_rank = roster.first_rank();
+    record_.ranks = roster.ranks();
+    result_.findings = roster.findings();
+    if (plan_only_) {
+      result_.reports = roster.reports();
+      return end({});
+    }
+    if (number_ == 0) log::findings(result_.findings);
+    if (job_.strict && !result_.findings.warnings.empty()) {
+      throw strict_refusal();
+    }
+    if (route_.launcher > 0) return on(0, protocol::Address{"", route_.master_port.value_or(0)});
+    agents_.send(0, protocol::FindAddress{route_.master_port, job_.usual_port, head_.used_ports,
+                                          roster.peers()});
+  }
+
+  void on(std::size_t /*agent*/, const protocol::Address& address) {
+    if (ending_ || !roster_) return;
+    head_.used_ports.push_back(address.port);
+    if (head_.used_ports.size() > 100) head_.used_ports.erase(head_.used_ports.begin());
+    protocol::Start start = roster_->start();
+    start.master_addr = roster_->master_addr(address.address);
+    start.master_port = address.port;
+    start.window = head_.console.begin(
+        number_, record_.first_rank, record_.ranks.size(),
+        [this](const protocol::Credit& credit) { agents_.send(agent_of(credit.rank), credit); });
+    log::debug(fmt::format("starting {}; MASTER_ADDR is {} and MASTER_PORT is {}.",
+                           counted(record_.ranks.size(), "rank"), start.master_addr, address.port));
+    router_.emplace(roster_->agents());
+    if (record_.first_rank == 0 && !agents_.shares_input()) {
+      input_.emplace([this](const protocol::Message& message) { agents_.send(0, message); });
+    }
+    agents_.broadcast(start);
+    result_.started = true;
+    last_output_ = Clock::now();
+  }
+
+  void on(std::size_t agent, const protocol::Failed& failed) {
+    const std::string host = route_.only_here() ? "" : "on " + agents_.host(agent) + ": ";
+    end(own_error(host + failed.text, failed.status));
+  }
+
+  // While the ranks run.
+
+  void on(std::size_t /*agent*/, const protocol::Started& started) {
+    RankRecord& rank = rank_record(started.rank);
+    rank.pid = started.pid;
+    rank.started = started.time;
+    if (!log::enabled(log::Level::debug)) return;
+    log::debug(fmt::format("rank {} on {}: pid {}, {}{}.", started.rank, rank.host, rank.pid,
+                           binding_text(rank.binding),
+                           rank.gpus.empty() ? "" : ", GPU " + join(rank.gpus, ",")));
+  }
+
+  void on(std::size_t /*agent*/, const protocol::Output& output) {
+    last_output_ = Clock::now();
+    head_.console.take(output);
+  }
+
+  void on(std::size_t /*agent*/, const protocol::InputTaken& /*taken*/) {
+    if (input_) input_->taken();
+  }
+
+  void on(std::size_t agent, const PmiMessage& message) {
+    if (const auto cause = mpi_.heard(message)) end(*cause);
+    const auto delivery = router_ && !ending_ ? router_->route(agent, message) : std::nullopt;
+    if (!delivery) return;
+    if (delivery->servers.empty()) agents_.broadcast(delivery->message);
+    for (const std::size_t server : delivery->servers) agents_.send(server, delivery->message);
+  }
+
+  void on(std::size_t /*agent*/, const protocol::Exited& exited) {
+    RankRecord& rank = rank_record(exited.rank);
+    rank.end = exited.end;
+    rank.stopped = ending_ && record_.cause.rank != exited.rank;
+    if (exited.end.status() != 0)
+      return end({Ending::rank_failed, exited.end.status(), exited.rank});
+    if (const auto cause = mpi_.succeeded(exited.rank)) end(*cause);
+    if (++succeeded_ == record_.ranks.size()) end({});
+  }
+
+  void on(std::size_t agent, const protocol::Interrupted& interrupted) {
+    if (interrupted.signal == 0) {
+      return end(
+          {Ending::host_lost, exit_status::launch_error, std::nullopt,
+           fmt::format("the keeper of berth's agent on {} was killed.", agents_.host(agent))});
+    }
+    end({Ending::signal, exit_status::of_signal(interrupted.signal), std::nullopt,
+         fmt::format("berth's agent on {} got {}, and stopped the job.", agents_.host(agent),
+                     signal_name(interrupted.signal))});
+  }
+
+  void on_lost(std::size_t agent, const std::string& text) {
+    if (done_.at(agent)) return;
+    if (ending_ && result_.started && record_.cause.text != text && text != last_loss_) {
+      log::warning(last_loss_ = text);
+    }
+    end({Ending::host_lost, exit_status::launch_error, std::nullopt, text});
+  }
+
+  void take_signals() {
+    while (const auto info = head_.signals.take()) {
+      const auto number = static_cast<int>(info->ssi_signo);
+      if (number == SIGCHLD) {
+        agents_.reap();
+      } else if (number == SIGUSR1 || number == SIGUSR2) {
+        agents_.broadcast(protocol::Forward{number});
+      } else if (number == SIGTSTP) {
+        stop_head_ = true;
+      } else {
+        interrupt(number);
+      }
+    }
+  }
+
+  void suspend() {
+    agents_.broadcast(protocol::Suspend{true});
+    poller_.wake_at(Clock::now());
+    agents_.watch(poller_);
+    poller_.wait();
+    stop_this_process();
+    agents_.broadcast(protocol::Suspend{false});
+    agents_.resumed();
+    last_output_ = Clock::now();
+  }
+
+  // The end.
+
+  void interrupt(int number) {
+    // A wrapper such as timeout sends its signal to berth and to its group, and means one.
+    const bool echo = Clock::now() < after(0.02, last_interrupt_);
+    last_interrupt_ = Clock::now();
+    const bool kill = number == SIGQUIT || (number == SIGINT && ending_ && !echo);
+    head_.interrupted = true;
+    end({Ending::signal, exit_status::of_signal(number), std::nullopt,
+         fmt::format("the job was stopped by {}.", signal_name(number))});
+    if (!kill) return;
+    if (std::exchange(killed_, true)) give_up_at_ = std::min(give_up_at_, after(2));
+    stop_ranks(0);
+  }
+
+  /// Only the first cause counts.
+  void end(Cause cause) {
+    if (std::exchange(ending_, true)) return;
+    record_.cause = std::move(cause);
+    poller_.wake_at(Clock::now());  // What this sends may come too late for the present turn.
+    if (!result_.started) return agents_.dismiss(false);
+    grace_ = record_.cause.ending == Ending::host_lost ? grace_when_lost_ : job_.grace_seconds();
+    stop_ranks(grace_);
+    if (grace_ > 2) explain_wait_at_ = after(2);
+  }
+
+  void stop_ranks(double grace) {
+    if (!result_.started) return agents_.dismiss(true);
+    agents_.broadcast(protocol::Stop{grace, record_.cause.ending == Ending::stall && !killed_});
+    give_up_at_ = std::min(give_up_at_, after(grace + seconds_to_die + 10));
+    explain_wait_at_ = never;
+    if (sweep_) sweep_->shorten_grace(grace);
+  }
+
+  void explain_wait() {
+    explain_wait_at_ = never;
+    const Cause& cause = record_.cause;
+    const std::string why = cause.rank ? fmt::format("rank {} has failed", *cause.rank)
+                            : cause.ending == Ending::success ? "the ranks have ended"
+                                                              : "the job is stopping";
+    log::info(
+        fmt::format("{}; waiting up to {:g} s (--grace) for what is still running after "
+                    "SIGTERM. Ctrl-C kills it now.",
+                    why, grace_));
+  }
+
+  void on(std::size_t /*agent*/, const protocol::State& state) {
+    rank_record(state.rank).state = state.text;
+  }
+
+  void on(std::size_t agent, const protocol::Done& done) {
+    if (!done.survivors.empty()) {
+      log::warning(
+          fmt::format("on {}, SIGKILL did not end {}.\nSuch a process is stuck in a driver "
+                      "or a file system, or belongs to another user.",
+                      agents_.host(agent), done.survivors));
+    }
+    done_.at(agent) = true;
+    if (++done_count_ < done_.size()) return;
+    explain_wait_at_ = never;
+    agents_.dismiss(false);
+  }
+
+  /// The agent and its keeper were both killed, so the job's processes are the head's children.
+  void sweep_orphans() {
+    std::vector<pid_t> told;
+    for (const RankRecord& rank : record_.ranks) {
+      if (!rank.end) told.push_back(rank.pid);
+    }
+    const JobSpace space(head_.job_id, agents_.first_pid());
+    sweep_.emplace(killed_ ? 0 : job_.grace_seconds(), &space, told);
+    while (sweep_) turn();
+    space.remove();
+  }
+
+  /// Heartbeats have done their work by arriving.
+  template <typename Other>
+  void on(std::size_t /*agent*/, const Other& /*message*/) {}
+
+  RankRecord& rank_record(int rank) {
+    return record_.ranks.at(static_cast<std::size_t>(rank - record_.first_rank));
+  }
+
+  [[nodiscard]] std::size_t agent_of(int rank) const {
+    return roster_ ? roster_->agents().at(static_cast<std::size_t>(rank - record_.first_rank)) : 0;
+  }
+
+  const Job& job_;
+  const Route& route_;
+  HeadState& head_;
+  int number_;
+  bool plan_only_;
+  AttemptResult result_;
+  AttemptRecord& record_ = result_.record;
+  Poller poller_;
+  Agents agents_;
+
+  std::vector<protocol::Planned> plans_;
+  std::size_t planned_ = 0;
+  std::optional<Roster> roster_;
+  std::optional<PmiRouter> router_;
+  std::optional<InputRelay> input_;
+  std::vector<bool> done_;
+  std::size_t done_count_ = 0;
+  MpiWatch mpi_;
+  std::size_t succeeded_ = 0;
+  Instant last_output_;
+  bool was_backed_up_ = false;
+  bool stop_head_ = false;
+
+  bool ending_ = false;
+  bool killed_ = false;
+  double grace_ = 0;
+  double grace_when_lost_ = 0;
+  std::string last_loss_;
+  Instant last_interrupt_;
+  Instant explain_wait_at_ = never;
+  Instant give_up_at_ = never;
+  std::optional<Sweep> sweep_;
+};
+
+std::vector<int> watched_signals(const std::vector<int>& ignored) {
+  std::vector<int> signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+  std::erase_if(signals, [&](int number) {
+    return std::find(ignored.begin(), ignored.end(), number) != ignored.end();
+  });
+  signals.push_back(SIGCHLD);
+  return signals;
+}
+
+}  // namespace
+
+HeadState::HeadState(const Job& job)
+    : ignored(ignored_signals()),
+      signals(watched_signals(ignored)),
+      console(job.output),
+      job_id(fmt::format("{:08x}", std::random_device()())),
+      deadline(job.timeout ? after(*job.timeout) : never) {}
+
+AttemptResult run_attempt(const Job& job, const Route& route, HeadState& head, int number,
+                          bool plan_only) {
+  return Attempt(job, route, head, number, plan_only).run();
+}
+
+}  // namespace berth

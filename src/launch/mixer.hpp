@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace berth {
+
+/// Merges many streams into one, in whole lines. It does no I/O and reads no clock.
+///
+/// Part of a line goes out when it is long, or has waited a moment, as a prompt or a progress bar
+/// must. Its source then owns the output until the line ends. If the others have to wait too long
+/// for that, the line is broken with a newline, so two sources never share one.
+class LineMixer {
+ public:
+  /// What to put before each line of a source; it may be empty.
+  using Label = std::function<std::string(std::size_t source)>;
+  /// Told how many of a source's bytes have left the mixer.
+  using Taken = std::function<void(std::size_t source, std::size_t bytes)>;
+
+  /// A source must be allowed to have more than this waiting, or its line could never start.
+  static constexpr std::size_t long_line = std::size_t{32} * 1024;
+
+  /// Takes a new set of sources. With `patient`, part of a line waits briefly for the rest.
+  void reset(std::size_t sources, bool patient, Label label, Taken taken);
+  void add(std::size_t source, std::string_view bytes, Instant now);
+  /// No source has more to come.
+  void close();
+  /// Appends what is due to `out`, until that holds `limit` bytes. Gives the time to call again.
+  Instant drain(std::string& out, std::size_t limit, Instant now);
+  /// Appends whole lines of berth's own, at once.
+  void interject(std::string_view lines, std::string& out);
+
+  [[nodiscard]] bool empty() const { return waiting_.empty(); }
+
+ private:
+  struct Source {
+    std::string pending;
+    std::size_t whole = 0;  ///< How much of `pending` is whole lines.
+    std::size_t total = 0;
+    Instant partial_since;
+    bool broken = false;  ///< The newline that ends its line has been written for it.
+  };
+
+  [[nodiscard]] bool pressing(const Source& source) const;
+  [[nodiscard]] Instant due(const Source& source) const;
+  Instant owner_yields_at(Instant now);
+  void emit(std::size_t index, std::size_t count, std::string& out, Instant now);
+  void append_labelled(std::string_view bytes, const std::string& label, std::string& out);
+  void break_line(std::string& out);
+
+  std::vector<Source> sources_;
+  std::list<std::size_t> waiting_;  ///< The sources that have bytes pending, longest waiting first.
+  Label label_;
+  Taken taken_;
+  bool patient_ = true;
+  bool closed_ = false;
+
+  char last_ = '\n';  ///< The last byte that went out.
+  std::optional<std::size_t> owner_;
+  bool bar_ = false;  ///< The owner's line is being redrawn with carriage returns.
+  Instant owned_since_;
+  Instant owner_wrote_;
+  Instant pressed_since_ = never;
+};
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/node_plan.hpp"
+#include "launch/pmi_choice.hpp"
+#include "launch/protocol.hpp"
+#include "launch/spawn.hpp"
+
+namespace berth {
+
+/// This node's name; for a Slurm `task`, the one that Slurm knows it by.
+std::string node_name(const Environment& environment, bool task);
+
+/// An agent's share of a job: the node's plan, and how each of its ranks is to be started.
+class NodeJob {
+ public:
+  /// Enters the job's directory, plans, and finds the program. Throws Error if the ranks could not
+  /// be started as asked.
+  NodeJob(protocol::Setup setup, Environment own_environment);
+
+  [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
+  [[nodiscard]] const PmiChoice& pmi() const { return pmi_; }
+  [[nodiscard]] protocol::Planned report() const;
+
+  /// Where this agent's ranks are in the job, once the head has counted all nodes' ranks.
+  [[nodiscard]] PmiLayout layout(const protocol::Start& start) const;
+  /// The binding of the agent's `index`th rank.
+  [[nodiscard]] const Binding& binding(std::size_t index) const;
+  /// That rank's command and environment; its descriptors are left to the caller.
+  [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start) const;
+
+ private:
+  void plan();
+
+  protocol::Setup setup_;
+  Environment environment_;
+  std::string address_;
+  std::string head_address_;
+  NodePlan node_;
+  std::size_t first_local_ = 0;
+  std::size_t count_ = 0;
+  bool speaks_for_node_ = true;
+  std::string program_;
+  PmiChoice pmi_;
+};
+
+}  // namespace berth

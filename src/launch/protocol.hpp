@@ -1,0 +1,177 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "job/job.hpp"
+#include "pmi/message.hpp"
+#include "report/outcome.hpp"
+
+/// What a head and its agents say to each other, in the order of a job's life. Ranks are numbered
+/// within the whole job.
+namespace berth::protocol {
+
+/// Raise this with any change to the messages, or to a type that they hold.
+inline constexpr int version = 1;
+
+enum class Role {
+  here,    ///< Plans and runs a whole node, and shares the head's directory and environment.
+  remote,  ///< The same, over ssh.
+  task,    ///< One task of a Slurm step: it runs one rank of its node's plan.
+};
+
+enum class InputMode { forwarded, descriptor };
+
+/// Agent: its host's name, right after its greeting.
+struct Hello {
+  std::string host;
+};
+
+/// Head: what to plan.
+struct Setup {
+  Role role = Role::here;
+  std::string job_id;
+  int attempt = 0;
+  int max_restarts = 0;
+  int node = 0;              ///< A task takes its node from Slurm.
+  bool among_hosts = false;  ///< Its findings are shown with those of other hosts.
+  Request request;
+  std::vector<GpuType> gpu_types;
+  bool report = false;  ///< Only the plan is wanted, as text and JSON.
+  std::vector<std::string> command;
+  std::optional<std::size_t> local_rank_argument;
+  std::string directory;
+  Environment environment;  ///< On top of the agent's own.
+  std::vector<int> ignored_signals;
+  InputMode input = InputMode::forwarded;
+  bool merge_stderr = false;
+  Pmi pmi = Pmi::automatic;
+  bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
+  double grace = 0;
+  double grace_when_lost = 0;  ///< The grace period once the head has fallen silent.
+  double silence = 0;          ///< Seconds after which a silent head counts as lost; 0 for never.
+};
+
+struct PlannedRank {
+  int local_rank = 0;
+  Binding binding;
+  std::vector<std::string> gpus;
+};
+
+/// Agent: the plan is valid, and the command is there.
+struct Planned {
+  std::string host;
+  std::string address;       ///< The one at which ssh reached it.
+  std::string head_address;  ///< The one from which ssh came.
+  int node = 0;
+  int local_size = 0;
+  std::vector<PlannedRank> ranks;  ///< Those that this agent runs.
+  Findings findings;
+  std::string text;
+  std::string json;
+};
+
+/// Agent: it cannot go on.
+struct Failed {
+  int status = 0;
+  std::string text;
+};
+
+/// Head, to the agent of rank 0: claim a port, and say how the `peers` can reach this host.
+struct FindAddress {
+  std::optional<int> required_port;
+  std::optional<int> usual_port;
+  std::vector<int> used_ports;
+  std::vector<std::string> peers;
+};
+
+struct Address {
+  std::string address;  ///< Empty if no peer is another host that it has a route to.
+  int port = 0;
+};
+
+/// Head: every node has a plan, so start the ranks. They fill the nodes in order.
+struct Start {
+  std::vector<int> ranks_per_node;
+  std::vector<std::string> node_names;
+  std::string master_addr;
+  int master_port = 0;
+  std::size_t window = 0;  ///< How much of one stream may be on its way to the reader.
+};
+
+struct Started {
+  int rank = 0;
+  int pid = 0;
+  double time = 0;
+};
+
+enum class Stream { out, err };
+
+struct Output {
+  int rank = 0;
+  Stream stream = Stream::out;
+  std::string_view bytes;
+};
+
+/// Head: so much of a stream has been passed on, and as much more may be sent.
+struct Credit {
+  int rank = 0;
+  Stream stream = Stream::out;
+  std::size_t bytes = 0;
+};
+
+/// Head: more of rank 0's stdin; no bytes are its end. The next waits for InputTaken.
+struct Input {
+  std::string_view bytes;
+};
+struct InputTaken {};
+
+/// Head: send this signal to each rank.
+struct Forward {
+  int signal = 0;
+};
+
+/// Head: stop or continue all the job's processes.
+struct Suspend {
+  bool suspended = false;
+};
+
+struct Exited {
+  int rank = 0;
+  RankEnd end;
+};
+
+/// Agent: it was sent a signal, and is ending its ranks. 0 means that its keeper died.
+struct Interrupted {
+  int signal = 0;
+};
+
+/// Head: end every process, with TERM and after `grace` KILL. A second one can shorten the wait.
+struct Stop {
+  double grace = 0;
+  bool describe = false;  ///< First send each rank's State.
+};
+
+struct State {
+  int rank = 0;
+  std::string text;
+};
+
+/// Agent: its processes are gone, but for those that it names, and all their output is sent.
+struct Done {
+  std::string survivors;
+};
+
+struct Heartbeat {};
+
+using Message = std::variant<Hello, Setup, Planned, Failed, FindAddress, Address, Start, Started,
+                             Output, Credit, Input, InputTaken, Forward, Suspend, Exited,
+                             Interrupted, Stop, State, Done, Heartbeat, PmiMessage>;
+
+/// Seconds between heartbeats, when `silence` seconds without one mean a loss.
+inline double heartbeat_interval(double silence) { return std::min(2.0, silence / 4); }
+
+}  // namespace berth::protocol

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "launch/oom.hpp"
+#include "launch/spawn.hpp"
+#include "launch/uplink.hpp"
+
+namespace berth {
+
+/// The processes of an agent's ranks, and the pipes to and from them.
+class Ranks {
+ public:
+  /// `window` is how much of each stream may be sent before the head gives credit for more.
+  Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage send);
+
+  /// Starts the next rank. With `input` empty, rank 0 reads what `give_input` is given.
+  pid_t start(ChildSpec child, int extra, Fd input);
+  [[nodiscard]] std::size_t started() const { return ranks_.size(); }
+  /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
+  std::vector<protocol::Exited> reap();
+  void signal(int number) const;
+  /// Sends the head what each running rank is doing.
+  void describe() const;
+
+  void give_input(std::string_view bytes);
+  void credit(const protocol::Credit& credit);
+  /// With `unlimited`, the head is lost: output is read and dropped, so that no rank waits for it.
+  void watch(Poller& poller, bool unlimited);
+  /// Sends all that the pipes still hold.
+  void drain();
+
+ private:
+  struct Source {
+    Fd pipe;
+    std::size_t credit = 0;
+  };
+  struct Running {
+    int rank = 0;
+    pid_t pid = 0;  ///< 0 once it is reaped.
+    Fd handle;
+    std::array<Source, 2> sources;
+  };
+
+  void collect(pid_t pid, std::vector<protocol::Exited>& exits);
+  std::size_t read(Running& rank, std::size_t stream, std::size_t limit);
+
+  int first_rank_;
+  std::size_t window_;
+  bool merge_stderr_;
+  SendMessage send_;
+  std::deque<Running> ranks_;
+  Fd nothing_;
+  Fd exit_queue_;
+  OomWatch oom_;
+  Outbox input_;
+  bool input_unanswered_ = false;
+};
+
+}  // namespace berth

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <bit>
+#include <boost/pfr/core.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/id_set.hpp"
+
+/// Plain values as bytes, field by field. Both ends run the same berth, so nothing is named.
+namespace berth::serial {
+
+class Writer {
+ public:
+  explicit Writer(std::string& out) : out_(out) {}
+
+  /// Seven bits a byte, the lowest first.
+  void number(std::uint64_t value) {
+    for (; value >= 0x80; value >>= 7) out_ += static_cast<char>(value | 0x80);
+    out_ += static_cast<char>(value);
+  }
+  void put(std::string_view text) {
+    number(text.size());
+    out_ += text;
+  }
+  void put(const std::string& text) { put(std::string_view(text)); }
+  void put(double value) { number(std::bit_cast<std::uint64_t>(value)); }
+  void put(const Environment& variables) {
+    number(variables.size());
+    for (const auto& [name, value] : variables) {
+      put(name);
+      put(value);
+    }
+  }
+  template <typename Id>
+  void put(const IdSet<Id>& ids) {
+    put(ids.str());
+  }
+  template <typename T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+  template <typename T>
+  void put(const std::vector<T>& items) {
+    number(items.size());
+    for (const T& item : items) put(item);
+  }
+  template <typename T>
+  void put(const T& value) {
+    if constexpr (std::is_scalar_v<T>) {
+      number(static_cast<std::uint64_t>(value));
+    } else {
+      boost::pfr::for_each_field(value, [this](const auto& field) { this->put(field); });
+    }
+  }
+
+ private:
+  std::string& out_;
+};
+
+/// Throws Error if the bytes run out. A string_view that it reads points into them.
+class Reader {
+ public:
+  explicit Reader(std::string_view in) : in_(in) {}
+
+  [[nodiscard]] bool at_end() const { return in_.empty(); }
+  std::uint64_t number() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = static_cast<unsigned char>(take(1).front());
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) break;
+    }
+    return value;
+  }
+  void get(std::string_view& text) { text = take(number()); }
+  void get(std::string& text) { text = take(number()); }
+  void get(double& value) { value = std::bit_cast<double>(number()); }
+  void get(Environment& variables) {
+    for (auto left = number(); left > 0; --left) get(variables[std::string(take(number()))]);
+  }
+  template <typename Id>
+  void get(IdSet<Id>& ids) {
+    ids = IdSet<Id>::parse(take(number()));
+  }
+  template <typename T>
+  void get(std::optional<T>& value) {
+    if (number() != 0) get(value.emplace());
+  }
+  template <typename T>
+  void get(std::vector<T>& items) {
+    for (auto left = number(); left > 0; --left) get(items.emplace_back());
+  }
+  template <typename T>
+  void get(T& value) {
+    if constexpr (std::is_scalar_v<T>) {
+      value = static_cast<T>(number());
+    } else {
+      boost::pfr::for_each_field(value, [this](auto& field) { this->get(field); });
+    }
+  }
+
+ private:
+  std::string_view take(std::uint64_t count) {
+    if (count > in_.size()) throw Error("a message is cut short");
+    const std::string_view taken = in_.substr(0, count);
+    in_.remove_prefix(count);
+    return taken;
+  }
+
+  std::string_view in_;
+};
+
+}  // namespace berth::serial

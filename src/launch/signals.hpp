@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <optional>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace berth {
+
+/// The signals that this process was started with set to be ignored, as nohup does to HUP.
+std::vector<int> ignored_signals();
+
+/// Ignores `ignored`, gives every other signal its default action, and blocks none.
+void reset_signals(const std::vector<int>& ignored);
+
+/// Signals as something to read. They stay blocked for the rest of the process's life, and so do
+/// PIPE, XFSZ, TTIN and TTOU, so that a read or a write fails where it would have been fatal.
+class SignalQueue {
+ public:
+  explicit SignalQueue(const std::vector<int>& signals);
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// The next signal that has arrived, if any.
+  std::optional<signalfd_siginfo> take();
+
+ private:
+  Fd fd_;
+};
+
+/// Stops this process as Ctrl-Z would have, and returns once it is continued.
+void stop_this_process();
+
+}  // namespace berth

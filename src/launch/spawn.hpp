@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+
+namespace berth {
+
+/// The one descriptor beyond stdin, stdout and stderr that a child can be given.
+inline constexpr int extra_descriptor = 3;
+
+struct ChildSpec {
+  std::string path;
+  std::vector<std::string> command;
+  Environment environment;
+  /// What become its descriptors 0 to 3. The last may be -1. It inherits no other.
+  std::array<int, 4> descriptors{};
+  bool own_session = false;  ///< It always leads a process group of its own.
+  int death_signal = 0;      ///< What it is sent if this process dies.
+  std::vector<int> ignored_signals;
+  /// Runs in the child before exec. An Error that it throws comes out of spawn.
+  std::function<void()> prepare;
+};
+
+/// Starts a child, which the caller must reap. Throws a StatusError of 126 or 127 as a shell fails.
+pid_t spawn(const ChildSpec& spec);
+
+/// Lets this process open as many files as it may ask for. Its children get the old limit.
+void raise_descriptor_limit();
+
+}  // namespace berth

@@ -1,0 +1,125 @@
+#include "launch/sweep.hpp"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "launch/signals.hpp"
+
+namespace berth {
+namespace {
+
+constexpr double scan_interval = 0.05;
+
+std::vector<Process> living_descendants() {
+  std::vector<Process> processes = descendants_of(getpid());
+  std::erase_if(processes, [](const Process& process) { return process.dead(); });
+  return processes;
+}
+
+}  // namespace
+
+void become_subreaper() { checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper"); }
+
+bool has_children() {
+  siginfo_t info{};
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+std::vector<Process> freeze_descendants() {
+  constexpr int most_rounds = 20;
+  std::vector<Process> frozen;
+  std::set<pid_t> seen;
+  for (int round = 0; round < most_rounds; ++round) {
+    const std::size_t before = frozen.size();
+    for (Process& process : living_descendants()) {
+      if (!seen.insert(process.pid).second) continue;
+      signal_process(process, SIGSTOP);
+      frozen.push_back(std::move(process));
+    }
+    if (frozen.size() == before) break;
+  }
+  return frozen;
+}
+
+void thaw_descendants() {
+  for (const Process& process : living_descendants()) signal_process(process, SIGCONT);
+}
+
+Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told)
+    : space_(space), kill_at_(after(grace)), next_scan_(std::min(kill_at_, after(scan_interval))) {
+  if (!has_children()) return;
+  // While they are frozen, none can fork a child that misses TERM, and the helpers that a handler
+  // of TERM starts, to save a checkpoint, come too late to get one.
+  const std::vector<Process> processes = freeze_descendants();
+  for (const Process& process : processes) {
+    if (std::find(told.begin(), told.end(), process.pid) == told.end()) {
+      signal_process(process, SIGTERM);
+    }
+    told_[process.pid] = process;
+  }
+  // Children first: a parent that wakes to a stopped child may take that for job control.
+  std::for_each(processes.rbegin(), processes.rend(),
+                [](const Process& process) { signal_process(process, SIGCONT); });
+}
+
+void Sweep::tell_newcomers() {
+  std::set<pid_t> orphans{getpid()};
+  for (const Process& process : living_descendants()) {
+    const auto known = told_.find(process.pid);
+    const bool fresh = known == told_.end() || known->second.started != process.started;
+    // Between fork and exec, a process has its parent's handlers, and these swallow a TERM.
+    const bool lost_it = !fresh && known->second.forked_only && !process.forked_only;
+    if (!lost_it && !(fresh && orphans.contains(process.parent))) continue;
+    orphans.insert(process.pid);
+    signal_process(process, SIGTERM);
+    signal_process(process, SIGCONT);
+    told_[process.pid] = process;
+  }
+}
+
+bool Sweep::advance(Poller& poller) {
+  if (!has_children()) return true;
+  if (!poller.reached(next_scan_)) return false;
+  next_scan_ = after(scan_interval);
+  poller.wake_at(next_scan_);
+  if (Clock::now() < kill_at_) {
+    tell_newcomers();
+    return false;
+  }
+  if (space_ != nullptr) space_->kill_cgroup();
+  const std::vector<Process> processes = living_descendants();
+  bool hope = processes.empty();
+  for (const Process& process : processes) {
+    errno = 0;
+    hope = signal_process(process, SIGKILL) || errno != EPERM || hope;
+  }
+  return Clock::now() >= after(hope ? seconds_to_die : 1, kill_at_);
+}
+
+std::string Sweep::survivors() {
+  std::vector<std::string> names;
+  if (!has_children()) return "";
+  for (const Process& process : living_descendants()) {
+    names.push_back(fmt::format("{} (pid {}, state {})", process.name, process.pid, process.state));
+  }
+  return join(names, ", ");
+}
+
+void sweep_and_reap(Sweep sweep) {
+  SignalQueue children({SIGCHLD});
+  for (Poller poller;; poller.wait()) {
+    while (waitpid(-1, nullptr, WNOHANG | __WALL) > 0) {
+    }
+    if (sweep.advance(poller)) return;
+    poller.on_readable(children.fd(), [&] { children.take(); });
+  }
+}
+
+}  // namespace berth

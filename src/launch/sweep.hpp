@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "binding/process.hpp"
+#include "launch/job_space.hpp"
+#include "launch/poller.hpp"
+
+namespace berth {
+
+/// How long a process may take to die of KILL. One that frees much GPU memory needs many seconds.
+inline constexpr double seconds_to_die = 60;
+
+/// Makes the orphans of this process's descendants its children, so that none can get away.
+void become_subreaper();
+/// Whether this process has a child, running or not yet reaped.
+bool has_children();
+/// Stops every descendant, and goes round again until none has forked meanwhile.
+std::vector<Process> freeze_descendants();
+void thaw_descendants();
+
+/// Ends every descendant of this subreaper: TERM first, and KILL after the grace period. The caller
+/// reaps the children.
+class Sweep {
+ public:
+  /// `told` are processes that have had their TERM already.
+  Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told = {});
+
+  void shorten_grace(double grace) {
+    kill_at_ = std::min(kill_at_, after(grace));
+    next_scan_ = std::min(next_scan_, kill_at_);
+  }
+  /// Does what is due. True once they are all gone, or there is no more hope of that.
+  bool advance(Poller& poller);
+  /// Those that outlived KILL, for a message; empty if none did.
+  [[nodiscard]] static std::string survivors();
+
+ private:
+  void tell_newcomers();
+
+  const JobSpace* space_;
+  Instant kill_at_;
+  Instant next_scan_;
+  std::map<pid_t, Process> told_;
+};
+
+/// Runs a sweep to its end, for a process that has nothing else to do.
+void sweep_and_reap(Sweep sweep);
+
+}  // namespace berth
