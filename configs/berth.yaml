@@ -1,0 +1,28 @@
+# Defaults for berth. It reads /etc/berth/berth.yaml, then ~/.config/berth/berth.yaml, then the
+# file in --config or BERTH_CONFIG. A key is a flag without its hyphens, and docs/reference.md says
+# which flags can be keys. The values here are the built-in ones.
+version: 1
+
+scope: socket      # socket, local or machine
+smt: on            # off uses one thread of each core
+mem: preferred     # preferred, bind, interleave or none
+reserve-cores: 0   # on each socket, left to the system
+omp-threads: auto  # auto, cores, keep or a number
+nic: off           # nearest exports a NIC for UCX and libfabric
+
+grace: 30s
+tag-output: off
+
+remote-shell: ssh
+host-timeout: 15s
+
+# Accelerators that berth does not know, and devices that it should not take for GPUs.
+# The numbers are hexadecimal, as `lspci -nn` prints them.
+gpu-types:
+  - name: tenstorrent
+    vendor: 1e52
+    classes: [1200]
+    variable: TT_VISIBLE_DEVICES  # lists the devices that a process sees, by ordinal
+  - vendor: 10de
+    devices: [128b]  # a GT 710 that only drives a screen
+    ignore: true

@@ -1,0 +1,58 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support", "labs")
+
+from labs import Lab  # noqa: E402
+from support import BERTH, ROOT, Job, need, run  # noqa: E402
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    result = (yield).get_result()
+    if result.skipped and os.environ.get("CI"):
+        result.outcome = "failed"
+        result.longrepr = f"no test may skip in CI: {result.longrepr}"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `berth run` with these arguments in the background."""
+    jobs = []
+
+    def start_job(*arguments, command=(BERTH, "run"), **options):
+        jobs.append(Job(tmp_path, [*command, *arguments], **options))
+        return jobs[-1]
+
+    yield start_job
+    for job in jobs:
+        job.clean_up()
+
+
+@pytest.fixture(scope="session")
+def allreduce(tmp_path_factory):
+    """The MPI test program, by the library that it is linked with."""
+    need("mpicc.openmpi", "mpicc.mpich")
+    folder = tmp_path_factory.mktemp("mpi")
+    for name in ("openmpi", "mpich"):
+        run(f"mpicc.{name}", ROOT / "tests/programs/allreduce.c", "-o", folder / name, status=0)
+    return {name: str(folder / name) for name in ("openmpi", "mpich")}
+
+
+@pytest.fixture(scope="module")
+def open_lab():
+    labs = []
+
+    def open_one(kind, nodes, **env):
+        # Not pytest's folder: the paths of Slurm's sockets must be short.
+        labs.append(Lab(kind, Path(tempfile.mkdtemp(prefix="lab", dir="/tmp")), env))
+        return labs[-1].up(nodes)
+
+    yield open_one
+    for lab in labs:
+        lab.down()
+        shutil.rmtree(lab.folder.parent)

@@ -1,0 +1,198 @@
+"""Starting the real berth, and watching the processes that it starts."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
+BERTH = str(BUILD / "berth")
+SHARED = ROOT.parent / "shared"
+LAB = ROOT / "tests" / "lab"
+PYTHON = "/usr/bin/python3"  # The one that has Debian's torch.
+TRAIN = str(ROOT / "examples" / "train.py")
+PATIENCE = 60
+
+
+def environment(**extra):
+    """Only what any login has, so that the caller's own job or config changes nothing."""
+    kept = {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
+            if name in os.environ}
+    return {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/nonexistent", **kept,
+            **{name: str(value) for name, value in extra.items()}}
+
+
+def run(*command, env=None, status=None, timeout=PATIENCE, text=True, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], env=environment(**(env or {})),
+                            capture_output=True, text=text, timeout=timeout, **options)
+    assert status is None or result.returncode == status, result
+    return result
+
+
+def berth(*arguments, status=0, **options):
+    return run(BERTH, *arguments, status=status, **options)
+
+
+def report(*arguments, **options):
+    return json.loads(berth(*arguments, "--format", "json", **options).stdout)
+
+
+def codes(findings):
+    return [finding["code"] for finding in findings]
+
+
+def ids(text):
+    found = set()
+    for part in filter(None, text.split(",")):
+        first, _, last = part.partition("-")
+        found.update(range(int(first), int(last or first) + 1))
+    return found
+
+
+def lines(text):
+    return sorted(text.splitlines())
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program, path=environment()["PATH"]):
+            pytest.skip(f"{program} is not installed")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def need_torch():
+    if run(PYTHON, "-c", "import importlib.util as u; assert u.find_spec('torch')").returncode:
+        pytest.skip("python3-torch is not installed")
+
+
+def own_cores(count):
+    """The CPUs of `count` cores that this process may use."""
+    allowed = os.sched_getaffinity(0)
+    cores = [ids(core) & allowed for core in report("topo")["cores"]]
+    cores = [core for core in cores if core]
+    if len(cores) < count:
+        pytest.skip(f"needs {count} cores")
+    return cores[:count]
+
+
+def wait_for(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return value
+
+
+def proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
+def state(pid):
+    return proc(pid, "stat").rpartition(b")")[2][1:2].decode()
+
+
+def all_pids():
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def marked(mark):
+    """The living processes that inherited JOB_MARK=mark, with their names."""
+    entry = f"JOB_MARK={mark}".encode()
+    return {pid: proc(pid, "comm").decode().strip() for pid in all_pids()
+            if entry in proc(pid, "environ").split(b"\0")}
+
+
+class Job:
+    """A command in the background. Its output goes to files, and its processes carry a mark."""
+
+    def __init__(self, folder, command, env=None, **options):
+        self.mark = uuid.uuid4().hex
+        self.paths = [folder / f"{self.mark}.{name}" for name in ("out", "err")]
+        with open(self.paths[0], "wb") as out, open(self.paths[1], "wb") as err:
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "cwd": folder,
+                       "start_new_session": True, **options}
+            self.process = subprocess.Popen([str(word) for word in command], **options,
+                                            env=environment(JOB_MARK=self.mark, **(env or {})))
+
+    @property
+    def out(self):
+        return self.paths[0].read_text(errors="replace")
+
+    @property
+    def err(self):
+        return self.paths[1].read_text(errors="replace")
+
+    def expect(self, text, count=1):
+        wait_for(lambda: self.out.count(text) >= count or self.process.poll() is not None)
+        assert self.out.count(text) >= count, self.err
+        return self
+
+    def processes(self):
+        return marked(self.mark)
+
+    def named(self, name):
+        return sorted(pid for pid, each in self.processes().items() if each == name)
+
+    def signal(self, number):
+        """To the head, which in a lab is not the process that was started."""
+        (head,) = self.named("berth")
+        os.kill(head, number)
+
+    def finish(self, status):
+        """Waits for the end, after which nothing of the job may be left."""
+        assert self.process.wait(PATIENCE) == status, self.err
+        assert self.processes() == {}
+        return self
+
+    def vanish(self):
+        """For a head that was killed, and so could not wait for the others."""
+        self.process.wait(PATIENCE)
+        wait_for(lambda: not self.processes())
+
+    def clean_up(self):
+        for pid in self.processes():
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except ProcessLookupError:
+                pass
+        self.process.kill()
+        self.process.wait()
+
+
+# A rank with children that try to get away: a session of their own, a double fork, no environment.
+ESCAPING = """
+setsid sleep 600 &
+( (sleep 600 &) & )
+env -i JOB_MARK="$JOB_MARK" setsid sh -c 'sleep 600 & sleep 600' &
+echo ready
+"""
+
+
+def assert_trained(output, ranks):
+    assert len({line.split()[1] for line in output.splitlines() if f" of {ranks} " in line}) == ranks
+    losses = [float(line.split()[-1]) for line in output.splitlines() if " loss " in line]
+    assert losses[-1] < losses[0] / 10
+
+
+def assert_reduced(output, ranks_by_node):
+    size = sum(ranks_by_node)
+    local = [count for count in ranks_by_node for _ in range(count)]
+    assert lines(output) == sorted(
+        f"rank {rank} of {size} sum {size * (size + 1) // 2} node {local[rank]}"
+        for rank in range(size))

@@ -1,0 +1,130 @@
+"""Which devices are GPUs, in which order, and which of them a process sees."""
+
+import os
+
+import pytest
+from fake_machine import FakeMachine, buses, column, variable
+from support import codes
+
+
+@pytest.fixture(scope="module")
+def eight(tmp_path_factory):
+    return FakeMachine(tmp_path_factory.mktemp("eight")).nvidia(0, 0, 0, 0, 1, 1, 1, 1)
+
+
+def test_ranks_follow_the_visibility_list(eight):
+    plan = eight.plan(CUDA_VISIBLE_DEVICES="5,2,7,0")
+    assert (column(plan, "mems"), buses(plan)) == (["1", "0", "1", "0"], [6, 3, 8, 1])
+    assert variable(plan, "CUDA_VISIBLE_DEVICES") == ["5,2,7,0"] * 4
+
+
+def test_a_uuid_prefix_names_a_gpu(eight):
+    plan = eight.plan(CUDA_VISIBLE_DEVICES="GPU-66666666,GPU-1")
+    assert (buses(plan), plan["warnings"]) == ([7, 2], [])
+    assert plan["ranks"][0]["gpus"][0]["uuid"] == eight.uuid(6)
+
+
+def test_a_list_stops_at_its_first_bad_entry(eight):
+    plan = eight.plan(CUDA_VISIBLE_DEVICES="0,9,1")
+    assert (buses(plan), codes(plan["warnings"])) == ([1], ["bad-device-list"])
+
+
+def test_an_empty_list_hides_every_gpu(eight):
+    plan = eight.plan(CUDA_VISIBLE_DEVICES="")
+    assert column(plan, "gpus") == [[], []]
+    assert variable(plan, "CUDA_VISIBLE_DEVICES") == [None, None]
+
+
+def test_a_mig_name_is_passed_on_with_a_warning(eight):
+    name = "MIG-0a0a0a0a-1111-2222-3333-444444444444"
+    plan = eight.plan(CUDA_VISIBLE_DEVICES=name)
+    assert variable(plan, "CUDA_VISIBLE_DEVICES") == [name]
+    assert codes(plan["warnings"]) == ["unresolved-device"]
+
+
+def test_granted_gpus_are_found_however_they_are_numbered(eight, tmp_path):
+    confined = FakeMachine(tmp_path).nvidia(0, 0, 0, 0, 1, 1, 1, 1, denied=range(4))
+    plans = eight.plan(CUDA_VISIBLE_DEVICES="4,5,6,7"), confined.plan(CUDA_VISIBLE_DEVICES="0,1,2,3")
+    for plan in plans:
+        assert buses(plan) == [5, 6, 7, 8]
+        assert column(plan, "cpus") == ["16-19,48-51", "20-23,52-55", "24-27,56-59", "28-31,60-63"]
+    assert len(confined.topo()["unavailable_gpus"]) == 4
+
+
+def test_gpus_without_a_driver_are_planned_with_a_note(tmp_path):
+    plan = FakeMachine(tmp_path).nvidia(1, 0, driver=False).plan()
+    assert (column(plan, "mems"), plan["warnings"]) == (["1", "0"], [])
+    assert "driver" in plan["notes"][0]["message"]
+
+
+def test_what_is_not_a_gpu(tmp_path):
+    machine = FakeMachine(tmp_path).nvidia(0)
+    for vendor, device, kind in [(0x1a03, 0x2000, 0x0300), (0x102b, 0x0536, 0x0300),
+                                 (0x1d0f, 0x1111, 0x0300), (0x1002, 0x515e, 0x0300),
+                                 (0x10de, 0x1af1, 0x0680), (0x10ee, 0x5000, 0x1200)]:
+        machine.device(0, vendor, device, kind)
+    machine.device(0, 0x8086, 0xa780, 0x0300, address="0000:00:02.0")
+    plan = machine.plan()
+    assert (buses(plan), plan["warnings"]) == ([1], [])
+
+
+def test_the_most_numerous_model_wins_with_a_warning(tmp_path):
+    plan = FakeMachine(tmp_path).nvidia(0, model=0x1fb0).nvidia(0, 1).plan()
+    assert (buses(plan), codes(plan["warnings"])) == ([2, 3], ["mixed-gpus"])
+    assert variable(plan, "CUDA_VISIBLE_DEVICES") == ["1,2"] * 2
+
+
+def test_amd_partitions_are_gpus(tmp_path):
+    plan = FakeMachine(tmp_path, sockets=4, cores=6).amd(0, 1, 2, 3, partitions=6).plan()
+    assert buses(plan) == [card for card in (1, 2, 3, 4) for _ in range(6)]
+    assert column(plan, "cores") == [1] * 24
+
+
+def test_amd_order_and_stacked_lists(tmp_path):
+    machine = FakeMachine(tmp_path).amd(0, 0, 1, 1, order=[2, 3, 0, 1])
+    assert buses(machine.plan()) == [3, 4, 1, 2]
+    plan = machine.plan(ROCR_VISIBLE_DEVICES="1,2,3", HIP_VISIBLE_DEVICES="2,0")
+    assert buses(plan) == [2, 4]
+    assert variable(plan, "ROCR_VISIBLE_DEVICES") == ["3,1"] * 2
+    assert variable(plan, "HIP_VISIBLE_DEVICES") == ["0,1"] * 2
+
+
+def test_intel_tiles_and_cards(tmp_path):
+    machine = FakeMachine(tmp_path)
+    for node in (0, 1):
+        _, folder = machine.device(node, 0x8086, 0x0bd5, 0x0380)
+        for name in (f"drm/renderD{128 + node}", "tile0", "tile1"):
+            machine.write(f"{folder}/{name}/uevent")
+    assert buses(machine.plan()) == [1, 1, 2, 2]
+    assert buses(machine.plan(ZE_AFFINITY_MASK="3")) == [2]
+    assert buses(machine.plan(ZE_FLAT_DEVICE_HIERARCHY="COMPOSITE")) == [1, 2]
+
+
+def test_gaudi_goes_by_module_id(tmp_path):
+    machine = FakeMachine(tmp_path)
+    for index, (node, module) in enumerate([(0, 3), (0, 2), (1, 0), (1, 1)]):
+        _, folder = machine.device(node, 0x1da3, 0x1020, 0x1200)
+        machine.write(f"{folder}/module_id", module)
+        machine.write(f"sys/class/accel/accel{index}/uevent")
+        os.symlink(tmp_path / folder, tmp_path / f"sys/class/accel/accel{index}/device")
+    plan = machine.plan()
+    assert (buses(plan), variable(plan, "HLS_MODULE_ID")) == ([3, 4, 2, 1], list("0123"))
+    assert buses(machine.plan(HABANA_VISIBLE_MODULES="3,0")) == [1, 3]
+
+
+def test_trainium_cores(tmp_path):
+    machine = FakeMachine(tmp_path)
+    for node in (0, 1):
+        machine.device(node, 0x1d0f, 0x7164, 0x0880)
+    plan = machine.plan("--isolate-gpus")
+    assert variable(plan, "NEURON_RT_VISIBLE_CORES") == ["0-1", "2-3"]
+
+
+def test_the_config_can_add_a_vendor(tmp_path):
+    machine = FakeMachine(tmp_path)
+    for node in (1, 0):
+        machine.device(node, 0x1e52, 0x401e, 0x1200)
+    assert column(machine.plan(), "gpus") == [[], []]
+    machine.write("berth.yaml", "gpu-types:\n  - {name: acme, vendor: 1e52, variable: ACME_CARDS}")
+    plan = machine.plan("--config", tmp_path / "berth.yaml", ACME_CARDS="1,0")
+    assert (buses(plan), variable(plan, "ACME_CARDS")) == ([2, 1], ["1,0"] * 2)

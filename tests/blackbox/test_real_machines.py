@@ -1,0 +1,62 @@
+"""The topologies of real machines in ../shared, which are not this project's to keep."""
+
+import json
+import os
+import random
+import tarfile
+
+import pytest
+from fake_machine import column
+from support import BERTH, PYTHON, SHARED, berth, codes, ids, report, run
+
+TOPOLOGIES = SHARED / "topologies"
+pytestmark = pytest.mark.skipif(not TOPOLOGIES.is_dir(), reason="there is no ../shared")
+
+
+def assert_sound(path):
+    machine = report("topo", "--topology", path)
+    plan = report("plan", "--topology", path)
+    owned = [ids(cpus) for cpus in column(plan, "cpus")]
+    assert all(cpus and cpus <= ids(machine["allowed_cpus"]) for cpus in owned), path
+    if "few-cpus" not in codes(plan["warnings"]):
+        assert sum(map(len, owned)) == len(set().union(*owned)), path
+    usable = {node["id"] for node in machine["numa_nodes"] if node["memory"] in ("dram", "hbm")}
+    assert all(ids(mems) and ids(mems) <= usable for mems in column(plan, "mems")), path
+
+
+@pytest.mark.heavy
+def test_the_rules_hold_on_every_machine():
+    seed = os.environ.get("SEED", random.Random(0).randrange(1000))
+    run(PYTHON, TOPOLOGIES / "check-plans", BERTH, "--seed", seed, status=0, timeout=600)
+
+
+def test_odd_files_give_a_sound_plan_or_a_refusal(tmp_path):
+    refused = []
+    for path in sorted((TOPOLOGIES / "other").iterdir()):
+        result = berth("plan", "--topology", path, status=None)
+        if result.returncode == 0:
+            assert_sound(path)
+            continue
+        assert result.returncode == 2 and path.name in result.stderr
+        if not tarfile.is_tarfile(path):
+            refused.append(result.stderr)
+            continue
+        run("tar", "-xf", path, "-C", tmp_path, f"--one-top-level={path.stem}", status=0)
+        (cpus,) = (tmp_path / path.stem).glob("**/sys/devices/system/cpu")
+        assert_sound(cpus.parents[3])
+    assert all("no CPU" in message for message in refused)
+
+
+def test_xml_comments_lose_no_gpu():
+    path = TOPOLOGIES / "other/dgx2h-with-comments.xml"
+    assert len(report("plan", "--topology", path)["ranks"]) == 16
+
+
+def test_every_machine_survives_saving_and_pinning(tmp_path):
+    for path in sorted((TOPOLOGIES / "gpu").iterdir()):
+        plan = report("plan", "--topology", path)
+        berth("topo", "--topology", path, "--save", tmp_path / "saved.xml")
+        assert report("plan", "--topology", tmp_path / "saved.xml") == plan
+        (tmp_path / "plan.json").write_text(json.dumps(plan))
+        pinned = report("plan", "--topology", path, "--map", tmp_path / "plan.json")
+        assert pinned["ranks"] == plan["ranks"]
