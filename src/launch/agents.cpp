@@ -36,7 +36,9 @@ void Agents::start(const protocol::Setup& setup, const Environment& remote_envir
         [this, first](std::size_t agent, const protocol::Message& message) {
           receive(first + agent, message);
         },
-        [this, first](std::size_t agent, const std::string& text) { lost_(first + agent, text); });
+        [this, first](std::size_t agent, const std::string& text, int status) {
+          lost_(first + agent, text, status);
+        });
     progress_ = Clock::now();
   }
 }

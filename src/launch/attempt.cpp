@@ -38,7 +38,9 @@ class Attempt {
               guarded(
                   [&] { std::visit([&](const auto& each) { this->on(agent, each); }, message); });
             },
-            [this](std::size_t agent, const std::string& text) { on_lost(agent, text); }),
+            [this](std::size_t agent, const std::string& text, int status) {
+              on_lost(agent, text, status);
+            }),
         plans_(agents_.size()),
         done_(agents_.size()),
         mpi_(route.launchers > 1) {}
@@ -220,12 +222,20 @@ class Attempt {
                      signal_name(interrupted.signal))});
   }
 
-  void on_lost(std::size_t agent, const std::string& text) {
-    if (done_.at(agent)) return;
-    if (ending_ && result_.started && record_.cause.text != text && text != last_loss_) {
-      log::warning(last_loss_ = text);
+  void on_lost(std::size_t agent, const std::string& text, int slurm_status) {
+    if (done_.at(agent) || std::exchange(last_loss_, text) == text) return;
+    Cause loss{Ending::host_lost, slurm_status != 0 ? slurm_status : exit_status::launch_error,
+               std::nullopt, text};
+    if (!ending_) return end(std::move(loss));
+    // Slurm kills a step one process at a time, so the first death that was heard of is no cause.
+    const Cause& first = record_.cause;
+    const auto death = first.rank ? rank_record(*first.rank).end : std::nullopt;
+    const bool killed = death && death->signal == SIGKILL && !death->out_of_memory;
+    if (slurm_status != 0 && (killed || first.ending == Ending::host_lost)) {
+      record_.cause = std::move(loss);
+    } else if (result_.started) {
+      log::warning(text);
     }
-    end({Ending::host_lost, exit_status::launch_error, std::nullopt, text});
   }
 
   void take_signals() {

@@ -44,7 +44,7 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
   const bool one_shown = ranks == 1 || (options_.ranks && options_.ranks->size() == 1);
   for (Destination& destination : destinations_) {
     destination.mixer.reset(
-        ranks * streams, !one_shown, [this](std::size_t source) { return label(source); },
+        ranks * streams, one_shown, [this](std::size_t source) { return label(source); },
         [this](std::size_t source, std::size_t bytes) { passed_on(source, bytes); });
   }
   return window_;

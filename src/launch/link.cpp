@@ -118,7 +118,7 @@ void Link::read() {
   const auto bytes = read_some(in_.get());
   if (!bytes) {
     in_.close();
-    close_at_ = after(spec_.transport == Transport::local && answered() ? 0 : 0.5);
+    close_at_ = after(status_ || (spec_.transport == Transport::local && answered()) ? 0 : 0.5);
   } else if (spec_.transport == Transport::srun) {
     feed_task_lines(*bytes);
   } else {
@@ -141,19 +141,26 @@ void Link::read_errors() {
   }
 }
 
-std::string Link::explain_end() const {
+int Link::exit_code() const {
   const int status = status_.value_or(0);
-  const int code =
-      WIFSIGNALED(status) ? exit_status::of_signal(WTERMSIG(status)) : WEXITSTATUS(status);
+  return WIFSIGNALED(status) ? exit_status::of_signal(WTERMSIG(status)) : WEXITSTATUS(status);
+}
+
+std::string Link::explain_end() const {
+  const int code = exit_code();
   const std::string said = quoted_lines(error_text_);
   const std::string& host = spec_.host;
   if (spec_.transport == Transport::srun) {
-    return answered() ? fmt::format("srun ended, with status {}, before the job did.", code)
-                      : fmt::format(
-                            "srun could not start berth on every node (status {}).\n"
-                            "--dry-run shows the srun line, and --srun-args adds to it. "
-                            "Every node needs {}.",
-                            code, spec_.command[spec_.command.size() - 3]);
+    return answered()
+               ? fmt::format(
+                     "the Slurm step was ended from outside, with status {}.\nSlurm does that on "
+                     "MPI_Abort, on scancel, at the job's time limit, and when a node fails.",
+                     code)
+               : fmt::format(
+                     "srun could not start berth on every node (status {}).\n"
+                     "--dry-run shows the srun line, and --srun-args adds to it. "
+                     "Every node needs {}.",
+                     code, spec_.command[spec_.command.size() - 3]);
   }
   if (spec_.transport == Transport::local) {
     return fmt::format("berth's agent on {} was killed.", host.empty() ? host_name() : host);
@@ -181,7 +188,8 @@ std::string Link::explain_end() const {
 }
 
 void Link::lose(std::size_t agent, const std::string& text) {
-  if (std::exchange(agents_[agent].open, false)) lost_(agent, text);
+  const bool by_slurm = spec_.transport == Transport::srun && answered() && !in_;
+  if (std::exchange(agents_[agent].open, false)) lost_(agent, text, by_slurm ? exit_code() : 0);
 }
 
 void Link::lose_all(const std::string& text) {
@@ -202,7 +210,7 @@ void Link::ended(int wait_status) {
 void Link::dismiss(double seconds) {
   out_.close();
   if (!status_ && !terminated_) kill_at_ = std::min(kill_at_, after(seconds));
-  if (status_) close_at_ = std::min(close_at_, after(seconds));
+  if (status_ && in_) close_at_ = std::min(close_at_, after(seconds));
 }
 
 void Link::watch_silence(Poller& poller, Instant progress) {

@@ -19,7 +19,8 @@ class Link {
  public:
   using Receive = std::function<void(std::size_t agent, const protocol::Message&)>;
   /// An agent's stream has ended, or cannot be trusted. The text says why, and what to do.
-  using Lost = std::function<void(std::size_t agent, const std::string& text)>;
+  /// `slurm_status` is srun's, if Slurm has ended the whole step, and otherwise 0.
+  using Lost = std::function<void(std::size_t agent, const std::string& text, int slurm_status)>;
 
   /// Starts the child, and has `setup` wait for its agents. Throws Error.
   Link(const LinkSpec& spec, const Environment& environment, const protocol::Setup& setup,
@@ -54,6 +55,7 @@ class Link {
   void watch_silence(Poller& poller, Instant progress);
   void lose(std::size_t agent, const std::string& text);
   void lose_all(const std::string& text);
+  [[nodiscard]] int exit_code() const;
   [[nodiscard]] std::string explain_end() const;
 
   const LinkSpec& spec_;

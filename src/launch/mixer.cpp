@@ -18,11 +18,11 @@ constexpr std::size_t stdio_block = 4096;
 
 }  // namespace
 
-void LineMixer::reset(std::size_t sources, bool patient, Label label, Taken taken) {
+void LineMixer::reset(std::size_t sources, bool alone, Label label, Taken taken) {
   sources_.assign(sources, {});
   waiting_.clear();
   owner_.reset();
-  patient_ = patient;
+  alone_ = alone;
   closed_ = false;
   label_ = std::move(label);
   taken_ = std::move(taken);
@@ -50,8 +50,9 @@ bool LineMixer::pressing(const Source& source) const {
 }
 
 Instant LineMixer::due(const Source& source) const {
-  if (pressing(source) || !patient_) return Instant::min();
-  return source.total % stdio_block == 0 ? never : after(prompt_delay, source.partial_since);
+  if (pressing(source)) return Instant::min();
+  return source.total % stdio_block == 0 && !alone_ ? never
+                                                    : after(prompt_delay, source.partial_since);
 }
 
 Instant LineMixer::owner_yields_at(Instant now) {

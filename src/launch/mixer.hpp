@@ -27,8 +27,8 @@ class LineMixer {
   /// A source must be allowed to have more than this waiting, or its line could never start.
   static constexpr std::size_t long_line = std::size_t{32} * 1024;
 
-  /// Takes a new set of sources. With `patient`, part of a line waits briefly for the rest.
-  void reset(std::size_t sources, bool patient, Label label, Taken taken);
+  /// Takes a new set of sources. With `alone`, they all belong to one rank.
+  void reset(std::size_t sources, bool alone, Label label, Taken taken);
   void add(std::size_t source, std::string_view bytes, Instant now);
   /// No source has more to come.
   void close();
@@ -59,7 +59,7 @@ class LineMixer {
   std::list<std::size_t> waiting_;  ///< The sources that have bytes pending, longest waiting first.
   Label label_;
   Taken taken_;
-  bool patient_ = true;
+  bool alone_ = false;
   bool closed_ = false;
 
   char last_ = '\n';  ///< The last byte that went out.

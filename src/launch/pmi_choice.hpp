@@ -12,7 +12,7 @@ struct PmiChoice {
   bool pmix = false;
   /// No server of PMIx is there, so make Open MPI fail where it would run as worlds of one.
   bool forbid_singleton = false;
-  int slurm_fd = -1;  ///< Slurm's own PMI_FD, to pass on.
+  int slurm_fd = -1;  ///< Slurm's own PMI_FD, if it gave one.
 };
 
 /// Decides from --pmi and from the program's file. Throws Error for an MPI program that could not

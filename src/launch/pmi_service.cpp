@@ -7,9 +7,14 @@
 
 namespace berth {
 
+PmiService::Socket::Socket(Fd fd)
+    : in(std::move(fd)),
+      out(Fd(checked(fcntl(in.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"))) {}
+
 PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
                        SendMessage send)
     : choice_(choice), layout_(std::move(layout)), send_(std::move(send)) {
+  if (choice_.slurm_fd >= 0) slurm_.emplace(Fd(choice_.slurm_fd));
   if (layout_.world_size == 1) return;  // Every MPI can run one rank by itself.
   if (choice_.wire) {
     wire_.emplace(
@@ -19,7 +24,8 @@ PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space
         },
         [this](PmiMessage message) { send_(std::move(message)); });
   }
-  if (choice_.forbid_singleton) open_mpi_defaults_ = {{"OMPI_MCA_ess", "^singleton"}};
+  // It is this part of Open MPI 4 that falls back to a world of one.
+  if (choice_.forbid_singleton) open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"}};
   if (choice_.pmix) {
     const std::string directory = space.make_directory();
     pmix_.emplace(layout_, directory);
@@ -39,18 +45,15 @@ Fd PmiService::admit(Environment& environment) {
   const int rank = layout_.first_rank + admitted_++;
   environment.insert(open_mpi_defaults_.begin(), open_mpi_defaults_.end());
   if (pmix_) overlay(environment, pmix_->admit(rank));
-  if (choice_.slurm_fd >= 0) {
-    environment["PMI_FD"] = std::to_string(extra_descriptor);
-    return Fd(choice_.slurm_fd);
-  }
-  if (!wire_) return {};
+  if (!wire_ && !slurm_) return {};
   auto [ours, theirs] = make_socket_pair();
-  Fd writing(checked(fcntl(ours.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
-  clients_.push_back({std::move(ours), Outbox(std::move(writing))});
-  overlay(environment, {{"PMI_FD", std::to_string(extra_descriptor)},
-                        {"PMI_RANK", std::to_string(rank)},
-                        {"PMI_SIZE", std::to_string(layout_.world_size)},
-                        {"PMI_JOBID", layout_.job}});
+  clients_.emplace_back(std::move(ours));
+  environment["PMI_FD"] = std::to_string(extra_descriptor);
+  if (wire_) {
+    overlay(environment, {{"PMI_RANK", std::to_string(rank)},
+                          {"PMI_SIZE", std::to_string(layout_.world_size)},
+                          {"PMI_JOBID", layout_.job}});
+  }
   return std::move(theirs);
 }
 
@@ -71,12 +74,26 @@ void PmiService::read(std::size_t client) {
   const auto bytes = read_some(clients_[client].in.get());
   if (!bytes) return clients_[client].in.close();
   if (wire_) wire_->feed(client, *bytes);
+  if (!slurm_) return;
+  // Slurm would answer an abort by killing the step, with its status, its last words and its grace.
+  if (auto abort = parse_abort(*bytes, layout_.first_rank)) return send_(std::move(*abort));
+  slurm_->out.queue() += *bytes;
+}
+
+void PmiService::read_slurm(Socket& slurm) {
+  const auto bytes = read_some(slurm.in.get());
+  if (!bytes) return slurm.in.close();
+  clients_.front().out.queue() += *bytes;
 }
 
 void PmiService::watch(Poller& poller) {
   if (pmix_) poller.on_readable(pmix_->wake_fd(), [this] { collect(); });
+  if (slurm_ && !clients_.empty()) {
+    slurm_->out.flush(poller);
+    poller.on_readable(slurm_->in.get(), [this, &slurm = *slurm_] { read_slurm(slurm); });
+  }
   for (std::size_t index = 0; index < clients_.size(); ++index) {
-    Client& client = clients_[index];
+    Socket& client = clients_[index];
     client.out.flush(poller);
     // A client that does not read its answers is not heard, so they cannot pile up.
     if (client.out.empty()) poller.on_readable(client.in.get(), [this, index] { read(index); });

@@ -27,12 +27,14 @@ class PmiService {
   void watch(Poller& poller);
 
  private:
-  struct Client {
+  struct Socket {
+    explicit Socket(Fd fd);
     Fd in;
     Outbox out;
   };
 
   void read(std::size_t client);
+  void read_slurm(Socket& slurm);
 
   PmiChoice choice_;
   PmiLayout layout_;
@@ -40,7 +42,8 @@ class PmiService {
   Environment open_mpi_defaults_;
   std::optional<PmiWireServer> wire_;
   std::optional<PmixServer> pmix_;
-  std::deque<Client> clients_;
+  std::deque<Socket> clients_;
+  std::optional<Socket> slurm_;  ///< Slurm's own server, to which the one rank is relayed.
   int admitted_ = 0;
 };
 

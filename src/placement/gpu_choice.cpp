@@ -148,6 +148,11 @@ GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& requ
       takes_all ? gpus.size() : static_cast<std::size_t>(request.gpus_per_rank.value_or(1));
   const std::size_t groups = gpus.size() / each;
   const std::size_t ranks = asked.value_or(groups);
+  if (ranks > groups && gpus.size() % each != 0) {
+    throw Error(fmt::format("{} ranks with {} GPUs each need {}, and {} has {}.", ranks, each,
+                            ranks * each, machine.name, gpus.size()),
+                "Start fewer ranks, or give each fewer GPUs.");
+  }
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::size_t group = ranks <= groups ? rank : rank * groups / ranks;
     choice.of_rank.emplace_back();

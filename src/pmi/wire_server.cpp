@@ -23,7 +23,24 @@ std::vector<std::pair<std::string, std::string>> look_up(
   return {{"found", "TRUE"}, {"value", found->second}};
 }
 
+PmiMessage abort_message(const PmiCommand& request, int rank) {
+  const auto code = parse_integer(request.get("exitcode")).value_or(1);
+  return {.kind = Kind::abort,
+          .rank = rank,
+          .number = static_cast<int>(code & 0xff),
+          .data = request.get("msg")};
+}
+
 }  // namespace
+
+std::optional<PmiMessage> parse_abort(std::string_view request, int rank) {
+  // PMI-2 puts six characters of length first.
+  const std::size_t at = request.find("cmd=abort");
+  if (at != 0 && at != 6) return std::nullopt;
+  std::string input(request);
+  const auto command = take_pmi_command(input, at == 0 ? 1 : 2);
+  return command ? std::optional(abort_message(*command, rank)) : std::nullopt;
+}
 
 PmiWireServer::PmiWireServer(PmiLayout layout, Reply reply, Send send)
     : layout_(std::move(layout)),
@@ -52,8 +69,7 @@ void PmiWireServer::feed(std::size_t client, std::string_view bytes) {
 void PmiWireServer::handle(std::size_t client, const PmiCommand& request) {
   const std::string name = request.get("cmd");
   if (name == "abort") {
-    const auto code = parse_integer(request.get("exitcode")).value_or(1);
-    tell_head(client, Kind::abort, static_cast<int>(code & 0xff), request.get("msg"));
+    send_(abort_message(request, layout_.first_rank + static_cast<int>(client)));
   } else if (name == "spawn" || request.get("mcmd") == "spawn") {
     throw Error("berth does not start more ranks with MPI_Comm_spawn");
   } else if (clients_[client].version == 2) {

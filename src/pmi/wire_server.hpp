@@ -10,6 +10,9 @@
 
 namespace berth {
 
+/// The message for the head if `request`, one whole request of either version, is an abort.
+std::optional<PmiMessage> parse_abort(std::string_view request, int rank);
+
 /// Serves PMI-1 and PMI-2, as MPICH and its relatives speak them. It owns no socket: a client's
 /// bytes come in, and replies and messages for the head go out through callbacks.
 class PmiWireServer {

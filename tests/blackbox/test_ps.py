@@ -15,7 +15,7 @@ def ranks_of(job):
 
 
 def python(code):
-    return PYTHON, "-Sc", f"import os, threading, time\n{code}\nprint('ready'); time.sleep(600)"
+    return PYTHON, "-uSc", f"import os, threading, time\n{code}\nprint('ready'); time.sleep(600)"
 
 
 def two_cores():

@@ -1,0 +1,10 @@
+#!/bin/bash
+#SBATCH --nodes=2
+#SBATCH --gpus-per-node=8
+#SBATCH --exclusive
+#
+# IMAGE=pytorch.sif sbatch apptainer.sbatch python3 train.py
+#
+# berth stays outside, so the image needs nothing. The binding and the rank's variables pass into
+# the container, as long as you leave out --cleanenv and --containall.
+berth run --tag-output -- apptainer exec --nv "$IMAGE" "$@"

@@ -1,0 +1,10 @@
+#!/bin/bash
+#SBATCH --nodes=1
+#SBATCH --gpus-per-node=2
+#SBATCH --exclusive
+#
+# sbatch one-node.sbatch python3 train.py
+#
+# berth starts one rank for each GPU through srun, with all of the job's CPUs, and ends the step
+# with the status of the first rank that fails.
+berth run --tag-output -- "$@"
