@@ -1,0 +1,24 @@
+find_package(Catch2 REQUIRED)
+
+add_executable(unit_tests
+  api/library_test.cpp
+  base/text_test.cpp
+  job/hosts_test.cpp
+  job/slurm_test.cpp
+  launch/frames_test.cpp
+  launch/mixer_test.cpp
+  placement/generated_machines.cpp
+  placement/rules_test.cpp
+  pmi/wire_server_test.cpp)
+target_include_directories(unit_tests PRIVATE .)
+target_link_libraries(unit_tests PRIVATE berth_launch berth::berth)
+# They build in half the time, and what they test is in the libraries.
+target_compile_options(unit_tests PRIVATE -O0)
+if(Catch2_VERSION VERSION_LESS 3)
+  target_sources(unit_tests PRIVATE main.cpp)
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
+else()
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
+endif()
+
+add_test(NAME unit COMMAND unit_tests)

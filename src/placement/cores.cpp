@@ -88,7 +88,13 @@ Shares share_within_map(const Machine& machine, const CoreSet& usable, std::vect
     claim.scope = one_each ? CoreSet() : claim.scope - map.kept;
     for (const std::size_t gpu : ranks[rank]) claim.scope |= map.shares.at(gpu);
   }
-  Shares shares = share_cores(machine, usable, claims, map.kept, fixed);
+  Shares shares{{}, std::vector<bool>(ranks.size())};
+  if (one_each && !fixed) {
+    // The map has seen to it that nobody starves. A mean over fewer GPUs must not undo it.
+    for (const Claim& claim : claims) shares.cores.push_back(claim.scope);
+  } else {
+    shares = share_cores(machine, usable, claims, map.kept, fixed);
+  }
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     if (map.borrowers.contains(ranks[rank].front())) shares.borrows[rank] = true;
   }
