@@ -22,3 +22,7 @@ else()
 endif()
 
 add_test(NAME unit COMMAND unit_tests)
+
+# So that the example is held to the same warnings and lint.
+add_executable(bind_myself ../examples/library/bind_myself.cpp)
+target_link_libraries(bind_myself PRIVATE berth::berth)

@@ -1,4 +1,4 @@
-"""Machines as trees of /sys, /proc and /dev, which `berth --topology` reads as it does the real ones."""
+"""Machines as trees of /sys, /proc and /dev, which `--topology` reads as it does real ones."""
 
 import os
 
@@ -7,7 +7,7 @@ from support import report
 
 def mask(cpus):
     digits = f"{sum(1 << cpu for cpu in cpus):0256x}"
-    return ",".join(digits[at:at + 8] for at in range(0, len(digits), 8))
+    return ",".join(digits[at : at + 8] for at in range(0, len(digits), 8))
 
 
 def listed(numbers):
@@ -17,8 +17,19 @@ def listed(numbers):
 class FakeMachine:
     """Sockets of NUMA nodes of cores. Siblings are n and n + the number of cores."""
 
-    def __init__(self, root, sockets=2, cores=16, threads=2, nodes_per_socket=1, l3=None,
-                 alternate=False, offline=(), memoryless=(), cpuless=()):
+    def __init__(
+        self,
+        root,
+        sockets=2,
+        cores=16,
+        threads=2,
+        nodes_per_socket=1,
+        l3=None,
+        alternate=False,
+        offline=(),
+        memoryless=(),
+        cpuless=(),
+    ):
         self.root = root
         total = sockets * cores
         self.cores = []
@@ -27,14 +38,25 @@ class FakeMachine:
             first = within * sockets + socket if alternate else index
             cpus = {first + thread * total for thread in range(threads)} - set(offline)
             node = socket * nodes_per_socket + within * nodes_per_socket // cores
-            self.cores.append({"cpus": cpus, "socket": socket, "node": node, "id": index,
-                               "l3": (socket, within // (l3 or cores))})
+            self.cores.append(
+                {
+                    "cpus": cpus,
+                    "socket": socket,
+                    "node": node,
+                    "id": index,
+                    "l3": (socket, within // (l3 or cores)),
+                }
+            )
         self.cpus = self.cpus_where()
         self.next_bus = 1
         self.minors = 0
         self.write_cpus(offline)
-        self.write_nodes([*range(sockets * nodes_per_socket), *cpuless], memoryless,
-                         dict(cpuless), nodes_per_socket)
+        self.write_nodes(
+            [*range(sockets * nodes_per_socket), *cpuless],
+            memoryless,
+            dict(cpuless),
+            nodes_per_socket,
+        )
 
     def write(self, path, text=""):
         file = self.root / path
@@ -42,8 +64,12 @@ class FakeMachine:
         file.write_text(f"{text}\n")
 
     def cpus_where(self, **wanted):
-        return {cpu for core in self.cores for cpu in core["cpus"]
-                if all(core[key] == value for key, value in wanted.items())}
+        return {
+            cpu
+            for core in self.cores
+            for cpu in core["cpus"]
+            if all(core[key] == value for key, value in wanted.items())
+        }
 
     def write_cpus(self, offline):
         base = "sys/devices/system/cpu"
@@ -52,12 +78,16 @@ class FakeMachine:
         for cpu in offline:
             self.write(f"{base}/cpu{cpu}/online", 0)
         for core in self.cores:
-            files = {"topology/physical_package_id": core["socket"], "topology/core_id": core["id"],
-                     "topology/core_cpus": mask(core["cpus"]),
-                     "topology/package_cpus": mask(self.cpus_where(socket=core["socket"])),
-                     "cache/index0/level": 3, "cache/index0/type": "Unified",
-                     "cache/index0/size": "32768K",
-                     "cache/index0/shared_cpu_map": mask(self.cpus_where(l3=core["l3"]))}
+            files = {
+                "topology/physical_package_id": core["socket"],
+                "topology/core_id": core["id"],
+                "topology/core_cpus": mask(core["cpus"]),
+                "topology/package_cpus": mask(self.cpus_where(socket=core["socket"])),
+                "cache/index0/level": 3,
+                "cache/index0/type": "Unified",
+                "cache/index0/size": "32768K",
+                "cache/index0/shared_cpu_map": mask(self.cpus_where(l3=core["l3"])),
+            }
             for cpu in core["cpus"]:
                 for name, value in files.items():
                     self.write(f"{base}/cpu{cpu}/{name}", value)
@@ -95,8 +125,13 @@ class FakeMachine:
         bridge = f"0000:f0:{switch:02x}.0/" if switch is not None else ""
         below = f"devices/pci0000:{max(node, 0):02x}/{bridge}{address}"
         near = self.cpus if node < 0 else self.cpus_where(node=node)
-        for name, value in {"vendor": hex(vendor), "device": hex(device), "class": hex(kind << 8),
-                            "numa_node": node, "local_cpus": mask(near)}.items():
+        for name, value in {
+            "vendor": hex(vendor),
+            "device": hex(device),
+            "class": hex(kind << 8),
+            "numa_node": node,
+            "local_cpus": mask(near),
+        }.items():
             self.write(f"sys/{below}/{name}", value)
         (self.root / "sys/bus/pci/devices").mkdir(parents=True, exist_ok=True)
         os.symlink(f"../../../{below}", self.root / "sys/bus/pci/devices" / address)
@@ -104,18 +139,26 @@ class FakeMachine:
             os.symlink(f"../drivers/{driver}", self.root / f"sys/{below}/driver")
         return address, f"sys/{below}"
 
-    def nvidia(self, *nodes, driver=True, denied=(), model=0x20b0, switches=None):
+    def nvidia(self, *nodes, driver=True, denied=(), model=0x20B0, switches=None):
         """GPU number n has the UUID GPU-nnnnnnnn-..., in hexadecimal."""
         for position, node in enumerate(nodes):
-            address, _ = self.device(node, 0x10de, model, 0x0302, "nvidia" if driver else None,
-                                     switch=switches and switches[position])
+            address, _ = self.device(
+                node,
+                0x10DE,
+                model,
+                0x0302,
+                "nvidia" if driver else None,
+                switch=switches and switches[position],
+            )
             minor, self.minors = self.minors, self.minors + 1
             if not driver:
                 continue
             self.write("dev/nvidiactl")
-            self.write(f"proc/driver/nvidia/gpus/{address}/information",
-                       f"Model: \t\t Test GPU\nGPU UUID: \t {self.uuid(minor)}\n"
-                       f"Bus Location: \t {address}\nDevice Minor: \t {minor}")
+            self.write(
+                f"proc/driver/nvidia/gpus/{address}/information",
+                f"Model: \t\t Test GPU\nGPU UUID: \t {self.uuid(minor)}\n"
+                f"Bus Location: \t {address}\nDevice Minor: \t {minor}",
+            )
             if minor not in denied:
                 self.write(f"dev/nvidia{minor}")
         return self
@@ -126,7 +169,7 @@ class FakeMachine:
 
     def amd(self, *nodes, partitions=1, order=None):
         """`order` is the cards' order in the compute driver, where that is not the PCI order."""
-        cards = [self.device(node, 0x1002, 0x74a1, 0x1200, "amdgpu")[0] for node in nodes]
+        cards = [self.device(node, 0x1002, 0x74A1, 0x1200, "amdgpu")[0] for node in nodes]
         base = "sys/devices/virtual/kfd/kfd/topology/nodes"
         self.write(f"{base}/0/properties", "cpu_cores_count 16\nsimd_count 0")
         self.write("dev/kfd")
@@ -135,15 +178,19 @@ class FakeMachine:
             for partition in range(partitions):
                 number += 1
                 location = int(cards[card][5:7], 16) << 8 | partition
-                self.write(f"{base}/{number}/properties",
-                           f"simd_count 152\ndomain 0\nlocation_id {location}\n"
-                           f"drm_render_minor {127 + number}\nunique_id {0xabc000 + number}")
+                self.write(
+                    f"{base}/{number}/properties",
+                    f"simd_count 152\ndomain 0\nlocation_id {location}\n"
+                    f"drm_render_minor {127 + number}\nunique_id {0xabc000 + number}",
+                )
                 self.write(f"dev/dri/renderD{127 + number}")
         return self
 
     def nic(self, name, node, switch=None, active=True):
-        _, folder = self.device(node, 0x15b3, 0x101b, 0x0207, switch=switch)
-        self.write(f"{folder}/infiniband/{name}/ports/1/state", "4: ACTIVE" if active else "1: DOWN")
+        _, folder = self.device(node, 0x15B3, 0x101B, 0x0207, switch=switch)
+        self.write(
+            f"{folder}/infiniband/{name}/ports/1/state", "4: ACTIVE" if active else "1: DOWN"
+        )
         return self
 
     def plan(self, *options, **env):

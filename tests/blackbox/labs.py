@@ -12,8 +12,12 @@ class Lab:
         self.folder = parent / kind
         self.env = {f"{kind.upper()}_LAB_DIR": self.folder, **env}
         self.script = LAB / f"{kind}-lab"
-        self.prefix = ("env", *(f"{name}={value}" for name, value in self.env.items()),
-                       self.script, "run")
+        self.prefix = (
+            "env",
+            *(f"{name}={value}" for name, value in self.env.items()),
+            self.script,
+            "run",
+        )
 
     def up(self, nodes):
         result = run(self.script, "up", nodes, env=self.env, timeout=200)
@@ -33,6 +37,7 @@ class Lab:
 
     def agents(self):
         """The agents and keepers on all of its hosts, with their names."""
+
         def namespace(pid):
             try:
                 return os.readlink(f"/proc/{pid}/ns/pid")
@@ -41,19 +46,27 @@ class Lab:
 
         own = namespace((self.folder / "init").read_text().split()[0])
         names = {pid: proc(pid, "comm").decode().strip() for pid in all_pids()}
-        return {pid: name for pid, name in names.items()
-                if name.startswith("berth-") and namespace(pid) == own and state(pid) != "Z"}
+        return {
+            pid: name
+            for pid, name in names.items()
+            if name.startswith("berth-") and namespace(pid) == own and state(pid) != "Z"
+        }
 
 
 def boot(script, folder, *options):
     """Runs `script` in numa-vm, and gives what followed each of its `section NAME` calls."""
     need("qemu-system-x86_64", "busybox", "cpio")
-    if not any(os.access(f"/boot/{name}", os.R_OK) for name in os.listdir("/boot")
-               if name.startswith("vmlinuz-")):
+    if not any(
+        os.access(f"/boot/{name}", os.R_OK)
+        for name in os.listdir("/boot")
+        if name.startswith("vmlinuz-")
+    ):
         pytest.skip("there is no kernel in /boot")
     path = folder / "guest.sh"
-    path.write_text(f'export PATH="{BUILD}:$PATH" PYTHONPATH="{BUILD}/python" ROOT="{ROOT}"\n'
-                    'section() { echo "=== $1"; }\n' + script + "\nsection end\n")
+    path.write_text(
+        f'export PATH="{BUILD}:$PATH" PYTHONPATH="{BUILD}/python" ROOT="{ROOT}"\n'
+        'section() { echo "=== $1"; }\n' + script + "\nsection end\n"
+    )
     output = run(LAB / "numa-vm", "-T", 900, *options, path, timeout=950, status=0).stdout
     parts = re.split(r"^=== (\S+)\n", output, flags=re.MULTILINE)
     return dict(zip(parts[1::2], parts[2::2]))

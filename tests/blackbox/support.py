@@ -23,17 +23,28 @@ PATIENCE = 60
 
 def environment(**extra):
     """Only what any login has, so that the caller's own job or config changes nothing."""
-    kept = {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
-            if name in os.environ}
-    return {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/nonexistent", **kept,
-            **{name: str(value) for name, value in extra.items()}}
+    kept = {
+        name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if name in os.environ
+    }
+    return {
+        "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+        "HOME": "/nonexistent",
+        **kept,
+        **{name: str(value) for name, value in extra.items()},
+    }
 
 
 def run(*command, env=None, status=None, timeout=PATIENCE, text=True, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    result = subprocess.run([str(word) for word in command], env=environment(**(env or {})),
-                            capture_output=True, text=text, timeout=timeout, **options)
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=environment(**(env or {})),
+        capture_output=True,
+        text=text,
+        timeout=timeout,
+        **options,
+    )
     assert status is None or result.returncode == status, result
     return result
 
@@ -114,8 +125,11 @@ def all_pids():
 def marked(mark):
     """The living processes that inherited JOB_MARK=mark, with their names."""
     entry = f"JOB_MARK={mark}".encode()
-    return {pid: proc(pid, "comm").decode().strip() for pid in all_pids()
-            if entry in proc(pid, "environ").split(b"\0")}
+    return {
+        pid: proc(pid, "comm").decode().strip()
+        for pid in all_pids()
+        if entry in proc(pid, "environ").split(b"\0")
+    }
 
 
 class Job:
@@ -125,10 +139,19 @@ class Job:
         self.mark = uuid.uuid4().hex
         self.paths = [folder / f"{self.mark}.{name}" for name in ("out", "err")]
         with open(self.paths[0], "wb") as out, open(self.paths[1], "wb") as err:
-            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "cwd": folder,
-                       "start_new_session": True, **options}
-            self.process = subprocess.Popen([str(word) for word in command], **options,
-                                            env=environment(JOB_MARK=self.mark, **(env or {})))
+            options = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": out,
+                "stderr": err,
+                "cwd": folder,
+                "start_new_session": True,
+                **options,
+            }
+            self.process = subprocess.Popen(
+                [str(word) for word in command],
+                **options,
+                env=environment(JOB_MARK=self.mark, **(env or {})),
+            )
 
     @property
     def out(self):
@@ -185,7 +208,9 @@ echo ready
 
 
 def assert_trained(output, ranks):
-    assert len({line.split()[1] for line in output.splitlines() if f" of {ranks} " in line}) == ranks
+    assert (
+        len({line.split()[1] for line in output.splitlines() if f" of {ranks} " in line}) == ranks
+    )
     losses = [float(line.split()[-1]) for line in output.splitlines() if " loss " in line]
     assert losses[-1] < losses[0] / 10
 
@@ -195,4 +220,5 @@ def assert_reduced(output, ranks_by_node):
     local = [count for count in ranks_by_node for _ in range(count)]
     assert lines(output) == sorted(
         f"rank {rank} of {size} sum {size * (size + 1) // 2} node {local[rank]}"
-        for rank in range(size))
+        for rank in range(size)
+    )

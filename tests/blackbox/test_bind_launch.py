@@ -22,8 +22,15 @@ def launch(tmp_path):
     os.symlink(sys.executable, python)
 
     def launch_with(*words, status=0, **env):
-        result = run(python, "-m", "bind_launch", *words, cwd=tmp_path, status=status,
-                     env={"PYTHONPATH": BUILD / "python", **env})
+        result = run(
+            python,
+            "-m",
+            "bind_launch",
+            *words,
+            cwd=tmp_path,
+            status=status,
+            env={"PYTHONPATH": BUILD / "python", **env},
+        )
         ranks = [json.loads(line) for line in result.stdout.splitlines()]
         return sorted(ranks, key=lambda rank: rank["argv"]), result.stderr
 
@@ -33,7 +40,8 @@ def launch(tmp_path):
 def test_ranks_run_as_the_original_runs_them(launch, tmp_path):
     ranks, _ = launch("--nproc_per_node", 2, "train.py", "--nnodes", "--", "a b")
     assert [rank["argv"] for rank in ranks] == [
-        [f"--local_rank={rank}", "--nnodes", "--", "a b"] for rank in (0, 1)]
+        [f"--local_rank={rank}", "--nnodes", "--", "a b"] for rank in (0, 1)
+    ]
     assert ranks[0]["python"] == [str(tmp_path / "own-python"), "-u"]
     assert ranks[0]["policy"].startswith("bind:")
     assert ranks[0]["env"]["MASTER_ADDR"] == "127.0.0.1"
@@ -44,12 +52,29 @@ def test_every_flag_of_the_original(launch):
     machine = report("topo")
     sockets = len(machine["sockets"])
     ranks, errors = launch(
-        "--nnodes=4", "--node_r", 3, "--nproc", 1, "--master_addr", "10.0.0.1", "--master_p=1234",
-        "--no_hyper", "--no_membind", "--nsockets_per_node", sockets, "--ncores_per_socket",
-        len(machine["cores"]) // sockets, "train.py")
+        "--nnodes=4",
+        "--node_r",
+        3,
+        "--nproc",
+        1,
+        "--master_addr",
+        "10.0.0.1",
+        "--master_p=1234",
+        "--no_hyper",
+        "--no_membind",
+        "--nsockets_per_node",
+        sockets,
+        "--ncores_per_socket",
+        len(machine["cores"]) // sockets,
+        "train.py",
+    )
     env = ranks[0]["env"]
     assert [env[name] for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")] == [
-        "3", "4", "10.0.0.1", "1234"]
+        "3",
+        "4",
+        "10.0.0.1",
+        "1234",
+    ]
     assert ranks[0]["policy"] == "default" and "warning" not in errors
 
 

@@ -22,23 +22,33 @@ def test_a_ranks_own_variables_are_never_read():
     assert report("plan", env={"BERTH_RANK_CPUS": "999", "BERTH_RANK_MEMS": "9"}) == report("plan")
 
 
-@pytest.mark.parametrize("content", [
-    b"mem: bind\r\n", b"\xef\xbb\xbfmem: bind", b"MEM:   Bind  \n\n", b"---\nmem:\tbind # why\n",
-    "mem: bind\r\n".encode("utf-16")])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"mem: bind\r\n",
+        b"\xef\xbb\xbfmem: bind",
+        b"MEM:   Bind  \n\n",
+        b"---\nmem:\tbind # why\n",
+        "mem: bind\r\n".encode("utf-16"),
+    ],
+)
 def test_a_config_as_editors_save_it(tmp_path, content):
     (tmp_path / "c.yaml").write_bytes(content)
     assert policy("--config", tmp_path / "c.yaml") == "bind"
 
 
-@pytest.mark.parametrize("content, expected", [
-    ("smt: on\nscpoe: local\n", ["c.yaml:2", "scpoe", "scope"]),
-    ("\n\nmem: fast\n", ["c.yaml:3", "preferred"]),
-    ("mem: bind\nmem: none\n", ["c.yaml:2", "mem"]),
-    ("grace: [1, 2]\n", ["c.yaml:1", "grace"]),
-    ("mem: [\n", ["c.yaml:"]),
-    ("version: 2\n", ["c.yaml:1", "version"]),
-    ("hosts: a\n", ["c.yaml:1", "--hosts"]),
-])
+@pytest.mark.parametrize(
+    "content, expected",
+    [
+        ("smt: on\nscpoe: local\n", ["c.yaml:2", "scpoe", "scope"]),
+        ("\n\nmem: fast\n", ["c.yaml:3", "preferred"]),
+        ("mem: bind\nmem: none\n", ["c.yaml:2", "mem"]),
+        ("grace: [1, 2]\n", ["c.yaml:1", "grace"]),
+        ("mem: [\n", ["c.yaml:"]),
+        ("version: 2\n", ["c.yaml:1", "version"]),
+        ("hosts: a\n", ["c.yaml:1", "--hosts"]),
+    ],
+)
 def test_nothing_starts_on_a_bad_config(tmp_path, content, expected):
     (tmp_path / "c.yaml").write_text(content)
     result = berth("run", "--config", "c.yaml", "touch", "started", cwd=tmp_path, status=125)
@@ -46,17 +56,20 @@ def test_nothing_starts_on_a_bad_config(tmp_path, content, expected):
     assert not (tmp_path / "started").exists()
 
 
-@pytest.mark.parametrize("line, status, expected", [
-    ("plan --scpoe local", 2, "Did you mean --scope?"),
-    ("run --tag_outptu true", 125, "Did you mean --tag-output?"),
-    ("run --grace soon true", 125, "--grace"),
-    ("run --log-dir --tag-output true", 125, "--log-dir needs a value"),
-    ("run -n 2", 125, "no command"),
-    ("topo extra", 2, "'extra'"),
-    ("topo --grace 1", 2, "does not take --grace"),
-    ("paln", 2, "Did you mean 'berth plan'?"),
-    ("plan --config /nowhere", 2, "/nowhere"),
-])
+@pytest.mark.parametrize(
+    "line, status, expected",
+    [
+        ("plan --scpoe local", 2, "Did you mean --scope?"),
+        ("run --tag_outptu true", 125, "Did you mean --tag-output?"),
+        ("run --grace soon true", 125, "--grace"),
+        ("run --log-dir --tag-output true", 125, "--log-dir needs a value"),
+        ("run -n 2", 125, "no command"),
+        ("topo extra", 2, "'extra'"),
+        ("topo --grace 1", 2, "does not take --grace"),
+        ("paln", 2, "Did you mean 'berth plan'?"),
+        ("plan --config /nowhere", 2, "/nowhere"),
+    ],
+)
 def test_mistakes_on_the_command_line(line, status, expected):
     assert expected in berth(*line.split(), status=status).stderr
 

@@ -44,7 +44,9 @@ def test_a_mig_name_is_passed_on_with_a_warning(eight):
 
 def test_granted_gpus_are_found_however_they_are_numbered(eight, tmp_path):
     confined = FakeMachine(tmp_path).nvidia(0, 0, 0, 0, 1, 1, 1, 1, denied=range(4))
-    plans = eight.plan(CUDA_VISIBLE_DEVICES="4,5,6,7"), confined.plan(CUDA_VISIBLE_DEVICES="0,1,2,3")
+    plans = eight.plan(CUDA_VISIBLE_DEVICES="4,5,6,7"), confined.plan(
+        CUDA_VISIBLE_DEVICES="0,1,2,3"
+    )
     for plan in plans:
         assert buses(plan) == [5, 6, 7, 8]
         assert column(plan, "cpus") == ["16-19,48-51", "20-23,52-55", "24-27,56-59", "28-31,60-63"]
@@ -59,17 +61,22 @@ def test_gpus_without_a_driver_are_planned_with_a_note(tmp_path):
 
 def test_what_is_not_a_gpu(tmp_path):
     machine = FakeMachine(tmp_path).nvidia(0)
-    for vendor, device, kind in [(0x1a03, 0x2000, 0x0300), (0x102b, 0x0536, 0x0300),
-                                 (0x1d0f, 0x1111, 0x0300), (0x1002, 0x515e, 0x0300),
-                                 (0x10de, 0x1af1, 0x0680), (0x10ee, 0x5000, 0x1200)]:
+    for vendor, device, kind in [
+        (0x1A03, 0x2000, 0x0300),
+        (0x102B, 0x0536, 0x0300),
+        (0x1D0F, 0x1111, 0x0300),
+        (0x1002, 0x515E, 0x0300),
+        (0x10DE, 0x1AF1, 0x0680),
+        (0x10EE, 0x5000, 0x1200),
+    ]:
         machine.device(0, vendor, device, kind)
-    machine.device(0, 0x8086, 0xa780, 0x0300, address="0000:00:02.0")
+    machine.device(0, 0x8086, 0xA780, 0x0300, address="0000:00:02.0")
     plan = machine.plan()
     assert (buses(plan), plan["warnings"]) == ([1], [])
 
 
 def test_the_most_numerous_model_wins_with_a_warning(tmp_path):
-    plan = FakeMachine(tmp_path).nvidia(0, model=0x1fb0).nvidia(0, 1).plan()
+    plan = FakeMachine(tmp_path).nvidia(0, model=0x1FB0).nvidia(0, 1).plan()
     assert (buses(plan), codes(plan["warnings"])) == ([2, 3], ["mixed-gpus"])
     assert variable(plan, "CUDA_VISIBLE_DEVICES") == ["1,2"] * 2
 
@@ -92,7 +99,7 @@ def test_amd_order_and_stacked_lists(tmp_path):
 def test_intel_tiles_and_cards(tmp_path):
     machine = FakeMachine(tmp_path)
     for node in (0, 1):
-        _, folder = machine.device(node, 0x8086, 0x0bd5, 0x0380)
+        _, folder = machine.device(node, 0x8086, 0x0BD5, 0x0380)
         for name in (f"drm/renderD{128 + node}", "tile0", "tile1"):
             machine.write(f"{folder}/{name}/uevent")
     assert buses(machine.plan()) == [1, 1, 2, 2]
@@ -103,7 +110,7 @@ def test_intel_tiles_and_cards(tmp_path):
 def test_gaudi_goes_by_module_id(tmp_path):
     machine = FakeMachine(tmp_path)
     for index, (node, module) in enumerate([(0, 3), (0, 2), (1, 0), (1, 1)]):
-        _, folder = machine.device(node, 0x1da3, 0x1020, 0x1200)
+        _, folder = machine.device(node, 0x1DA3, 0x1020, 0x1200)
         machine.write(f"{folder}/module_id", module)
         machine.write(f"sys/class/accel/accel{index}/uevent")
         os.symlink(tmp_path / folder, tmp_path / f"sys/class/accel/accel{index}/device")
@@ -115,7 +122,7 @@ def test_gaudi_goes_by_module_id(tmp_path):
 def test_trainium_cores(tmp_path):
     machine = FakeMachine(tmp_path)
     for node in (0, 1):
-        machine.device(node, 0x1d0f, 0x7164, 0x0880)
+        machine.device(node, 0x1D0F, 0x7164, 0x0880)
     plan = machine.plan("--isolate-gpus")
     assert variable(plan, "NEURON_RT_VISIBLE_CORES") == ["0-1", "2-3"]
 
@@ -123,7 +130,7 @@ def test_trainium_cores(tmp_path):
 def test_the_config_can_add_a_vendor(tmp_path):
     machine = FakeMachine(tmp_path)
     for node in (1, 0):
-        machine.device(node, 0x1e52, 0x401e, 0x1200)
+        machine.device(node, 0x1E52, 0x401E, 0x1200)
     assert column(machine.plan(), "gpus") == [[], []]
     machine.write("berth.yaml", "gpu-types:\n  - {name: acme, vendor: 1e52, variable: ACME_CARDS}")
     plan = machine.plan("--config", tmp_path / "berth.yaml", ACME_CARDS="1,0")

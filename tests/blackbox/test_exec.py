@@ -5,18 +5,37 @@ import os
 import pytest
 from support import BERTH, PYTHON, berth, ids, lines, need, need_torch, own_cores, run
 
-SHOW = ("sh", "-c", "echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $MASTER_ADDR:$MASTER_PORT "
-        "$(grep Cpus_allowed_list /proc/self/status | cut -f2)")
+SHOW = (
+    "sh",
+    "-c",
+    "echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $MASTER_ADDR:$MASTER_PORT "
+    "$(grep Cpus_allowed_list /proc/self/status | cut -f2)",
+)
 MPIRUN = ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe")
 
-TORCHRUN = {"TORCHELASTIC_RUN_ID": "x", "RANK": 1, "WORLD_SIZE": 10, "LOCAL_RANK": 0,
-            "LOCAL_WORLD_SIZE": 1}
-OPEN_MPI = {"OMPI_COMM_WORLD_RANK": 2, "OMPI_COMM_WORLD_SIZE": 20, "OMPI_COMM_WORLD_LOCAL_RANK": 0,
-            "OMPI_COMM_WORLD_LOCAL_SIZE": 1}
+TORCHRUN = {
+    "TORCHELASTIC_RUN_ID": "x",
+    "RANK": 1,
+    "WORLD_SIZE": 10,
+    "LOCAL_RANK": 0,
+    "LOCAL_WORLD_SIZE": 1,
+}
+OPEN_MPI = {
+    "OMPI_COMM_WORLD_RANK": 2,
+    "OMPI_COMM_WORLD_SIZE": 20,
+    "OMPI_COMM_WORLD_LOCAL_RANK": 0,
+    "OMPI_COMM_WORLD_LOCAL_SIZE": 1,
+}
 HYDRA = {"PMI_RANK": 3, "PMI_SIZE": 30, "MPI_LOCALRANKID": 0, "MPI_LOCALNRANKS": 1}
-SLURM = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_PROCID": 6, "SLURM_LOCALID": 0,
-         "SLURM_NODEID": 3, "SLURM_STEP_TASKS_PER_NODE": "2(x3),1",
-         "SLURM_STEP_NODELIST": "rack-a-gpu[008-010,013]"}
+SLURM = {
+    "SLURM_JOB_ID": 7,
+    "SLURM_STEP_ID": 0,
+    "SLURM_PROCID": 6,
+    "SLURM_LOCALID": 0,
+    "SLURM_NODEID": 3,
+    "SLURM_STEP_TASKS_PER_NODE": "2(x3),1",
+    "SLURM_STEP_NODELIST": "rack-a-gpu[008-010,013]",
+}
 PLAIN = {"RANK": 5, "WORLD_SIZE": 50, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}
 
 
@@ -26,23 +45,32 @@ def assert_two_bound_ranks(output):
     assert first[4] == second[4] and not ids(first[5]) & ids(second[5])
 
 
-@pytest.mark.parametrize("env, expected", [
-    ({**SLURM, **HYDRA, **OPEN_MPI, **TORCHRUN}, "1 10 "),
-    ({**PLAIN, **SLURM, **HYDRA, **OPEN_MPI}, "2 20 "),
-    ({**PLAIN, **SLURM, **HYDRA}, "3 30 "),
-    ({**PLAIN, **SLURM}, "6 7 0 1 rack-a-gpu008:"),
-    ({**SLURM, "MASTER_ADDR": "given", "MASTER_PORT": 5}, "6 7 0 1 given:5 "),
-    (PLAIN, "5 50 ")])
+@pytest.mark.parametrize(
+    "env, expected",
+    [
+        ({**SLURM, **HYDRA, **OPEN_MPI, **TORCHRUN}, "1 10 "),
+        ({**PLAIN, **SLURM, **HYDRA, **OPEN_MPI}, "2 20 "),
+        ({**PLAIN, **SLURM, **HYDRA}, "3 30 "),
+        ({**PLAIN, **SLURM}, "6 7 0 1 rack-a-gpu008:"),
+        ({**SLURM, "MASTER_ADDR": "given", "MASTER_PORT": 5}, "6 7 0 1 given:5 "),
+        (PLAIN, "5 50 "),
+    ],
+)
 def test_the_innermost_launcher_gives_the_rank(env, expected):
     assert berth("exec", *SHOW, env=env).stdout.startswith(expected)
 
 
-@pytest.mark.parametrize("env, flags, cause", [
-    ({}, [], "no launcher"),
-    ({"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, [], "no launcher"),
-    ({**PLAIN, "LOCAL_RANK": 4}, [], "LOCAL_RANK"),
-    ({**SLURM, "SLURM_HET_SIZE": 2}, [], "heterogeneous"),
-    (PLAIN, ["-n", 2], "-n"), (PLAIN, ["--nproc_per_node=2"], "--nproc_per_node")])
+@pytest.mark.parametrize(
+    "env, flags, cause",
+    [
+        ({}, [], "no launcher"),
+        ({"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, [], "no launcher"),
+        ({**PLAIN, "LOCAL_RANK": 4}, [], "LOCAL_RANK"),
+        ({**SLURM, "SLURM_HET_SIZE": 2}, [], "heterogeneous"),
+        (PLAIN, ["-n", 2], "-n"),
+        (PLAIN, ["--nproc_per_node=2"], "--nproc_per_node"),
+    ],
+)
 def test_refusals(env, flags, cause):
     assert cause in berth("exec", *flags, "true", env=env, status=125).stderr
 
@@ -52,9 +80,16 @@ def test_it_becomes_the_command():
     assert result.returncode == 3 and len(set(result.stdout.split())) == 1
 
 
-@pytest.mark.parametrize("launcher", [
-    (*MPIRUN, "--bind-to", "none"), (*MPIRUN, "--bind-to", "core"), ("mpiexec.mpich",),
-    ("mpiexec.mpich", "-bind-to", "core")], ids=" ".join)
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        (*MPIRUN, "--bind-to", "none"),
+        (*MPIRUN, "--bind-to", "core"),
+        ("mpiexec.mpich",),
+        ("mpiexec.mpich", "-bind-to", "core"),
+    ],
+    ids=" ".join,
+)
 def test_under_mpirun(launcher):
     need(launcher[0])
     own_cores(2)
@@ -65,8 +100,12 @@ def test_under_mpirun(launcher):
 
 def test_a_task_that_cannot_ask_its_peers_keeps_its_mask():
     core = own_cores(2)[1]
-    result = berth("exec", *SHOW, env={**OPEN_MPI, "OMPI_COMM_WORLD_LOCAL_SIZE": 2},
-                   preexec_fn=lambda: os.sched_setaffinity(0, core))
+    result = berth(
+        "exec",
+        *SHOW,
+        env={**OPEN_MPI, "OMPI_COMM_WORLD_LOCAL_SIZE": 2},
+        preexec_fn=lambda: os.sched_setaffinity(0, core),
+    )
     assert ids(result.stdout.split()[-1]) == core
     assert "--bind-to none" in result.stderr
 
@@ -76,6 +115,23 @@ def test_under_torchrun(tmp_path):
     need_torch()
     own_cores(2)
     # Debian's torchrun cannot parse its own defaults for -r and -t.
-    run(PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc_per_node", 2, "-r", "1",
-        "-t", "1", "--log_dir", tmp_path, "--no_python", BERTH, "exec", *SHOW, status=0)
+    run(
+        PYTHON,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--nproc_per_node",
+        2,
+        "-r",
+        "1",
+        "-t",
+        "1",
+        "--log_dir",
+        tmp_path,
+        "--no_python",
+        BERTH,
+        "exec",
+        *SHOW,
+        status=0,
+    )
     assert_two_bound_ranks("".join(log.read_text() for log in tmp_path.glob("**/stdout.log")))

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, assert_reduced, berth, lines, need, own_cores, run
+from support import BERTH, ROOT, assert_reduced, berth, lines, need, need_root, own_cores, run
 
 LIBRARIES = ["openmpi", "mpich"]
 
@@ -29,14 +29,24 @@ def test_abort_ends_the_job_with_its_status(allreduce, library):
 def test_a_rank_that_leaves_early_is_no_hang(allreduce, library):
     program = allreduce[library]
     assert "MPI_Finalize" in berth("run", "-n", 2, program, "leave", status=1).stderr
-    assert "MPI_Init" in berth("run", "-n", 2, "sh", "-c", f"[ $RANK = 1 ] || {program}",
-                               status=1).stderr
+    assert (
+        "MPI_Init"
+        in berth("run", "-n", 2, "sh", "-c", f"[ $RANK = 1 ] || {program}", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_mpi_works_again_after_a_restart(allreduce, library):
-    result = berth("run", "-n", 2, "--max-restarts", 1, "sh", "-c",
-                   f"{allreduce[library]} $([ $BERTH_RANK_ATTEMPT = 0 ] && echo abort)")
+    result = berth(
+        "run",
+        "-n",
+        2,
+        "--max-restarts",
+        1,
+        "sh",
+        "-c",
+        f"{allreduce[library]} $([ $BERTH_RANK_ATTEMPT = 0 ] && echo abort)",
+    )
     assert_reduced(result.stdout, [2])
 
 
@@ -46,7 +56,8 @@ def test_a_pmi_2_client(tmp_path):
         pytest.skip("libpmi2-0-dev is not installed")
     run("cc", ROOT / "tests/programs/pmi2_ring.c", "-lpmi2", "-o", tmp_path / "ring", status=0)
     assert lines(berth("run", "-n", 3, tmp_path / "ring").stdout) == [
-        f"{rank} of 3 got a=b;{(rank + 1) % 3} on (vector,(0,1,3))" for rank in range(3)]
+        f"{rank} of 3 got a=b;{(rank + 1) % 3} on (vector,(0,1,3))" for rank in range(3)
+    ]
 
 
 def test_the_wrong_protocol_is_never_silent(allreduce):
@@ -59,9 +70,39 @@ def test_the_wrong_protocol_is_never_silent(allreduce):
 
 @pytest.mark.parametrize("wrapper", [[], ["env"]])
 def test_independent_launchers_refuse_mpi(allreduce, wrapper):
-    result = berth("run", "--nnodes", 2, "--node-rank", 1, "--master-addr", "a", *wrapper,
-                   allreduce["mpich"], status=125)
+    result = berth(
+        "run",
+        "--nnodes",
+        2,
+        "--node-rank",
+        1,
+        "--master-addr",
+        "a",
+        *wrapper,
+        allreduce["mpich"],
+        status=125,
+    )
     assert "--node-rank" in result.stderr and result.stdout == ""
+
+
+def test_without_libpmix_open_mpi_is_refused(allreduce):
+    need_root()
+    hide = "for file in /usr/lib/*/pmix2/lib/libpmix.so.2; do mount --bind /dev/null $file; done"
+    result = run(
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        hide + '; exec "$@"',
+        "sh",
+        BERTH,
+        "run",
+        "-n",
+        2,
+        allreduce["openmpi"],
+        status=125,
+    )
+    assert "needs PMIx" in result.stderr
 
 
 def test_a_native_program_without_mpi_is_served_nothing():

@@ -16,7 +16,8 @@ RANK = """
 import os, re
 block = b"x" * (8 << 20)
 cpus = re.search(r"Cpus_allowed_list:\\s*(\\S+)", open("/proc/self/status").read())[1]
-line = max(open("/proc/self/numa_maps"), key=lambda line: int((re.findall(r"anon=(\\d+)", line) or [0])[0]))
+pages = lambda line: sum(map(int, re.findall(r"anon=(\\d+)", line)))
+line = max(open("/proc/self/numa_maps"), key=pages)
 policy = re.match(r"\\S+ (.*?) anon", line)[1].replace(" ", "")
 print(os.environ["RANK"], cpus, policy, ",".join(re.findall(r" N(\\d+)=", line)))
 """
@@ -87,18 +88,27 @@ def slurm(tmp_path_factory):
 
 def test_bind_launch_on_the_whole_machine(guest):
     assert lines(guest["whole"]) == [
-        "0 8-11 bind:1 1", "1 12-15 bind:1 1", "2 0-3 bind:0 0", "3 4-7 bind:0 0"]
+        "0 8-11 bind:1 1",
+        "1 12-15 bind:1 1",
+        "2 0-3 bind:0 0",
+        "3 4-7 bind:0 0",
+    ]
 
 
 def test_bind_launch_without_threads_or_memory_binding(guest):
     assert [line.split()[1:3] for line in lines(guest["nosmt"])] == [
-        [cpus, "default"] for cpus in ("8,10", "12,14", "0,2", "4,6")]
+        [cpus, "default"] for cpus in ("8,10", "12,14", "0,2", "4,6")
+    ]
 
 
 def test_bind_launch_in_a_cpuset_where_numactl_refuses(guest):
     assert "out of range" in guest["numactl"] and guest["numactl"].endswith("\n1\n")
     assert lines(guest["cpuset"]) == [
-        "0 10-11 bind:1 1", "1 12-13 bind:1 1", "2 2-3 bind:0 0", "3 4-5 bind:0 0"]
+        "0 10-11 bind:1 1",
+        "1 12-13 bind:1 1",
+        "2 2-3 bind:0 0",
+        "3 4-5 bind:0 0",
+    ]
 
 
 def test_the_only_rank_prefers_both_nodes(guest):

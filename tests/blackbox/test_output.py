@@ -24,17 +24,32 @@ def written(pid):
 
 
 def test_half_lines_are_never_mixed():
-    result = berth("run", "-n", 8, "--tag-output", *python("""
+    result = berth(
+        "run",
+        "-n",
+        8,
+        "--tag-output",
+        *python(
+            """
 for pause in [0, 0.001] * 20 + [0.2]:
     os.write(1, b"begin" + rank.encode()); time.sleep(pause); os.write(1, f" end{rank}\\n".encode())
-"""))
+"""
+        ),
+    )
     assert lines(result.stdout) == [f"[{r}] begin{r} end{r}" for r in range(8) for _ in range(41)]
 
 
 @pytest.mark.parametrize("length, count", [(70, 50_000), (3_000_000, 3)])
 def test_lines_of_any_length_stay_whole(length, count):
-    result = berth("run", "-n", 4, *python(f"""
-with open(1, "w") as out: out.write((rank * {length} + "\\n") * {count})"""))
+    result = berth(
+        "run",
+        "-n",
+        4,
+        *python(
+            f"""
+with open(1, "w") as out: out.write((rank * {length} + "\\n") * {count})"""
+        ),
+    )
     assert lines(result.stdout) == [str(rank) * length for rank in range(4) for _ in range(count)]
 
 
@@ -54,16 +69,30 @@ def test_binary_bytes_pass_unchanged():
 
 
 def test_a_prompt_appears_and_gives_way_to_lines_that_wait(start, tmp_path):
-    job = start("-n", 2, "sh", "-c", """
+    job = start(
+        "-n",
+        2,
+        "sh",
+        "-c",
+        """
         if [ $RANK = 0 ]; then printf 'name? '; else until [ -e go ]; do sleep 0.01; done
-        echo other; fi; sleep 600""").expect("name? ")
+        echo other; fi; sleep 600""",
+    ).expect("name? ")
     (tmp_path / "go").touch()
     assert job.expect("other").out == "name? \nother\n"
 
 
 def test_a_progress_bar_moves(start):
-    job = start("-n", 2, "--tag-output", "sh", "-c", """
-        printf '\\r10%%'; read x && printf '\\r20%%'; sleep 600""", stdin=subprocess.PIPE)
+    job = start(
+        "-n",
+        2,
+        "--tag-output",
+        "sh",
+        "-c",
+        """
+        printf '\\r10%%'; read x && printf '\\r20%%'; sleep 600""",
+        stdin=subprocess.PIPE,
+    )
     job.expect("[0] 10%").expect("[1] 10%").process.stdin.write(b"\n")
     job.process.stdin.close()
     job.expect("[0] 20%")
@@ -103,30 +132,64 @@ def test_output_to_a_socket(start):
 
 
 def test_timestamps_filter_and_merging():
-    result = berth("run", "-n", 3, "--timestamp-output", "--tag-output", "--output-ranks", 1,
-                   "--merge-stderr", "sh", "-c", "echo out; echo err >&2; echo again")
+    result = berth(
+        "run",
+        "-n",
+        3,
+        "--timestamp-output",
+        "--tag-output",
+        "--output-ranks",
+        1,
+        "--merge-stderr",
+        "sh",
+        "-c",
+        "echo out; echo err >&2; echo again",
+    )
     stamp = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3} \[1\] "
     assert re.fullmatch(f"{stamp}out\n{stamp}err\n{stamp}again\n", result.stdout)
 
 
 def test_a_hidden_ranks_last_words_are_still_shown():
-    result = berth("run", "-n", 2, "--output-ranks", 0, "sh", "-c",
-                   "[ $RANK = 0 ] || { printf 'bad \\033[2J' >&2; exit 1; }", status=1)
+    result = berth(
+        "run",
+        "-n",
+        2,
+        "--output-ranks",
+        0,
+        "sh",
+        "-c",
+        "[ $RANK = 0 ] || { printf 'bad \\033[2J' >&2; exit 1; }",
+        status=1,
+    )
     assert "| bad \\x1b[2J" in result.stderr
 
 
 def test_logs_are_raw_and_each_run_has_its_own(tmp_path):
     for word in ("first", "second"):
-        berth("run", "-n", 2, "--tag-output", "--output-ranks", 0, "--log-dir", tmp_path / "a/b",
-              "sh", "-c", f"printf '{word} %s\\r\\0' $RANK")
+        berth(
+            "run",
+            "-n",
+            2,
+            "--tag-output",
+            "--output-ranks",
+            0,
+            "--log-dir",
+            tmp_path / "a/b",
+            "sh",
+            "-c",
+            f"printf '{word} %s\\r\\0' $RANK",
+        )
     assert {log.name: log.read_bytes() for log in (tmp_path / "a/b").iterdir()} == {
         f"run{number}.rank{rank}.attempt0.log": f"{word} {rank}\r\0".encode()
-        for number, word in ((1, "first"), (2, "second")) for rank in (0, 1)}
+        for number, word in ((1, "first"), (2, "second"))
+        for rank in (0, 1)
+    }
 
 
 def test_a_log_that_cannot_grow_does_not_end_the_job(tmp_path):
-    result = run("sh", "-c", f"ulimit -f 8; exec {BERTH} run -n 2 --log-dir {tmp_path} seq 100000",
-                 status=0)
+    result = run(
+        "sh", "-c", f"ulimit -f 8; exec {BERTH} run -n 2 --log-dir {tmp_path} seq 100000", status=0
+    )
     assert len(result.stdout.split()) == 200_000
     assert result.stderr.count("cannot write") == 1 and "missing from the logs" in result.stderr
 

@@ -95,9 +95,12 @@ def test_unknown_locality_is_no_fault_with_one_numa_node(tmp_path):
 
 def test_nccls_file_supplies_locality(tmp_path):
     machine = FakeMachine(tmp_path).nvidia(-1, -1)
-    machine.write("nccl.xml", """<system version="1">
+    machine.write(
+        "nccl.xml",
+        """<system version="1">
       <cpu numaid="0"><pci busid="ffff:ff:01.0"><pci busid="0000:02:00.0"/></pci></cpu>
-      <cpu numaid="1"><pci busid="0000:01:00.0"/></cpu></system>""")
+      <cpu numaid="1"><pci busid="0000:01:00.0"/></cpu></system>""",
+    )
     plan = machine.plan(NCCL_TOPO_FILE=tmp_path / "nccl.xml")
     assert (column(plan, "mems"), plan["warnings"]) == (["1", "0"], [])
     assert "bad-nccl-topology" in codes(machine.plan(NCCL_TOPO_FILE="/nowhere")["warnings"])
@@ -130,8 +133,10 @@ def test_a_quota_caps_the_threads(tmp_path):
 
 def test_scopes(tmp_path):
     machine = FakeMachine(tmp_path, cores=8, threads=1, nodes_per_socket=2).nvidia(1)
-    cpus = {scope: column(machine.plan("--scope", scope), "cpus")
-            for scope in ("local", "socket", "machine")}
+    cpus = {
+        scope: column(machine.plan("--scope", scope), "cpus")
+        for scope in ("local", "socket", "machine")
+    }
     assert cpus == {"local": ["4-7"], "socket": ["0-7"], "machine": ["0-15"]}
 
 
@@ -140,23 +145,28 @@ def test_without_gpus_there_is_a_rank_for_each_numa_node(tmp_path):
     assert column(plan, "cpus") == ["0-1", "2-3", "4-5", "6-7"]
 
 
-@pytest.mark.parametrize("options, key, expected", [
-    ("--smt off", "cpus", ["0-7", "8-15", "16-23", "24-31"]),
-    ("--smt=off --cores_per_rank 2", "cores", [2, 2, 2, 2]),
-    ("--smt off --reserve-cores 2", "cpus", ["2-8", "9-15", "18-24", "25-31"]),
-    ("--gpus 2", "cpus", QUARTERS[:2]),
-    ("--gpus-per-rank 2", "cpus", ["0-15,32-47", "16-31,48-63"]),
-    ("--gpus-per-rank all -n 1", "cpus", ["0-63"]),
-    ("--mem interleave", "mem_policy", ["interleave"] * 4),
-    ("--bind off", "cpus", ["0-63"] * 4),
-    ("--bind off", "mem_policy", ["none"] * 4),
-])
+@pytest.mark.parametrize(
+    "options, key, expected",
+    [
+        ("--smt off", "cpus", ["0-7", "8-15", "16-23", "24-31"]),
+        ("--smt=off --cores_per_rank 2", "cores", [2, 2, 2, 2]),
+        ("--smt off --reserve-cores 2", "cpus", ["2-8", "9-15", "18-24", "25-31"]),
+        ("--gpus 2", "cpus", QUARTERS[:2]),
+        ("--gpus-per-rank 2", "cpus", ["0-15,32-47", "16-31,48-63"]),
+        ("--gpus-per-rank all -n 1", "cpus", ["0-63"]),
+        ("--mem interleave", "mem_policy", ["interleave"] * 4),
+        ("--bind off", "cpus", ["0-63"] * 4),
+        ("--bind off", "mem_policy", ["none"] * 4),
+    ],
+)
 def test_options(server, options, key, expected):
     assert column(server.plan(*options.split()), key) == expected
 
 
-@pytest.mark.parametrize("options, inherited, expected", [
-    ("auto", "3", "3"), ("cores", "3", "8"), ("5", "3", "5"), ("keep", "", None)])
+@pytest.mark.parametrize(
+    "options, inherited, expected",
+    [("auto", "3", "3"), ("cores", "3", "8"), ("5", "3", "5"), ("keep", "", None)],
+)
 def test_omp_threads(server, options, inherited, expected):
     plan = server.plan("--omp-threads", options, OMP_NUM_THREADS=inherited)
     assert variable(plan, "OMP_NUM_THREADS")[0] == expected
@@ -174,13 +184,23 @@ def test_the_nearest_working_nic(tmp_path):
     machine.nic("mlx5_2", 1, switch=3, active=False).nic("mlx5_3", 1)
     plan = machine.plan("--nic", "nearest")
     assert variable(plan, "UCX_NET_DEVICES") == ["mlx5_1:1", "mlx5_0:1", "mlx5_3:1"]
-    assert variable(plan, "NCCL_IB_HCA") == variable(machine.plan(), "UCX_NET_DEVICES") == [None] * 3
+    assert (
+        variable(plan, "NCCL_IB_HCA") == variable(machine.plan(), "UCX_NET_DEVICES") == [None] * 3
+    )
 
 
-@pytest.mark.parametrize("options, cause", [
-    ("--cpus 900-901", "900-901"), ("--cores-per-rank 99", "99"), ("--gpus 5", "5"),
-    ("--reserve-cores 16", "16"), ("--gpus-per-rank 3 -n 2", "3"), ("-n 0", "-n"),
-    ("-n 2 --nproc-per-node 2", "both")])
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ("--cpus 900-901", "900-901"),
+        ("--cores-per-rank 99", "99"),
+        ("--gpus 5", "5"),
+        ("--reserve-cores 16", "16"),
+        ("--gpus-per-rank 3 -n 2", "3"),
+        ("-n 0", "-n"),
+        ("-n 2 --nproc-per-node 2", "both"),
+    ],
+)
 def test_impossible_requests_are_refused(server, options, cause):
     result = berth("plan", "--topology", server.root, *options.split(), status=2)
     assert cause in result.stderr and result.stdout == ""

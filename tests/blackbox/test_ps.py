@@ -27,17 +27,26 @@ def test_ranks_as_planned(start):
     job = start("-n", 2, *two_cores()[1], "sh", "-c", "sleep 600 & echo ready; wait")
     ranks = ranks_of(job.expect("ready", 2))
     assert [(rank["rank"], rank["processes"], rank["problems"]) for rank in ranks] == [
-        (0, 2, []), (1, 2, [])]
+        (0, 2, []),
+        (1, 2, []),
+    ]
     assert all(rank["planned_cpus"] == rank["actual_cpus"] for rank in ranks)
     assert ranks[0]["job"] in berth("ps", status=None).stdout
 
 
 def test_a_thread_outside_the_plan(start):
     cores, options = two_cores()
-    job = start("-n", 2, *options, *python(f"""
+    job = start(
+        "-n",
+        2,
+        *options,
+        *python(
+            f"""
 if os.environ["RANK"] == "1":
     thread = threading.Thread(target=time.sleep, args=[600]); thread.start()
-    os.sched_setaffinity(thread.native_id, {cores[0] | cores[1]})""")).expect("ready", 2)
+    os.sched_setaffinity(thread.native_id, {cores[0] | cores[1]})"""
+        ),
+    ).expect("ready", 2)
     first, second = ranks_of(job)
     assert (first["problems"], second["problems"]) == ([], ["outside-plan"])
     assert ids(second["actual_cpus"]) == cores[0] | cores[1]
@@ -46,8 +55,16 @@ if os.environ["RANK"] == "1":
 
 def test_a_child_that_collapsed_onto_one_core(start):
     cores, options = two_cores()
-    job = start("-n", 1, *options, "sh", "-c", '"$@"; exit', "sh",
-                *python(f"os.sched_setaffinity(0, {cores[0]})")).expect("ready")
+    job = start(
+        "-n",
+        1,
+        *options,
+        "sh",
+        "-c",
+        '"$@"; exit',
+        "sh",
+        *python(f"os.sched_setaffinity(0, {cores[0]})"),
+    ).expect("ready")
     assert ranks_of(job)[0]["problems"] == ["collapsed"]
 
 

@@ -19,7 +19,9 @@ def show(server, *options, **more):
 
 
 def test_plan_text(server):
-    assert show(server, "plan", "--cores-per-rank", 3) == """\
+    assert (
+        show(server, "plan", "--cores-per-rank", 3)
+        == """\
 4 ranks on gpu01, each with 1 GPU and 3 cores
 Machine: 2 sockets, 2 NUMA nodes, 16 cores, 32 CPUs, 4 GPUs
 
@@ -36,6 +38,7 @@ Cores, by rank and L3 group; . is idle:
 IDLE CPUS              WHY
 3,7,11,15,19,23,27,31  beyond the ranks' shares
 """
+    )
 
 
 def test_topo_text(server):
@@ -62,16 +65,19 @@ def test_text_from_a_machine_stays_text(tmp_path):
     machine = FakeMachine(tmp_path / "<a>&\x1b[31m", cores=2).nvidia(0)
     for command in ("topo", "plan"):
         assert "<a>&" in "".join(
-            ElementTree.fromstring(show(machine, command, "--format", "svg")).itertext())
+            ElementTree.fromstring(show(machine, command, "--format", "svg")).itertext()
+        )
         assert "\x1b" not in show(machine, command)
 
 
 def test_emit(server):
     assert show(server, "plan", "--emit", "numactl").splitlines()[0] == (
-        "numactl --physcpubind=8-11,24-27 --preferred=1")
+        "numactl --physcpubind=8-11,24-27 --preferred=1"
+    )
     assert show(server, "plan", "--emit", "srun", "--mem", "bind") == (
         "--ntasks-per-node=4 --cpu-bind=mask_cpu:0xf000f00,0xf000f000,0xf000f,0xf000f0 "
-        "--mem-bind=mask_mem:0x2,0x2,0x1,0x1\n")
+        "--mem-bind=mask_mem:0x2,0x2,0x1,0x1\n"
+    )
     assert show(server, "plan", "--emit", "rankfile").splitlines()[1] == "rank 1=gpu01 slot=12-15"
 
 
@@ -91,8 +97,17 @@ def test_this_machine_can_be_saved(tmp_path):
     assert report("topo", "--topology", tmp_path / "here.xml") == report("topo")
 
 
-@pytest.mark.parametrize("content", [b"", b"hello", b"<topology>", b"<a/>", b"\0\xff" * 100,
-                                     b'<topology version="2.0"></topology>'])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"hello",
+        b"<topology>",
+        b"<a/>",
+        b"\0\xff" * 100,
+        b'<topology version="2.0"></topology>',
+    ],
+)
 def test_a_file_that_is_no_topology_is_refused(tmp_path, content):
     (tmp_path / "bad.xml").write_bytes(content)
     assert "bad.xml" in berth("plan", "--topology", tmp_path / "bad.xml", status=2).stderr
@@ -105,8 +120,11 @@ def test_a_launch_never_uses_a_saved_machine(server):
 
 def test_hwlocs_own_variables_do_not_replace_the_machine(server, tmp_path):
     show(server, "topo", "--save", tmp_path / "other.xml")
-    for env in ({"HWLOC_XMLFILE": tmp_path / "other.xml"}, {"HWLOC_SYNTHETIC": "pack:4 pu:8"},
-                {"HWLOC_FSROOT": server.root}):
+    for env in (
+        {"HWLOC_XMLFILE": tmp_path / "other.xml"},
+        {"HWLOC_SYNTHETIC": "pack:4 pu:8"},
+        {"HWLOC_FSROOT": server.root},
+    ):
         assert report("plan", env=env) == report("plan")
 
 
@@ -123,8 +141,9 @@ def test_a_map_is_checked_against_the_machine(server, tmp_path):
     assert (column(plan, "cpus"), codes(plan["warnings"])) == (["0-3", "4-7"], ["map-far-from-gpu"])
     for line in ("{cpus: 99}", "{cpus: 1, mems: 7}", "{cpus: 1, gpus: 9}", "{cpu: 1}"):
         path.write_text(f"# one rank\nranks:\n  - {line}\n")
-        assert "map.yaml:3" in berth("plan", "--topology", server.root, "--map", path,
-                                     status=2).stderr
+        assert (
+            "map.yaml:3" in berth("plan", "--topology", server.root, "--map", path, status=2).stderr
+        )
 
 
 def test_the_example_map_and_config_load(tmp_path):

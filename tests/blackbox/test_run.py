@@ -6,8 +6,21 @@ import resource
 import socket
 
 import pytest
-from support import (BERTH, PYTHON, ROOT, TRAIN, assert_trained, berth, codes, ids, lines, need,
-                     need_torch, own_cores, run)
+from support import (
+    BERTH,
+    PYTHON,
+    ROOT,
+    TRAIN,
+    assert_trained,
+    berth,
+    codes,
+    ids,
+    lines,
+    need,
+    need_torch,
+    own_cores,
+    run,
+)
 
 SHOW_CPUS = "echo $RANK $BERTH_RANK_CPUS $(grep Cpus_allowed_list /proc/self/status | cut -f2)"
 
@@ -23,8 +36,9 @@ def test_each_rank_is_bound_to_its_own_core():
 
 def test_an_inherited_mask_is_never_left():
     core = own_cores(2)[1]
-    result = berth("run", "-n", 2, "sh", "-c", SHOW_CPUS,
-                   preexec_fn=lambda: os.sched_setaffinity(0, core))
+    result = berth(
+        "run", "-n", 2, "sh", "-c", SHOW_CPUS, preexec_fn=lambda: os.sched_setaffinity(0, core)
+    )
     assert all(ids(line.split()[2]) <= core for line in lines(result.stdout))
     assert "warning: 2 ranks share 1 core" in result.stderr
 
@@ -35,8 +49,15 @@ def test_strict_starts_nothing(tmp_path):
     assert not (tmp_path / "started").exists()
 
 
-@pytest.mark.parametrize("policy, kernel", [
-    ("preferred", "prefer"), ("bind", "bind:"), ("interleave", "interleave:"), ("none", "default")])
+@pytest.mark.parametrize(
+    "policy, kernel",
+    [
+        ("preferred", "prefer"),
+        ("bind", "bind:"),
+        ("interleave", "interleave:"),
+        ("none", "default"),
+    ],
+)
 def test_the_memory_policy_is_in_force(policy, kernel):
     result = berth("run", "-n", 1, "--mem", policy, "head", "-1", "/proc/self/numa_maps")
     assert result.stdout.split()[1].startswith(kernel)
@@ -47,8 +68,19 @@ def test_a_refused_memory_policy_leaves_the_cpus_bound(tmp_path):
     own_cores(2)
     docker = tmp_path / "docker"
     run("cc", ROOT / "tests/programs/no_mempolicy.c", "-o", docker, status=0)
-    result = run(docker, BERTH, "run", "-n", 2, "--summary", tmp_path / "summary", "sh", "-c",
-                 SHOW_CPUS + " $BERTH_RANK_MEM_POLICY", status=0)
+    result = run(
+        docker,
+        BERTH,
+        "run",
+        "-n",
+        2,
+        "--summary",
+        tmp_path / "summary",
+        "sh",
+        "-c",
+        SHOW_CPUS + " $BERTH_RANK_MEM_POLICY",
+        status=0,
+    )
     first, second = (line.split() for line in lines(result.stdout))
     assert first[1] == first[2] != second[2] == second[1] and first[3] == "none"
     assert result.stderr.count("warning:") == 1
@@ -61,10 +93,21 @@ def test_a_refused_memory_policy_leaves_the_cpus_bound(tmp_path):
 def test_the_environment_of_a_rank():
     names = "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE NODE_RANK GROUP_RANK MASTER_ADDR A B C"
     script = "echo " + " ".join(f"${name}" for name in names.split()) + " ${OMP_PROC_BIND-unset}"
-    result = berth("run", "-n", 2, "-x", "B=b=1", "-xC", "sh", "-c", script,
-                   env={"A": "a", "C": "c", "RANK": "9", "MASTER_ADDR": "stale"})
-    assert lines(result.stdout) == [f"{rank} {rank} 2 2 0 0 127.0.0.1 a b=1 c unset"
-                                    for rank in (0, 1)]
+    result = berth(
+        "run",
+        "-n",
+        2,
+        "-x",
+        "B=b=1",
+        "-xC",
+        "sh",
+        "-c",
+        script,
+        env={"A": "a", "C": "c", "RANK": "9", "MASTER_ADDR": "stale"},
+    )
+    assert lines(result.stdout) == [
+        f"{rank} {rank} 2 2 0 0 127.0.0.1 a b=1 c unset" for rank in (0, 1)
+    ]
 
 
 def test_arguments_arrive_exactly():
@@ -87,24 +130,39 @@ def test_a_port_that_is_taken_is_an_error_at_once():
     assert str(port) in result.stderr and result.stdout == ""
 
 
-@pytest.mark.parametrize("endpoint, expected", [
-    ("[2001:db8::1]:14321", "2001:db8::1 14321"), ("2001:db8::1", "2001:db8::1 "),
-    ("host:14321", "host 14321")])
+@pytest.mark.parametrize(
+    "endpoint, expected",
+    [
+        ("[2001:db8::1]:14321", "2001:db8::1 14321"),
+        ("2001:db8::1", "2001:db8::1 "),
+        ("host:14321", "host 14321"),
+    ],
+)
 def test_master_addresses(endpoint, expected):
-    result = berth("run", "-n", 1, "--master-addr", endpoint, "sh", "-c",
-                   "echo $MASTER_ADDR $MASTER_PORT")
+    result = berth(
+        "run", "-n", 1, "--master-addr", endpoint, "sh", "-c", "echo $MASTER_ADDR $MASTER_PORT"
+    )
     assert result.stdout.startswith(expected)
 
 
 @pytest.mark.parametrize("command", ["run", "exec"])
 def test_commands_that_cannot_run(tmp_path, command):
-    for name, content, mode in [("plain", "echo ran", 0o644), ("bare", "echo ran", 0o755),
-                                ("crlf", "#!/bin/sh\r\n", 0o755), ("junk", "\0\0\0", 0o755)]:
+    for name, content, mode in [
+        ("plain", "echo ran", 0o644),
+        ("bare", "echo ran", 0o755),
+        ("crlf", "#!/bin/sh\r\n", 0o755),
+        ("junk", "\0\0\0", 0o755),
+    ]:
         (tmp_path / name).write_text(content)
         (tmp_path / name).chmod(mode)
     options = {"cwd": tmp_path, "env": {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}}
-    for name, status in [("nowhere", 127), ("./plain", 126), ("./crlf", 127), ("./junk", 126),
-                         ("/tmp", 126)]:
+    for name, status in [
+        ("nowhere", 127),
+        ("./plain", 126),
+        ("./crlf", 127),
+        ("./junk", 126),
+        ("/tmp", 126),
+    ]:
         assert berth(command, name, status=status, **options).stderr.count("error:") == 1
     assert "ran" in berth(command, "./bare", **options).stdout
 
@@ -117,7 +175,9 @@ def test_ranks_get_no_stray_descriptor():
 
 def test_many_ranks_under_a_low_limit_on_files():
     def lower():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        )
 
     result = berth("run", "-n", 100, "sh", "-c", "ulimit -n", preexec_fn=lower)
     assert result.stdout == "64\n" * 100
@@ -144,26 +204,59 @@ def test_pytorch_trains_with_each_rank_on_its_own_core():
 def test_torchruns_command_line(tmp_path):
     (tmp_path / "work.py").write_text("import os, sys; print(os.environ['RANK'], sys.argv[1:])")
     for words in (["work.py"], ["-m", "work"]):
-        result = berth("run", "--standalone", "--nnodes=1", "--nproc_per_node", 2, *words, "-n", "x",
-                       cwd=tmp_path, env={"PYTHON_EXEC": PYTHON})
+        result = berth(
+            "run",
+            "--standalone",
+            "--nnodes=1",
+            "--nproc_per_node",
+            2,
+            *words,
+            "-n",
+            "x",
+            cwd=tmp_path,
+            env={"PYTHON_EXEC": PYTHON},
+        )
         assert lines(result.stdout) == ["0 ['-n', 'x']", "1 ['-n', 'x']"]
 
 
-@pytest.mark.parametrize("flags, named", [
-    ("--rdzv-backend c10d", "c10d"), ("--rdzv_id 7", "--rdzv_id"), ("--nnodes 1:4", "elastic"),
-    ("-r 3", "-r"), ("--tee 3", "--tee"), ("--monitor-interval 1", "--monitor-interval"),
-    ("--nnodes 2", "--node-rank"), ("--nnodes 2 --node-rank 2", "--node-rank 2"),
-    ("--nnodes 2 --node-rank 1", "--master-addr"),
-    ("--nnodes 2 --node-rank 1 --master-addr a --max-restarts 1", "--max-restarts"),
-    ("--nnodes 2 --node-rank 1 --master-addr a --pmi pmix", "--pmi"),
-    ("--nnodes 2 --node-rank 1 --master-addr a -n 3", "evenly")])
+@pytest.mark.parametrize(
+    "flags, named",
+    [
+        ("--rdzv-backend c10d", "c10d"),
+        ("--rdzv_id 7", "--rdzv_id"),
+        ("--nnodes 1:4", "elastic"),
+        ("-r 3", "-r"),
+        ("--tee 3", "--tee"),
+        ("--monitor-interval 1", "--monitor-interval"),
+        ("--nnodes 2", "--node-rank"),
+        ("--nnodes 2 --node-rank 2", "--node-rank 2"),
+        ("--nnodes 2 --node-rank 1", "--master-addr"),
+        ("--nnodes 2 --node-rank 1 --master-addr a --max-restarts 1", "--max-restarts"),
+        ("--nnodes 2 --node-rank 1 --master-addr a --pmi pmix", "--pmi"),
+        ("--nnodes 2 --node-rank 1 --master-addr a -n 3", "evenly"),
+    ],
+)
 def test_what_cannot_be_honoured_is_refused_by_name(flags, named):
     assert named in berth("run", *flags.split(), "true", status=125).stderr
 
 
 def test_an_independent_launcher_numbers_its_ranks(tmp_path):
-    result = berth("run", "--nnodes", 3, "--node_rank", 2, "--rdzv-endpoint", "first",
-                   "--nproc-per-node", 2, "--tag-output", "--summary", tmp_path / "s", "sh", "-c",
-                   "echo $RANK $LOCAL_RANK $WORLD_SIZE $NODE_RANK $MASTER_ADDR:$MASTER_PORT")
+    result = berth(
+        "run",
+        "--nnodes",
+        3,
+        "--node_rank",
+        2,
+        "--rdzv-endpoint",
+        "first",
+        "--nproc-per-node",
+        2,
+        "--tag-output",
+        "--summary",
+        tmp_path / "s",
+        "sh",
+        "-c",
+        "echo $RANK $LOCAL_RANK $WORLD_SIZE $NODE_RANK $MASTER_ADDR:$MASTER_PORT",
+    )
     assert lines(result.stdout) == ["[4] 4 0 6 2 first:29500", "[5] 5 1 6 2 first:29500"]
     assert [rank["rank"] for rank in json.loads((tmp_path / "s").read_text())["ranks"]] == [4, 5]

@@ -5,8 +5,20 @@ import os
 import signal
 
 import pytest
-from support import (BERTH, BUILD, ESCAPING, ROOT, TRAIN, assert_reduced, assert_trained, ids, lines,
-                     need_torch, own_cores, wait_for)
+from support import (
+    BERTH,
+    BUILD,
+    ESCAPING,
+    ROOT,
+    TRAIN,
+    assert_reduced,
+    assert_trained,
+    ids,
+    lines,
+    need_torch,
+    own_cores,
+    wait_for,
+)
 
 WHERE = ("sh", "-c", "echo $RANK $LOCAL_RANK $NODE_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $(hostname)")
 MASTER = ("sh", "-c", "echo $MASTER_ADDR $MASTER_PORT")
@@ -24,31 +36,60 @@ def lab(open_lab):
 @pytest.fixture
 def launch(lab, start):
     yield lambda *arguments, **more: start(
-        *arguments, command=(*lab.prefix, *TWO_NODES, BERTH, "run"), **more)
+        *arguments, command=(*lab.prefix, *TWO_NODES, BERTH, "run"), **more
+    )
     wait_for(lambda: not lab.agents())
 
 
 def sbatch(lab, folder, *arguments, status=0):
     """sbatch --wait looks only every few seconds."""
-    job = lab.run("sbatch", "--parsable", "-o", "out", "-e", "err", *arguments, cwd=folder,
-                  env={"PATH": f"{BUILD}:/usr/bin:/bin:/usr/sbin"}).stdout.strip()
+    job = lab.run(
+        "sbatch",
+        "--parsable",
+        "-o",
+        "out",
+        "-e",
+        "err",
+        *arguments,
+        cwd=folder,
+        env={"PATH": f"{BUILD}:/usr/bin:/bin:/usr/sbin"},
+    ).stdout.strip()
     wait_for(lambda: not lab.run("squeue", "-h", "-j", job).stdout, 200)
     assert f"ExitCode={status}:0" in lab.run("scontrol", "show", "job", job).stdout, (
-        (folder / "err").read_text())
+        folder / "err"
+    ).read_text()
     return (folder / "out").read_text()
 
 
 def test_exec_numbers_uneven_nodes_and_overwrites_stray_variables(lab):
-    result = lab.run("srun", "-N2", "-n3", "-O", "-m", "plane=2", BERTH, "exec", *WHERE,
-                     env={"RANK": 9, "WORLD_SIZE": 9})
+    result = lab.run(
+        "srun",
+        "-N2",
+        "-n3",
+        "-O",
+        "-m",
+        "plane=2",
+        BERTH,
+        "exec",
+        *WHERE,
+        env={"RANK": 9, "WORLD_SIZE": 9},
+    )
     assert lines(result.stdout) == ["0 0 0 3 2 node1", "1 1 0 3 2 node1", "2 0 1 3 1 node2"]
 
 
 def test_all_ranks_agree_on_where_rank_0_is(lab, tmp_path):
     assert len(set(lab.run("srun", "-N3", BERTH, "exec", *MASTER).stdout.splitlines())) == 1
     (tmp_path / "order").write_text("node3\nnode1\nnode2\n")
-    result = lab.run("srun", "-n3", "-m", "arbitrary", BERTH, "exec", *MASTER,
-                     env={"SLURM_HOSTFILE": tmp_path / "order"})
+    result = lab.run(
+        "srun",
+        "-n3",
+        "-m",
+        "arbitrary",
+        BERTH,
+        "exec",
+        *MASTER,
+        env={"SLURM_HOSTFILE": tmp_path / "order"},
+    )
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["node3"] * 3
 
 
@@ -60,8 +101,10 @@ def test_jobs_and_steps_on_one_node_get_different_ports(lab):
 
 @pytest.mark.parametrize("binding", ["--cpu-bind=none", "--cpu-bind=cores", "--gpus-per-task=1"])
 def test_exec_shares_out_the_step(lab, binding):
-    first, second = map(ids, lab.run("srun", "-N1", "-n2", "--exclusive", binding, BERTH, "exec",
-                                     *CPUS).stdout.split())
+    first, second = map(
+        ids,
+        lab.run("srun", "-N1", "-n2", "--exclusive", binding, BERTH, "exec", *CPUS).stdout.split(),
+    )
     assert not first & second
 
 
@@ -79,38 +122,75 @@ def test_slurms_pmi_passes_through_exec(lab, allreduce, library, mpi):
     assert_reduced(result.stdout, [2])
 
 
-@pytest.mark.parametrize("allocation, options, expected", [
-    ("-N2 --gpus-per-node=2", "", "--nodes=2 --ntasks=4 --ntasks-per-node=2"),
-    ("-N2 --gpus-per-node=2 --ntasks-per-node=1", "", "--nodes=2 --ntasks=4"),
-    ("-N2 --ntasks-per-node=2", "", "--nodes=2 --ntasks=4"),
-    ("-N1 -n2 --gpus-per-task=1", "", "--gpus-per-node=2"),
-    ("-N3", "--nnodes 2 --nproc-per-node 1", "--nodes=2 --ntasks=2"),
-    ("-N3", "-n 2", "--nodes=2 --ntasks=2"), ("-N2", "-n 3", "--nodes=2 --ntasks=3"),
-    ("-N2", "", "--nodes=2")])
+@pytest.mark.parametrize(
+    "allocation, options, expected",
+    [
+        ("-N2 --gpus-per-node=2", "", "--nodes=2 --ntasks=4 --ntasks-per-node=2"),
+        ("-N2 --gpus-per-node=2 --ntasks-per-node=1", "", "--nodes=2 --ntasks=4"),
+        ("-N2 --ntasks-per-node=2", "", "--nodes=2 --ntasks=4"),
+        ("-N1 -n2 --gpus-per-task=1", "", "--gpus-per-node=2"),
+        ("-N3", "--nnodes 2 --nproc-per-node 1", "--nodes=2 --ntasks=2"),
+        ("-N3", "-n 2", "--nodes=2 --ntasks=2"),
+        ("-N2", "-n 3", "--nodes=2 --ntasks=3"),
+        ("-N2", "", "--nodes=2"),
+    ],
+)
 def test_run_shapes_the_step_and_slurm_accepts_it(lab, allocation, options, expected):
-    result = lab.run("salloc", "-Q", "--exclusive", *allocation.split(), "sh", "-c",
-                     f"{BERTH} run {options} --dry-run true && {BERTH} run {options} echo rank")
+    result = lab.run(
+        "salloc",
+        "-Q",
+        "--exclusive",
+        *allocation.split(),
+        "sh",
+        "-c",
+        f"{BERTH} run {options} --dry-run true && {BERTH} run {options} echo rank",
+    )
     line, *ranks = result.stdout.splitlines()
     assert line.startswith("srun ") and expected in line and f"--ntasks={len(ranks)} " in line
 
 
 def test_run_gives_ranks_all_of_the_jobs_cpus_and_gpus(lab):
-    result = lab.run("salloc", "-Q", "-N1", "-n2", "--exclusive", "--gpus-per-task=1", BERTH, "run",
-                     "sh", "-c", "echo $SLURM_STEP_GPUS $BERTH_RANK_CPUS")
+    result = lab.run(
+        "salloc",
+        "-Q",
+        "-N1",
+        "-n2",
+        "--exclusive",
+        "--gpus-per-task=1",
+        BERTH,
+        "run",
+        "sh",
+        "-c",
+        "echo $SLURM_STEP_GPUS $BERTH_RANK_CPUS",
+    )
     (gpus, first), (_, second) = (line.split() for line in result.stdout.splitlines())
     assert gpus == "0,1" and not ids(first) & ids(second)
 
 
 def test_run_inside_an_interactive_step_ignores_that_steps_binding(lab):
-    result = lab.run(*TWO_NODES, "srun", "-N1", "-n1", "--cpu-bind=map_cpu:0", "--label", BERTH,
-                     "run", "--nproc-per-node", 2, "sh", "-c", "echo $(hostname) $BERTH_RANK_CPUS")
+    result = lab.run(
+        *TWO_NODES,
+        "srun",
+        "-N1",
+        "-n1",
+        "--cpu-bind=map_cpu:0",
+        "--label",
+        BERTH,
+        "run",
+        "--nproc-per-node",
+        2,
+        "sh",
+        "-c",
+        "echo $(hostname) $BERTH_RANK_CPUS",
+    )
     assert len(set(result.stdout.splitlines())) == 4
 
 
 def test_run_once_on_each_node_is_a_launcher_on_each(lab):
     result = lab.run("srun", "-N2", "--exclusive", BERTH, "run", "--nproc-per-node", 2, *WHERE)
-    assert lines(result.stdout) == [f"{rank} {rank % 2} {rank // 2} 4 2 node{rank // 2 + 1}"
-                                    for rank in range(4)]
+    assert lines(result.stdout) == [
+        f"{rank} {rank % 2} {rank // 2} 4 2 node{rank // 2 + 1}" for rank in range(4)
+    ]
     assert "berth exec" in lab.run("srun", "-N1", "-n2", BERTH, "run", "true", status=125).stderr
 
 
@@ -121,40 +201,72 @@ def test_plan_asks_every_node(lab):
 
 def test_the_first_failure_is_the_status_and_the_others_have_their_grace(launch, tmp_path):
     # Longer than the lab's KillWait of 5 s.
-    job = launch(*EACH, "--tag-output", "--summary", "summary", "sh", "-c", ESCAPING + """
+    job = launch(
+        *EACH,
+        "--tag-output",
+        "--summary",
+        "summary",
+        "sh",
+        "-c",
+        ESCAPING
+        + """
         trap 'sleep 7; echo saved; exit' TERM
         if [ $RANK = 0 ]; then touch up; sleep 600 & wait; fi
-        until [ -e up ]; do sleep 0.01; done; echo broken >&2; exit 7""").finish(7)
+        until [ -e up ]; do sleep 0.01; done; echo broken >&2; exit 7""",
+    ).finish(7)
     assert "[0] saved" in job.out and "rank 1 on node2" in job.err and "| broken" in job.err
     assert json.loads((tmp_path / "summary").read_text())["first_failure"]["host"] == "node2"
 
 
 def test_restarts_and_time_limits(lab):
-    result = lab.run(*TWO_NODES, BERTH, "run", *EACH, "--max-restarts", 2, "sh", "-c",
-                     "[ $BERTH_RANK_ATTEMPT = 1 ] && echo $RANK")
+    result = lab.run(
+        *TWO_NODES,
+        BERTH,
+        "run",
+        *EACH,
+        "--max-restarts",
+        2,
+        "sh",
+        "-c",
+        "[ $BERTH_RANK_ATTEMPT = 1 ] && echo $RANK",
+    )
     assert lines(result.stdout) == ["0", "1"]
     lab.run(*TWO_NODES, BERTH, "run", *EACH, "--timeout", 1, "sleep", 600, status=124)
     assert "'nowhere'" in lab.run(*TWO_NODES, BERTH, "run", *EACH, "nowhere", status=127).stderr
 
 
 def test_a_node_without_berth_is_an_error(lab):
-    result = lab.run(*TWO_NODES, BERTH, "run", *EACH, "--remote-berth", "/nowhere", "true",
-                     status=125)
+    result = lab.run(
+        *TWO_NODES, BERTH, "run", *EACH, "--remote-berth", "/nowhere", "true", status=125
+    )
     assert "Every node needs /nowhere" in result.stderr
 
 
 def test_stdin_binary_output_and_long_lines(lab):
     data = bytes(range(256)) * 4000
     assert lab.run(*TWO_NODES, BERTH, "run", *EACH, "cat", input=data, text=False).stdout == data
-    result = lab.run(*TWO_NODES, BERTH, "run", "-n", 4, "sh", "-c",
-                     "for i in 1 2 3; do head -c 500000 /dev/zero | tr '\\0' $RANK; echo; done")
+    result = lab.run(
+        *TWO_NODES,
+        BERTH,
+        "run",
+        "-n",
+        4,
+        "sh",
+        "-c",
+        "for i in 1 2 3; do head -c 500000 /dev/zero | tr '\\0' $RANK; echo; done",
+    )
     assert lines(result.stdout) == [str(rank) * 500_000 for rank in range(4) for _ in range(3)]
 
 
 def test_signals_to_the_head_and_from_scancel(lab, launch):
-    job = launch(*EACH, "sh", "-c", "trap 'echo usr1' USR1; trap 'echo usr2' USR2; "
-                 "trap 'echo saved; exit' TERM; (trap '' USR2; echo ready $SLURM_JOB_ID; sleep 600) "
-                 "& while :; do wait; done").expect("ready", 2)
+    job = launch(
+        *EACH,
+        "sh",
+        "-c",
+        "trap 'echo usr1' USR1; trap 'echo usr2' USR2; "
+        "trap 'echo saved; exit' TERM; (trap '' USR2; echo ready $SLURM_JOB_ID; sleep 600) "
+        "& while :; do wait; done",
+    ).expect("ready", 2)
     job.signal(signal.SIGUSR1)
     lab.run("scancel", "--signal=USR2", job.expect("usr1", 2).out.split()[1])
     job.expect("usr2", 2).signal(signal.SIGINT)
@@ -206,4 +318,6 @@ def test_pytorch_with_the_example_for_many_nodes(lab, tmp_path):
 @pytest.mark.heavy
 def test_pytorch_under_run(lab):
     need_torch()
-    assert_trained(lab.run(*TWO_NODES, BERTH, "run", *EACH, "python3", TRAIN, timeout=200).stdout, 2)
+    assert_trained(
+        lab.run(*TWO_NODES, BERTH, "run", *EACH, "python3", TRAIN, timeout=200).stdout, 2
+    )

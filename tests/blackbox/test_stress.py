@@ -24,9 +24,17 @@ exec sleep 601
 # What is done to the job, and the statuses that may follow. A signal that comes before berth
 # watches for it ends berth as it would any program.
 EVENTS = {
-    "success": {0}, "failure": {7}, "timeout": {124}, "kill rank": {137}, "kill agent": {125},
-    "kill keeper": {125}, "kill both": {125}, "kill head": {-9}, "term": {143, -15},
-    "interrupt": {130, -2}}
+    "success": {0},
+    "failure": {7},
+    "timeout": {124},
+    "kill rank": {137},
+    "kill agent": {125},
+    "kill keeper": {125},
+    "kill both": {125},
+    "kill head": {-9},
+    "term": {143, -15},
+    "interrupt": {130, -2},
+}
 
 
 def strike(job, event):
@@ -39,9 +47,12 @@ def strike(job, event):
     if event in ("kill head", "term", "interrupt"):
         job.process.send_signal({"kill head": 9, "term": 15, "interrupt": 2}[event])
     elif event.startswith("kill"):
-        victims = {"rank": lambda: wait_for(ranks)[:1], "agent": lambda: [find("berth-agent")],
-                   "keeper": lambda: [find("berth-keeper")],
-                   "both": lambda: [find("berth-keeper"), find("berth-agent")]}[event[5:]]()
+        victims = {
+            "rank": lambda: wait_for(ranks)[:1],
+            "agent": lambda: [find("berth-agent")],
+            "keeper": lambda: [find("berth-keeper")],
+            "both": lambda: [find("berth-keeper"), find("berth-agent")],
+        }[event[5:]]()
         for pid in victims:
             try:
                 os.kill(pid, signal.SIGKILL)
@@ -54,14 +65,35 @@ def one_job(folder, seed):
     event = chance.choice(sorted(EVENTS))
     ranks = chance.randint(1, 6)
     delay = chance.choice([0, 0.005, 0.02, 0.1]) * chance.random()
-    env = {"DELAY": f"{delay:.4f}", "DEAF": chance.randrange(4 * ranks),
-           "LOUD": chance.randrange(4 * ranks), "SUCCEED": "1" * (event == "success"),
-           "FAILING": chance.randrange(ranks) if event == "failure" else ""}
+    env = {
+        "DELAY": f"{delay:.4f}",
+        "DEAF": chance.randrange(4 * ranks),
+        "LOUD": chance.randrange(4 * ranks),
+        "SUCCEED": "1" * (event == "success"),
+        "FAILING": chance.randrange(ranks) if event == "failure" else "",
+    }
     options = ["--timeout", f"{delay + 0.001:.4f}"] if event == "timeout" else []
     with open(os.devnull, "w") as nowhere:
-        job = Job(folder, [BERTH, "run", "-n", ranks, "--grace", 0.2, "--tag-output", "--pmi",
-                           chance.choice(["auto", "none"]), *options, "sh", "-c", SCRIPT],
-                  env=env, stdout=nowhere)
+        job = Job(
+            folder,
+            [
+                BERTH,
+                "run",
+                "-n",
+                ranks,
+                "--grace",
+                0.2,
+                "--tag-output",
+                "--pmi",
+                chance.choice(["auto", "none"]),
+                *options,
+                "sh",
+                "-c",
+                SCRIPT,
+            ],
+            env=env,
+            stdout=nowhere,
+        )
     try:
         time.sleep(delay)
         strike(job, event)

@@ -27,22 +27,36 @@ def escaped(job, ranks=2):
 
 
 def test_the_first_failure_is_the_status_and_the_message(start, tmp_path):
-    job = start("-n", 3, *NO_WAITING, "--summary", "summary.json", *sh(f"""
+    job = start(
+        "-n",
+        3,
+        *NO_WAITING,
+        "--summary",
+        "summary.json",
+        *sh(
+            f"""
         trap 'echo rank $RANK got TERM; exit 9' TERM
         echo ready; {UNTIL_GO}
-        if [ $RANK = 1 ]; then seq 50 >&2; echo "pid $$" >&2; exit 7; fi; {WAIT}"""))
+        if [ $RANK = 1 ]; then seq 50 >&2; echo "pid $$" >&2; exit 7; fi; {WAIT}"""
+        ),
+    )
     job.expect("ready", 3)
     (tmp_path / "go").touch()
     job.finish(7)
     assert "rank 0 got TERM" in job.out and "rank 2 got TERM" in job.out
     summary = json.loads((tmp_path / "summary.json").read_text())
     first = summary["first_failure"]
-    assert (f"rank 1 on {os.uname().nodename} (pid {first['pid']}, CPUs {first['cpus']}) "
-            "exited with status 7") in job.err
+    assert (
+        f"rank 1 on {os.uname().nodename} (pid {first['pid']}, CPUs {first['cpus']}) "
+        "exited with status 7"
+    ) in job.err
     assert f"| 50\nberth:         | pid {first['pid']}\n" in job.err and "| 1\n" not in job.err
     assert (summary["status"], first["last_stderr"][-2]) == (7, "50")
     assert [(rank["status"], rank["stopped_by_berth"]) for rank in summary["ranks"]] == [
-        (9, True), (7, False), (9, True)]
+        (9, True),
+        (7, False),
+        (9, True),
+    ]
 
 
 def test_the_first_of_two_deaths_counts_even_if_the_agent_sees_both_at_once(start):
@@ -59,8 +73,16 @@ def test_the_first_of_two_deaths_counts_even_if_the_agent_sees_both_at_once(star
 
 
 def test_the_summary_has_what_each_rank_used(tmp_path):
-    berth("run", "-n", 1, "--summary", tmp_path / "s", PYTHON, "-c",
-          "import time; x = b'x' * (100 << 20); time.sleep(0.1)")
+    berth(
+        "run",
+        "-n",
+        1,
+        "--summary",
+        tmp_path / "s",
+        PYTHON,
+        "-c",
+        "import time; x = b'x' * (100 << 20); time.sleep(0.1)",
+    )
     summary = json.loads((tmp_path / "s").read_text())
     (rank,) = summary["ranks"]
     assert (summary["schema"], summary["ending"], summary["first_failure"]) == (1, "success", None)
@@ -100,9 +122,18 @@ def test_nothing_survives_a_closed_pipe(start):
     job.finish(141)
 
 
-@pytest.mark.parametrize("victims", [
-    ["berth"], ["berth-agent"], ["berth-keeper"], ["berth-keeper", "berth-agent"],
-    ["berth", "berth-agent"], ["berth", "berth-keeper"]], ids="+".join)
+@pytest.mark.parametrize(
+    "victims",
+    [
+        ["berth"],
+        ["berth-agent"],
+        ["berth-keeper"],
+        ["berth-keeper", "berth-agent"],
+        ["berth", "berth-agent"],
+        ["berth", "berth-keeper"],
+    ],
+    ids="+".join,
+)
 def test_nothing_survives_kill_9_and_all_get_term_first(start, tmp_path, victims):
     script = f"""setsid sh -c 'trap "touch helper$RANK; exit" TERM; echo set; {WAIT}' &
                  trap 'touch rank$RANK; exit' TERM; {ESCAPING} {WAIT}"""
@@ -133,8 +164,17 @@ def test_an_ordinary_user_without_a_cgroup_leaves_nothing(start):
     need_root()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
-        job = start("-n", 2, "--grace", 0.2, *sh(f"trap '' TERM; {ESCAPING} {WAIT}"), cwd=folder,
-                    command=(shutil.copy(BERTH, folder), "run"), user="nobody", group=65534)
+        job = start(
+            "-n",
+            2,
+            "--grace",
+            0.2,
+            *sh(f"trap '' TERM; {ESCAPING} {WAIT}"),
+            cwd=folder,
+            command=(shutil.copy(BERTH, folder), "run"),
+            user="nobody",
+            group=65534,
+        )
         assert b"/berth-" not in proc(escaped(job).named("sleep")[0], "cgroup")
         job.signal(signal.SIGTERM)
         job.finish(143)
@@ -168,8 +208,15 @@ def test_the_background_job_of_a_shell_that_became_berth_is_untouched(start):
 
 
 def test_ranks_have_the_grace_period_to_save_their_work(start, tmp_path):
-    job = start("-n", 2, *NO_WAITING, *sh(f"""
-        trap 'echo saving; sh -c "{UNTIL_GO}; echo saved"; exit' TERM; echo ready; {WAIT}"""))
+    job = start(
+        "-n",
+        2,
+        *NO_WAITING,
+        *sh(
+            f"""
+        trap 'echo saving; sh -c "{UNTIL_GO}; echo saved"; exit' TERM; echo ready; {WAIT}"""
+        ),
+    )
     job.expect("ready", 2).signal(signal.SIGTERM)
     wait_for(lambda: "Ctrl-C kills it now" in job.err)
     job.signal(signal.SIGTERM)
@@ -178,16 +225,30 @@ def test_ranks_have_the_grace_period_to_save_their_work(start, tmp_path):
 
 
 def test_a_second_interrupt_kills(start):
-    job = start("-n", 2, *NO_WAITING, *sh("trap 'sleep 0.1; echo busy; sleep 600' TERM; "
-                                          f"echo ready; {WAIT}"))
+    job = start(
+        "-n",
+        2,
+        *NO_WAITING,
+        *sh("trap 'sleep 0.1; echo busy; sleep 600' TERM; " f"echo ready; {WAIT}"),
+    )
     job.expect("ready", 2).signal(signal.SIGINT)
     job.expect("busy", 2).signal(signal.SIGINT)
     job.finish(130)
 
 
 def test_kill_follows_the_grace_period(start, tmp_path):
-    job = start("-n", 2, "--grace", 0.3, "--summary", "s", *sh(f"""
-        trap '' TERM; if [ $RANK = 0 ]; then touch go; {WAIT}; fi; {UNTIL_GO}; exit 7"""))
+    job = start(
+        "-n",
+        2,
+        "--grace",
+        0.3,
+        "--summary",
+        "s",
+        *sh(
+            f"""
+        trap '' TERM; if [ $RANK = 0 ]; then touch go; {WAIT}; fi; {UNTIL_GO}; exit 7"""
+        ),
+    )
     job.finish(7)
     stubborn, failed = json.loads((tmp_path / "s").read_text())["ranks"]
     assert stubborn["signal"] == "SIGKILL" and stubborn["ended"] - failed["ended"] >= 0.3
@@ -203,8 +264,12 @@ def test_user_signals_reach_each_rank_once(start, tmp_path):
 
 
 def test_nohup_is_respected(start, tmp_path):
-    job = start("-n", 1, *sh(f"trap 'echo alive' USR1; echo ready; {UNTIL_GO}"),
-                command=("nohup", BERTH, "run"))
+    job = start(
+        "-n",
+        1,
+        *sh(f"trap 'echo alive' USR1; echo ready; {UNTIL_GO}"),
+        command=("nohup", BERTH, "run"),
+    )
     job.expect("ready").signal(signal.SIGHUP)
     job.signal(signal.SIGUSR1)
     job.expect("alive")
@@ -233,17 +298,31 @@ def test_stdin_that_no_rank_reads_is_left_for_the_caller():
 
 
 def test_a_kill_under_strict_memory_binding_mentions_the_policy():
-    errors = {policy: berth("run", "-n", 1, "--mem", policy, *sh("kill -9 $$"), status=137).stderr
-              for policy in ("bind", "preferred")}
+    errors = {
+        policy: berth("run", "-n", 1, "--mem", policy, *sh("kill -9 $$"), status=137).stderr
+        for policy in ("bind", "preferred")
+    }
     assert "memory policy was bind" in errors["bind"] and "policy" not in errors["preferred"]
     assert "OOM" not in errors["bind"]
 
 
 def test_restarts_are_whole_and_on_fresh_ports(start, tmp_path):
-    job = start("-n", 2, "--max-restarts", 5, "--summary", "s", "--log-dir", "logs", *sh("""
+    job = start(
+        "-n",
+        2,
+        "--max-restarts",
+        5,
+        "--summary",
+        "s",
+        "--log-dir",
+        "logs",
+        *sh(
+            """
         n=$BERTH_RANK_ATTEMPT; echo $n $TORCHELASTIC_RESTART_COUNT $MASTER_PORT; touch up$RANK.$n
         until [ -e up0.$n ]; do sleep 0.01; done
-        if [ $n -lt 2 ]; then [ $RANK = 1 ] && exit 4; sleep 600; fi"""))
+        if [ $n -lt 2 ]; then [ $RANK = 1 ] && exit 4; sleep 600; fi"""
+        ),
+    )
     rows = [line.split() for line in job.finish(0).out.splitlines()]
     assert [row[:2] for row in rows] == [[n, n] for n in "001122"]
     assert len({row[2] for row in rows}) == 3
@@ -261,18 +340,35 @@ def test_no_restart_follows_a_signal_or_the_time_limit(start):
     job = start("-n", 1, "--max-restarts", 9, *sh(f"echo ready; {WAIT}")).expect("ready")
     job.signal(signal.SIGTERM)
     assert job.finish(143).out == "ready\n"
-    assert "restart" not in berth("run", "--max-restarts", 9, "--timeout", 0.2, "sleep", 600,
-                                  status=124).stderr
+    assert (
+        "restart"
+        not in berth("run", "--max-restarts", 9, "--timeout", 0.2, "sleep", 600, status=124).stderr
+    )
 
 
 def test_a_stall_reports_each_ranks_state(start):
-    job = start("-n", 3, "--stall-timeout", 1, *sh(
-        "case $RANK in 0) exec sleep 600;; 1) kill -STOP $$;; esac"))
+    job = start(
+        "-n",
+        3,
+        "--stall-timeout",
+        1,
+        *sh("case $RANK in 0) exec sleep 600;; 1) kill -STOP $$;; esac"),
+    )
     states = job.finish(124).err.splitlines()[-3:]
     assert "sleep (pid" in states[0] and "is sleeping" in states[0]
     assert "is stopped" in states[1] and "exited with status 0" in states[2]
 
 
 def test_one_rank_that_writes_keeps_the_job_from_stalling():
-    berth("run", "-n", 2, "--stall-timeout", 2, "--output-ranks", 0, *sh(
-        "if [ $RANK = 0 ]; then sleep 3; else for i in $(seq 30); do echo; sleep 0.1; done; fi"))
+    berth(
+        "run",
+        "-n",
+        2,
+        "--stall-timeout",
+        2,
+        "--output-ranks",
+        0,
+        *sh(
+            "if [ $RANK = 0 ]; then sleep 3; else for i in $(seq 30); do echo; sleep 0.1; done; fi"
+        ),
+    )

@@ -13,9 +13,14 @@ from support import BERTH, PYTHON, state, wait_for
 class Shell:
     def __init__(self, start):
         self.terminal, other = pty.openpty()
-        self.job = start(command=("bash", "--norc", "--noediting", "-i"), env={"PS1": "shell> "},
-                         stdin=other, stdout=other, stderr=other,
-                         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        self.job = start(
+            command=("bash", "--norc", "--noediting", "-i"),
+            env={"PS1": "shell> "},
+            stdin=other,
+            stdout=other,
+            stderr=other,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
         os.close(other)
         self.unread = ""
         self.expect("shell> ")
@@ -70,7 +75,8 @@ def test_a_stopped_job_can_be_killed(shell):
 
 def test_pdb_works_in_rank_0(shell, tmp_path):
     (tmp_path / "debug.py").write_text(
-        "import os\nanswer = 6 * 7\nif os.environ['RANK'] == '0': breakpoint()\npass\n")
+        "import os\nanswer = 6 * 7\nif os.environ['RANK'] == '0': breakpoint()\npass\n"
+    )
     shell.type(f"{BERTH} run -n 2 {PYTHON} debug.py\n").expect("(Pdb) ")
     shell.type("p answer\n").expect("42").expect("(Pdb) ").type("c\n").status(0)
 

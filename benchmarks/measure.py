@@ -1,0 +1,71 @@
+"""Timing commands side by side."""
+
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Callable, Mapping, Sequence
+
+ROOT = Path(__file__).resolve().parents[1]
+BERTH = str(Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve() / "berth")
+
+Command = Sequence[str]
+
+
+def seconds(command: Command) -> float:
+    """The wall time of a command that must succeed. mpirun sometimes hangs, so there is a limit."""
+    began = time.perf_counter()
+    subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+        timeout=None if command[0] != "mpirun.openmpi" else 120,
+    )
+    return time.perf_counter() - began
+
+
+def medians(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """Takes the measures in turn, so that a busy moment falls on all alike."""
+    samples: dict[str, list[float]] = {name: [] for name in measures}
+    for _ in range(rounds):
+        for name, measure in measures.items():
+            samples[name].append(measure())
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def median_times(rounds: int, commands: Mapping[str, Command]) -> dict[str, float]:
+    def timer(command: Command) -> Callable[[], float]:
+        return lambda: seconds(command)
+
+    return medians(rounds, {name: timer(command) for name, command in commands.items()})
+
+
+def compare(what: str, times: Mapping[str, float], peer: str, target: float) -> None:
+    ratio = times["berth"] / times[peer]
+    print(
+        f"{what:<34}{times['berth'] * 1e3:9.1f} ms  {peer:<13}{times[peer] * 1e3:9.1f} ms  "
+        f"ratio {ratio:5.2f}, target {target:4.2f}{'' if ratio <= target else '  MISSED'}",
+        flush=True,
+    )
+
+
+def note(what: str, text: str) -> None:
+    print(f"{what:<34}{text}", flush=True)
+
+
+def status_field(pid: int, name: str, file: str = "status") -> int:
+    for line in Path(f"/proc/{pid}/{file}").read_text().splitlines():
+        if line.startswith(name + ":"):
+            return int(line.split()[1])
+    raise KeyError(name)
+
+
+def berth_processes(head: int) -> list[int]:
+    """A head, its keeper and its agent."""
+    pids = [head]
+    for _ in range(2):
+        pids.append(int(Path(f"/proc/{pids[-1]}/task/{pids[-1]}/children").read_text().split()[0]))
+    return pids

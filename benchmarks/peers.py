@@ -1,0 +1,149 @@
+#!/usr/bin/python3
+"""Measures berth beside its peers, interleaved, and prints the ratios of the medians."""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from measure import (
+    BERTH,
+    ROOT,
+    Command,
+    berth_processes,
+    compare,
+    median_times,
+    medians,
+    note,
+    status_field,
+)
+
+MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+RUN = [BERTH, "run", "--log-level", "error"]
+
+
+def output(folder: Path) -> None:
+    """4 ranks write 100 MB each, in lines of 100 bytes, and every line is tagged."""
+    for rank in range(4):
+        (folder / f"lines{rank}").write_bytes((str(rank).encode() * 99 + b"\n") * 1_000_000)
+    writer = ["sh", "-c", f"exec cat {folder}/lines${{RANK:-$OMPI_COMM_WORLD_RANK}}"]
+    commands = {
+        "berth": [*RUN, "-n", "4", "--tag-output", *writer],
+        "mpirun": [*MPIRUN, "-n", "4", "--tag-output", *writer],
+    }
+    compare("400 MB of tagged output", median_times(3, commands), "mpirun", 0.2)
+
+    for name, command in commands.items():
+        whole = peak = 0
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as job:
+            for number, line in enumerate(job.stdout or []):
+                text = line.rpartition(b" " if name == "berth" else b":")[2]
+                whole += line.count(b"[") == 1 and text == text[:1] * 99 + b"\n"
+                if number == 3_500_000 and name == "berth":
+                    peak = sum(status_field(pid, "VmHWM") for pid in berth_processes(job.pid))
+        memory = f"; head, keeper and agent peak at {peak / 1024:.1f} MB together" if peak else ""
+        note(f"  torn lines, {name}", f"{4_000_000 - whole} of 4000000{memory}")
+
+
+def failure(folder: Path) -> None:
+    """From the moment that one of 4 ranks exits with 1 until the other three are gone."""
+    fifo = folder / "alive"
+    os.mkfifo(fifo)
+    # Each rank holds the pipe open, so its end is the end of the last of them.
+    rank = [
+        "sh",
+        "-c",
+        f"exec 9>{fifo}; echo $$ >&9; [ $RANK = 0 ] && trap 'exit 1' USR1 && "
+        "while :; do read x <" + str(folder / "never") + "; done; exec sleep 600",
+    ]
+    os.mkfifo(folder / "never")
+
+    def until_gone(command: Command) -> float:
+        with subprocess.Popen(
+            [*command, *rank],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ):
+            with open(fifo) as pipe:
+                pids = [int(pipe.readline()) for _ in range(4)]
+                # A peer that polls is caught at any point of its round.
+                time.sleep(0.3 + int.from_bytes(os.urandom(1), "little") / 2560)
+                (first,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "sh\n")
+                began = time.perf_counter()
+                os.kill(first, 10)
+                pipe.read()
+                return time.perf_counter() - began
+
+    # torchrun 2 looks every 0.1 s; Debian's 1.13 must be told to, and needs -r and -t.
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--nproc_per_node=4",
+        "--monitor_interval=0.1",
+        "-r",
+        "0:1",
+        "-t",
+        "0:1",
+        f"--log_dir={folder}",
+        "--no_python",
+    ]
+    times = medians(
+        11,
+        {"berth": lambda: until_gone([*RUN, "-n", "4"]), "torchrun": lambda: until_gone(torchrun)},
+    )
+    compare("a rank fails, until all are gone", times, "torchrun", 0.2)
+
+
+def hosts(folder: Path) -> None:
+    """One rank of `true` on each of 4 and of 64 hosts with a real sshd. It needs root."""
+    lab = str(ROOT / "tests/lab/ssh-lab")
+    os.environ["SSH_LAB_DIR"] = str(folder / "lab")
+    subprocess.run([lab, "up", "64"], check=True, stdout=subprocess.DEVNULL)
+    try:
+        subprocess.run([lab, "run", sys.executable, __file__, "--in-lab"], check=True)
+    finally:
+        subprocess.run([lab, "down"], check=True)
+
+
+def hosts_in_lab() -> None:
+    for count, rounds in ((4, 15), (64, 5)):
+        names = [f"node{number + 1}" for number in range(count)]
+        bare = " ".join(f"ssh {shlex.quote(name)} true &" for name in names) + " wait"
+        times = median_times(
+            rounds,
+            {
+                "berth": [*RUN, "-n", str(count), "-H", ",".join(names), "true"],
+                "parallel ssh": ["sh", "-c", bare],
+            },
+        )
+        compare(f"start on {count} ssh hosts", times, "parallel ssh", 1.15)
+
+
+def main() -> None:
+    benchmarks = {each.__name__: each for each in (output, failure, hosts)}
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="\n".join(f"{name}: {each.__doc__}" for name, each in benchmarks.items()),
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="which to run (all)")
+    parser.add_argument("--in-lab", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.in_lab:
+        return hosts_in_lab()
+    for name in set(arguments.names) - set(benchmarks):
+        parser.error(f"there is no benchmark {name}")
+    for name in arguments.names or benchmarks:
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            benchmarks[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

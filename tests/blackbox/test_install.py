@@ -1,0 +1,57 @@
+"""An installed berth, used from elsewhere."""
+
+import os
+import sys
+
+import pytest
+from support import BUILD, ROOT, lines, need, run
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    need("cmake")
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first", status=0)
+    os.rename(folder / "first", folder / "moved")
+    return folder / "moved"
+
+
+def test_bind_launch_finds_its_berth(prefix, tmp_path):
+    (tmp_path / "train.py").write_text("import sys; print(sys.argv[1])")
+    result = run(
+        sys.executable,
+        "-m",
+        "bind_launch",
+        "--nproc_per_node=2",
+        "train.py",
+        cwd=tmp_path,
+        env={"PYTHONPATH": prefix / "share/berth/python"},
+        status=0,
+    )
+    assert lines(result.stdout) == ["--local_rank=0", "--local_rank=1"]
+
+
+def test_an_outside_project_links_the_library(prefix, tmp_path):
+    run(
+        "cmake",
+        "-S",
+        ROOT / "examples/library",
+        "-B",
+        tmp_path,
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        status=0,
+    )
+    run("cmake", "--build", tmp_path, status=0, timeout=200)
+    bound = run(
+        prefix / "bin/berth",
+        "exec",
+        "grep",
+        "Cpus_allowed_list",
+        "/proc/self/status",
+        env={"LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 2},
+        status=0,
+    )
+    assert run(tmp_path / "bind_myself", 1, 2, status=0).stdout == bound.stdout
+    assert "no rank 5" in run(tmp_path / "bind_myself", 5, 2, status=1).stderr
