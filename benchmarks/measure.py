@@ -69,3 +69,8 @@ def berth_processes(head: int) -> list[int]:
     for _ in range(2):
         pids.append(int(Path(f"/proc/{pids[-1]}/task/{pids[-1]}/children").read_text().split()[0]))
     return pids
+
+
+def kibibytes(head: int) -> int:
+    """What they hold together. A page that is shared is split among those that share it."""
+    return sum(status_field(pid, "Pss", "smaps_rollup") for pid in berth_processes(head))

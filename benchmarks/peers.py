@@ -3,24 +3,16 @@
 
 import argparse
 import os
+import random
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from measure import (
-    BERTH,
-    ROOT,
-    Command,
-    berth_processes,
-    compare,
-    median_times,
-    medians,
-    note,
-    status_field,
-)
+from measure import BERTH, ROOT, Command, compare, median_times, medians, note, kibibytes
 
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 RUN = [BERTH, "run", "--log-level", "error"]
@@ -43,24 +35,18 @@ def output(folder: Path) -> None:
             for number, line in enumerate(job.stdout or []):
                 text = line.rpartition(b" " if name == "berth" else b":")[2]
                 whole += line.count(b"[") == 1 and text == text[:1] * 99 + b"\n"
-                if number == 3_500_000 and name == "berth":
-                    peak = sum(status_field(pid, "VmHWM") for pid in berth_processes(job.pid))
+                if number % 100_000 == 0 and number < 3_500_000 and name == "berth":
+                    peak = max(peak, kibibytes(job.pid))
         memory = f"; head, keeper and agent peak at {peak / 1024:.1f} MB together" if peak else ""
         note(f"  torn lines, {name}", f"{4_000_000 - whole} of 4000000{memory}")
 
 
 def failure(folder: Path) -> None:
-    """From the moment that one of 4 ranks exits with 1 until the other three are gone."""
+    """From the moment that one of 4 ranks is killed until the other three are gone."""
     fifo = folder / "alive"
     os.mkfifo(fifo)
     # Each rank holds the pipe open, so its end is the end of the last of them.
-    rank = [
-        "sh",
-        "-c",
-        f"exec 9>{fifo}; echo $$ >&9; [ $RANK = 0 ] && trap 'exit 1' USR1 && "
-        "while :; do read x <" + str(folder / "never") + "; done; exec sleep 600",
-    ]
-    os.mkfifo(folder / "never")
+    rank = ["sh", "-c", f"exec 9>{fifo}; read pid _ </proc/self/stat; echo $pid >&9; exec sleep 20"]
 
     def until_gone(command: Command) -> float:
         with subprocess.Popen(
@@ -71,11 +57,9 @@ def failure(folder: Path) -> None:
         ):
             with open(fifo) as pipe:
                 pids = [int(pipe.readline()) for _ in range(4)]
-                # A peer that polls is caught at any point of its round.
-                time.sleep(0.3 + int.from_bytes(os.urandom(1), "little") / 2560)
-                (first,) = (pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "sh\n")
+                time.sleep(random.uniform(0.3, 0.4))  # Any point of the round of a peer that polls.
                 began = time.perf_counter()
-                os.kill(first, 10)
+                os.kill(pids[0], signal.SIGKILL)
                 pipe.read()
                 return time.perf_counter() - began
 
@@ -88,9 +72,9 @@ def failure(folder: Path) -> None:
         "--nproc_per_node=4",
         "--monitor_interval=0.1",
         "-r",
-        "0:1",
+        "1",
         "-t",
-        "0:1",
+        "1",
         f"--log_dir={folder}",
         "--no_python",
     ]

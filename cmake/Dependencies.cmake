@@ -1,16 +1,12 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
-pkg_check_modules(numa REQUIRED IMPORTED_TARGET numa)
+pkg_check_modules(hwloc REQUIRED hwloc>=2.4)
+pkg_check_modules(numa REQUIRED numa)
+pkg_check_modules(yaml REQUIRED yaml-cpp)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
-
-find_package(yaml-cpp REQUIRED)
-if(NOT TARGET yaml-cpp::yaml-cpp) # The namespace came with 0.8.
-  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
-endif()
 
 option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix is found" ON)
 if(BERTH_PMIX)
@@ -18,3 +14,34 @@ if(BERTH_PMIX)
 else()
   set(pmix_FOUND FALSE)
 endif()
+
+# Loading shared libraries would take longer than all else that `berth exec` does, and a berth that
+# needs only libc can be copied to a host or mounted into a container.
+option(BERTH_STATIC "Link the programs with the libraries' archives, where there are any" ON)
+if(BERTH_SANITIZE)
+  set(BERTH_STATIC OFF)
+endif()
+set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+add_compile_options(-ffunction-sections -fdata-sections)
+if(BERTH_STATIC)
+  add_link_options("$<${is_program}:-static-libstdc++;-static-libgcc>")
+endif()
+
+# Makes the target system::PREFIX from what pkg-config found. libberth always gets the shared
+# library, since an archive need not be position-independent. Further arguments go with the archive.
+function(system_library prefix name)
+  add_library(system::${prefix} INTERFACE IMPORTED)
+  target_include_directories(system::${prefix} INTERFACE ${${prefix}_INCLUDE_DIRS})
+  set(library "${${prefix}_LINK_LIBRARIES}")
+  set(archive "${${prefix}_LIBDIR}/lib${name}.a")
+  if(BERTH_STATIC AND EXISTS "${archive}")
+    set(library "$<IF:${is_program},${archive};${ARGN},${library}>")
+  endif()
+  target_link_libraries(system::${prefix} INTERFACE "${library}")
+endfunction()
+
+add_library(berth_no_udev STATIC "${PROJECT_SOURCE_DIR}/src/machine/no_udev.cpp")
+system_library(hwloc hwloc berth_no_udev ${CMAKE_DL_LIBS})
+system_library(numa numa)
+system_library(yaml yaml-cpp)

@@ -1,8 +1,11 @@
 berth_layer(base
   SOURCES environment.cpp fd.cpp files.cpp id_set.cpp local_socket.cpp log.cpp text.cpp values.cpp
-  LIBRARIES spdlog::spdlog)
+  LIBRARIES spdlog::spdlog_header_only)
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
+set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+set_source_files_properties(base/log.cpp launch/spawn.cpp pmi/pmix_server.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
 berth_layer(machine
@@ -10,7 +13,7 @@ berth_layer(machine
           hwloc_devices.cpp hwloc_topology.cpp machine.cpp nccl_topology.cpp pci.cpp probe.cpp
           saved_facts.cpp sysfs_devices.cpp topology_file.cpp visibility.cpp xml.cpp
   USES base
-  LIBRARIES PkgConfig::hwloc Boost::headers nlohmann_json::nlohmann_json)
+  LIBRARIES system::hwloc Boost::headers nlohmann_json::nlohmann_json)
 
 berth_layer(placement
   SOURCES allowance.cpp claim.cpp cores.cpp gpu_choice.cpp map_check.cpp memory.cpp nics.cpp
@@ -20,14 +23,14 @@ berth_layer(placement
 berth_layer(binding
   SOURCES bind.cpp inspect.cpp live_ranks.cpp process.cpp
   USES placement
-  LIBRARIES PkgConfig::numa)
+  LIBRARIES system::numa)
 
 berth_layer(job
   SOURCES config.cpp exchange.cpp host_list.cpp hosts.cpp map_file.cpp node_plan.cpp options.cpp
           ports.cpp program.cpp rank_environment.cpp slurm.cpp slurm_step.cpp task.cpp
           task_plan.cpp yaml_file.cpp
   USES binding
-  LIBRARIES yaml-cpp::yaml-cpp)
+  LIBRARIES system::yaml)
 
 berth_layer(report
   SOURCES cluster.cpp emit.cpp json.cpp layout.cpp outcome.cpp plan_text.cpp ps.cpp svg.cpp

@@ -30,6 +30,12 @@ class StatusError : public Error {
   int status_;
 };
 
+/// The status that `error` asks for, or else `usual`.
+inline int status_of(const std::exception& error, int usual) {
+  const auto* exact = dynamic_cast<const StatusError*>(&error);
+  return exact != nullptr ? exact->status() : usual;
+}
+
 /// The system's text for an error number.
 inline std::string errno_text(int number = errno) {
   return std::generic_category().message(number);

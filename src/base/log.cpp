@@ -11,6 +11,10 @@
 namespace berth::log {
 namespace {
 
+// fmt has no archive. This file alone compiles its code, and keeps for the others the one function
+// that they call, so that the shared library is not needed.
+[[gnu::used]] std::string (*const kept_format)(fmt::string_view, fmt::format_args) = fmt::vformat;
+
 constexpr std::size_t columns = 100;
 
 std::string_view label(spdlog::level::level_enum level) {

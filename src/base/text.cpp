@@ -170,8 +170,8 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string byte_size(std::uint64_t bytes) {
-  constexpr double mebibyte = 1 << 20;
-  const double mebibytes = static_cast<double>(bytes) / mebibyte;
+  
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
   if (mebibytes < 1024) return fmt::format("{:.0f} MiB", mebibytes);
   const double gibibytes = mebibytes / 1024;
   return fmt::format("{:.{}f} GiB", gibibytes, gibibytes < 10 ? 1 : 0);

@@ -94,11 +94,8 @@ int main(int count, char** arguments) {
   try {
     berth::fill_standard_descriptors();
     return berth::cli::dispatch({arguments + std::min(count, 1), arguments + count}, error_status);
-  } catch (const berth::StatusError& error) {
-    berth::log::error(error.what());
-    return error.status();
   } catch (const std::exception& error) {
     berth::log::error(error.what());
-    return error_status;
+    return berth::status_of(error, error_status);
   }
 }

@@ -74,9 +74,7 @@ class Agent {
     try {
       action();
     } catch (const Error& error) {
-      const auto* exact = dynamic_cast<const StatusError*>(&error);
-      const int status = exact != nullptr ? exact->status() : exit_status::launch_error;
-      uplink_.send(protocol::Failed{status, error.what()});
+      uplink_.send(protocol::Failed{status_of(error, exit_status::launch_error), error.what()});
       failed_ = true;
     }
   }
@@ -159,11 +157,9 @@ class Agent {
       if (launch.cgroup) write_all(launch.cgroup.get(), "0");
       if (job.setup().request.bind) apply_binding(job.binding(index));
     };
-    const double time = wall_time();
     const pid_t pid = launch.ranks.start(std::move(child), extra.get(), std::move(input_));
     notes_.ranks.at(index) = pid;
     launch.live.push_back({job.setup().job_id, rank, pid, job.binding(index)});
-    uplink_.send(protocol::Started{rank, pid, time});
   }
 
   void take_signals() {

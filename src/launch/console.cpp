@@ -1,7 +1,10 @@
 #include "launch/console.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <unistd.h>
+
+#include <array>
+#include <ctime>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -19,7 +22,9 @@ std::string timestamp() {
   clock_gettime(CLOCK_REALTIME, &now);
   tm local{};
   localtime_r(&now.tv_sec, &local);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03} ", local, now.tv_nsec / 1'000'000);
+  std::array<char, 32> text{};
+  strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%S", &local);
+  return fmt::format("{}.{:03} ", text.data(), now.tv_nsec / 1'000'000);
 }
 
 }  // namespace

@@ -53,12 +53,19 @@ Link::Link(const LinkSpec& spec, const Environment& environment, const protocol:
                      ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                      : -1);
   // In a session of its own, the child gets none of the terminal's signals: the head decides.
-  pid_ = spawn({.path = spec.program,
-                .command = spec.command,
-                .environment = environment,
-                .descriptors = {child_in.get(), child_out.get(), errors.write.get(), input.get()},
-                .own_session = true,
-                .death_signal = death_signal(spec.transport)});
+  Child child =
+      spawn({.path = spec.program,
+             .command = spec.command,
+             .environment = environment,
+             .descriptors = {child_in.get(), child_out.get(), errors.write.get(), input.get()},
+             .own_session = true,
+             .death_signal = death_signal(spec.transport)});
+  pid_ = child.pid;
+  try {
+    child.confirm();
+  } catch (const Error& error) {
+    throw Error(error.what());  // 126 and 127 are for the job's own command.
+  }
   out_ = Outbox(std::move(to_child));
   in_ = std::move(from_child);
   errors_ = std::move(errors.read);

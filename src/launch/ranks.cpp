@@ -53,11 +53,14 @@ pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
   Pipe err = merge_stderr_ ? Pipe() : make_pipe();
   child.descriptors = {rank == 0 ? input.get() : nothing_.get(), out.write.get(),
                        (merge_stderr_ ? out : err).write.get(), extra};
-  const pid_t pid = spawn(child);
+  const double began = wall_time();
+  Child forked = spawn(child);
+  const pid_t pid = forked.pid;
 
   Running& running = ranks_.emplace_back(
       Running{rank,
-              pid,
+              std::move(forked),
+              began,
               Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))),
               {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}});
   for (const Source& source : running.sources) {
@@ -69,14 +72,25 @@ pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
   return pid;
 }
 
+void Ranks::confirm(Running& rank) {
+  if (!rank.child.report) return;
+  try {
+    rank.child.confirm();
+    send_(protocol::Started{rank.rank, rank.child.pid, rank.began});
+  } catch (const StatusError& error) {
+    send_(protocol::Failed{error.status(), error.what()});
+  }
+}
+
 void Ranks::collect(pid_t pid, std::vector<protocol::Exited>& exits) {
   int status = 0;
   rusage usage{};
   if (wait4(pid, &status, WNOHANG | __WALL, &usage) != pid) return;
   const auto rank = std::find_if(ranks_.begin(), ranks_.end(),
-                                 [pid](const Running& each) { return each.pid == pid; });
+                                 [pid](const Running& each) { return each.child.pid == pid; });
   if (rank == ranks_.end()) return;
-  rank->pid = 0;
+  confirm(*rank);
+  rank->child.pid = 0;
   rank->handle.close();
   RankEnd end{.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
               .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
@@ -105,17 +119,18 @@ std::vector<protocol::Exited> Ranks::reap() {
 
 void Ranks::signal(int number) const {
   for (const Running& rank : ranks_) {
-    if (rank.pid != 0) kill(rank.pid, number);  // Its pid is not free until it is reaped.
+    if (rank.child.pid != 0)
+      kill(rank.child.pid, number);  // Its pid is not free until it is reaped.
   }
 }
 
 void Ranks::describe() const {
   for (const Running& rank : ranks_) {
-    const auto process = read_process(rank.pid);
+    const auto process = read_process(rank.child.pid);
     if (!process) continue;
     std::string text = activity(*process);
     // A rank may be a script that waits for the real work, which has used the most time.
-    const std::vector<Process> below = descendants_of(rank.pid);
+    const std::vector<Process> below = descendants_of(rank.child.pid);
     const auto busiest = std::max_element(
         below.rbegin(), below.rend(),
         [](const Process& a, const Process& b) { return a.cpu_seconds < b.cpu_seconds; });
@@ -151,6 +166,7 @@ void Ranks::watch(Poller& poller, bool unlimited) {
     send_(protocol::InputTaken{});
   }
   for (Running& rank : ranks_) {
+    poller.on_readable(rank.child.report.get(), [this, &rank] { confirm(rank); });
     for (std::size_t stream = 0; stream < rank.sources.size(); ++stream) {
       Source& source = rank.sources.at(stream);
       if (unlimited) source.credit = window_;

@@ -16,7 +16,8 @@ class Ranks {
   /// `window` is how much of each stream may be sent before the head gives credit for more.
   Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage send);
 
-  /// Starts the next rank. With `input` empty, rank 0 reads what `give_input` is given.
+  /// Starts the next rank; the head is told once it is bound and running, or has failed.
+  /// With `input` empty, rank 0 reads what `give_input` is given.
   pid_t start(ChildSpec child, int extra, Fd input);
   [[nodiscard]] std::size_t started() const { return ranks_.size(); }
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
@@ -39,11 +40,13 @@ class Ranks {
   };
   struct Running {
     int rank = 0;
-    pid_t pid = 0;  ///< 0 once it is reaped.
+    Child child;  ///< Its pid is 0 once it is reaped.
+    double began = 0;
     Fd handle;
     std::array<Source, 2> sources;
   };
 
+  void confirm(Running& rank);
   void collect(pid_t pid, std::vector<protocol::Exited>& exits);
   std::size_t read(Running& rank, std::size_t stream, std::size_t limit);
 

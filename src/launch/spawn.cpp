@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 // Boost 1.81's Process and Asio use these without including them.
@@ -20,8 +19,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "job/program.hpp"
-#include "launch/shared_page.hpp"
 #include "launch/signals.hpp"
+#include "launch/stream.hpp"
 
 namespace berth {
 namespace {
@@ -45,13 +44,13 @@ void close_on_exec_from(int first) {
   }
 }
 
-using FailureText = std::array<char, 2048>;
-
-/// What the child does between fork and exec, in the form that Boost.Process calls.
+/// What the child does after the fork, in the form that Boost.Process calls.
 struct ChildSetup {
   const ChildSpec& spec;
+  char* const* arguments;
+  char* const* variables;
   pid_t parent;
-  FailureText& failure;
+  int report;
 
   void arrange() const {
     checked(spec.own_session ? setsid() : setpgid(0, 0), "start a process group");
@@ -69,65 +68,56 @@ struct ChildSetup {
     reset_signals(spec.ignored_signals);
   }
 
+  /// It calls exec itself. Boost.Process would keep the parent waiting until then, on the last
+  /// descriptor of its list, and could bring back only an error's number.
   template <typename Launcher, typename Path>
-  process::error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*path*/,
+  process::error_code on_exec_setup(Launcher& launcher, const Path& /*path*/,
                                     const char* const*& /*arguments*/) const {
+    close(launcher.fd_whitelist.back());
     try {
       arrange();
-      return {};
+      execve(spec.path.c_str(), arguments, variables);
+      const int error = errno;
+      become(through_shell(spec.path, error, spec.command), spec.environment);
     } catch (const std::exception& error) {
-      std::string_view(error.what()).copy(failure.data(), failure.size() - 1);
-      errno = ECANCELED;  // It is errno that Boost.Process sends to the parent.
-      return {ECANCELED, process::system_category()};
+      const int status = status_of(error, exit_status::launch_error);
+      write_all(report,
+                static_cast<char>(status) + std::string(error.what()).substr(0, PIPE_BUF - 1));
+      _exit(status);
     }
-  }
-
-  /// Boost.Process would call exit, and run the parent's exit handlers.
-  template <typename Launcher, typename Path>
-  void on_exec_error(Launcher& /*launcher*/, const Path& /*path*/,
-                     const char* const*& /*arguments*/,
-                     const process::error_code& /*error*/) const {
-    _exit(exit_status::launch_error);
   }
 };
 
 }  // namespace
 
-pid_t spawn(const ChildSpec& spec) {
-  static const SharedPage<FailureText> failure;
-  failure->fill('\0');
+void Child::confirm() {
+  const Fd pipe = std::move(report);
+  const auto failure = read_some(pipe.get());
+  if (failure && !failure->empty())
+    throw StatusError(failure->front(), std::string(failure->substr(1)));
+}
+
+Child spawn(const ChildSpec& spec) {
   std::vector<std::string> command = spec.command;
   std::vector<std::string> entries = environment_entries(spec.environment);
   std::vector<char*> arguments = exec_array(command);
   const std::vector<char*> variables = exec_array(entries);
-  // Keeps the pipe on which Boost.Process hears of a failure off the number that the child takes.
-  const Fd placeholder(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, extra_descriptor));
+  // The end that reads is made first, so the other is never the descriptor that the child takes.
+  Pipe report = make_pipe();
 
   process::posix::default_launcher launcher;
-  launcher.env = variables.data();
-  launcher.fd_whitelist.push_back(extra_descriptor);
   process::error_code error;
   try {
     boost::asio::io_context context;
     launcher(context.get_executor(), error, spec.path, const_cast<const char**>(arguments.data()),
-             ChildSetup{spec, getpid(), *failure})
+             ChildSetup{spec, arguments.data(), variables.data(), getpid(), report.write.get()})
         .detach();
   } catch (const boost::system::system_error& thrown) {
-    // Its handle for a running child needs Linux 5.3, and berth does not use that handle.
-    if (launcher.pid <= 0) error = thrown.code();
+    error = thrown.code();  // Its handle for a child needs Linux 5.3, and berth does not use that.
   }
-  if (!error) return launcher.pid;
-
-  if (launcher.pid <= 0) {
-    throw Error("cannot start a process: " + errno_text(error.value()) + ".",
-                "Check the limits on processes and open files: ulimit -u and ulimit -n.");
-  }
-  waitpid(launcher.pid, nullptr, 0);
-  if (failure->front() != '\0') throw Error(failure->data());
-  ChildSpec script = spec;
-  script.command = through_shell(spec.path, error.value(), spec.command);
-  script.path = script.command.front();
-  return spawn(script);
+  if (launcher.pid > 0) return {launcher.pid, std::move(report.read)};
+  throw Error("cannot start a process: " + errno_text(error.value()) + ".",
+              "Check the limits on processes and open files: ulimit -u and ulimit -n.");
 }
 
 void raise_descriptor_limit() {

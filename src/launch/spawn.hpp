@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/fd.hpp"
 
 namespace berth {
 
@@ -23,12 +24,21 @@ struct ChildSpec {
   bool own_session = false;  ///< It always leads a process group of its own.
   int death_signal = 0;      ///< What it is sent if this process dies.
   std::vector<int> ignored_signals;
-  /// Runs in the child before exec. An Error that it throws comes out of spawn.
+  /// Runs in the child before exec. An Error that it throws comes out of Child::confirm.
   std::function<void()> prepare;
 };
 
-/// Starts a child, which the caller must reap. Throws a StatusError of 126 or 127 as a shell fails.
-pid_t spawn(const ChildSpec& spec);
+/// A child that may not have reached exec yet. The caller must reap it.
+struct Child {
+  pid_t pid = 0;
+  Fd report;  ///< Readable once it has reached exec, or has failed.
+
+  /// Waits for that. Throws a StatusError of 126 or 127 as a shell fails, or what `prepare` threw.
+  void confirm();
+};
+
+/// Forks a child and does not wait for it, so that many can bind and start at once. Throws Error.
+Child spawn(const ChildSpec& spec);
 
 /// Lets this process open as many files as it may ask for. Its children get the old limit.
 void raise_descriptor_limit();

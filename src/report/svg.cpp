@@ -17,7 +17,7 @@ constexpr int page_width = 900;
 constexpr int margin = 16;
 constexpr int padding = 8;
 constexpr int line_height = 18;
-constexpr int cell = 22;  ///< From one core to the next.
+constexpr int core_step = 22;  ///< From one core to the next.
 constexpr int cores_left = 130;
 constexpr int cores_right = 560;
 constexpr int gpu_width = 144;
@@ -137,22 +137,22 @@ class Picture {
     int x = cores_left;
     int y = y_ + 14;
     for (const CoreSet& group : row.groups) {
-      const int width = static_cast<int>(group.size()) * cell;
+      const int width = static_cast<int>(group.size()) * core_step;
       for (const CoreId id : group) {
-        if (x > cores_left && x + (id == group.front() ? width : cell) > cores_right) {
+        if (x > cores_left && x + (id == group.front() ? width : core_step) > cores_right) {
           x = cores_left;
-          y += cell + (id == group.front() ? group_gap / 2 : 0);
+          y += core_step + (id == group.front() ? group_gap / 2 : 0);
         }
         const RankSet& ranks = owners_[static_cast<std::size_t>(id)];
-        out += box(x, y, cell - 2, cell - 2, allowed_.contains(id) ? colour_of(ranks) : white,
+        out += box(x, y, core_step - 2, core_step - 2, allowed_.contains(id) ? colour_of(ranks) : white,
                    "CPUs " + machine_.core(id).cpus.str());
         if (!ranks.empty())
           out += label(x + 10, y + 14, ranks.size() > 1 ? "*" : ranks.str(), 10, ink, centred);
-        x += cell;
+        x += core_step;
       }
       x += group_gap;
     }
-    return y + cell + padding - y_;
+    return y + core_step + padding - y_;
   }
 
   std::vector<std::size_t> take_gpus_beside(const CoreRow& row) {
