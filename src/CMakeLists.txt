@@ -63,9 +63,14 @@ berth_layer(launch
   LIBRARIES Boost::headers Threads::Threads)
 target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
 
+include(score/layer.cmake)
+include(doctor/layer.cmake)
+include(bench/layer.cmake)
+
 berth_layer(cli
-  SOURCES arguments.cpp bind_launch.cpp exec.cpp plan.cpp ps.cpp run.cpp topo.cpp torchrun.cpp
-  USES launch)
+  SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp doctor.cpp exec.cpp mpirun.cpp
+          plan.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
+  USES launch score doctor bench)
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)

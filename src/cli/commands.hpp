@@ -12,6 +12,11 @@ int run_command(const Words& words, const Environment& environment);
 int exec_command(const Words& words, const Environment& environment);
 int ps_command(const Words& words, const Environment& environment);
 int bind_launch_command(const Words& words, const Environment& environment);
+int doctor_command(const Words& words, const Environment& environment);
+int bench_command(const Words& words, const Environment& environment);
+int score_command(const Words& words, const Environment& environment);
+int bind_sh_command(const Words& words, const Environment& environment);
+int mpirun_command(const Words& words, const Environment& environment);
 
 /// Prints the plan of a job that would take `route`. False if it has a warning.
 bool print_plan(const Job& job, const Route& route, const Environment& environment);

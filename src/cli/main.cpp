@@ -40,6 +40,16 @@ constexpr std::array commands{
             exit_status::bad_input},
     Command{"bind-launch", "Take the command line of bind_launch.py", bind_launch_command,
             exit_status::launch_error},
+    Command{"doctor", "Find what would make a launch fail or run slowly, on every node",
+            doctor_command, exit_status::bad_input},
+    Command{"bench", "Run a benchmark's trials from a YAML file", bench_command,
+            exit_status::bad_input},
+    Command{"score", "Compute the MLPerf time to train from logs", score_command,
+            exit_status::bad_input},
+    Command{"bind.sh", "Take the command line of NVIDIA's bind.sh", bind_sh_command,
+            exit_status::launch_error},
+    Command{"mpirun", "Take the command line of Open MPI's mpirun", mpirun_command,
+            exit_status::launch_error},
     Command{"agent", "", agent_command, exit_status::launch_error}};
 
 std::string overview() {

@@ -83,8 +83,8 @@ def test_spellings_of_a_count(count):
     assert len(report("plan", *count.split())["ranks"]) == 3
 
 
-def test_help_fits_the_page_and_the_reference_has_every_option():
-    reference = (ROOT / "docs/reference.md").read_text()
+def test_help_fits_the_page_and_the_manual_has_every_option():
+    reference = "".join(page.read_text() for page in (ROOT / "docs").glob("**/*.md"))
     commands = re.findall(r"^  (\S+)", berth("--help").stdout, flags=re.MULTILINE)
     assert "run" in commands
     for command in commands:

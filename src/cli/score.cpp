@@ -1,0 +1,9 @@
+#include "cli/commands.hpp"
+
+namespace berth::cli {
+
+int score_command(const Words& /*words*/, const Environment& /*environment*/) {
+  throw Error("not written yet.");
+}
+
+}  // namespace berth::cli
