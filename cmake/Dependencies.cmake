@@ -5,7 +5,7 @@ pkg_check_modules(yaml REQUIRED yaml-cpp)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 
 option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix is found" ON)

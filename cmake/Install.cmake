@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_directory "${CMAKE_INSTALL_LIBDIR}/cmake/berth")
-install(TARGETS berth)
+install(TARGETS berth berthd)
 install(TARGETS berth_library EXPORT berth)
 install(DIRECTORY include/berth TYPE INCLUDE)
 install(EXPORT berth NAMESPACE berth:: FILE berthConfig.cmake DESTINATION "${package_directory}")
@@ -12,6 +12,8 @@ install(FILES "${PROJECT_BINARY_DIR}/berthConfigVersion.cmake" DESTINATION "${pa
 configure_file(python/bind_launch.py python/bind_launch.py COPYONLY)
 install(FILES python/bind_launch.py DESTINATION "${CMAKE_INSTALL_DATADIR}/berth/python")
 
-install(DIRECTORY configs systemd examples DESTINATION "${CMAKE_INSTALL_DATADIR}/berth")
+install(FILES systemd/berthd.service systemd/berthd.socket DESTINATION lib/systemd/system)
+install(FILES systemd/berth-job@.service DESTINATION lib/systemd/user)
+install(DIRECTORY configs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/berth")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(FILES README.md TYPE DOC)

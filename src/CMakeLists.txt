@@ -21,7 +21,7 @@ berth_layer(placement
   USES machine)
 
 berth_layer(binding
-  SOURCES bind.cpp inspect.cpp live_ranks.cpp process.cpp
+  SOURCES bind.cpp inspect.cpp live_ranks.cpp process.cpp rebind.cpp
   USES placement
   LIBRARIES system::numa)
 
@@ -53,28 +53,41 @@ else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
 endif()
 
+berth_layer(lease
+  SOURCES client.cpp inventory.cpp status_report.cpp tenancy.cpp
+  USES report)
+target_link_libraries(berth_lease PUBLIC nlohmann_json::nlohmann_json)
+
 berth_layer(launch
   SOURCES address.cpp agent.cpp agents.cpp attempt.cpp console.cpp frames.cpp head.cpp
-          input_relay.cpp job_space.cpp keeper.cpp link.cpp mixer.cpp mpi_watch.cpp node_job.cpp
+          input_relay.cpp job_space.cpp keeper.cpp lease_broker.cpp link.cpp mixer.cpp
+          mpi_watch.cpp node_job.cpp
           oom.cpp outlet.cpp pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp
           roster.cpp route.cpp setup.cpp signals.cpp spawn.cpp stream.cpp sweep.cpp
           task_lines.cpp uplink.cpp
-  USES report pmi
+  USES lease pmi
   LIBRARIES Boost::headers Threads::Threads)
 target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
+
+berth_layer(daemon
+  SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp
+          gpu_use.cpp ledger.cpp page_cache.cpp server.cpp service.cpp state_file.cpp
+  USES launch)
 
 include(score/layer.cmake)
 include(doctor/layer.cmake)
 include(bench/layer.cmake)
 
 berth_layer(cli
-  SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp doctor.cpp exec.cpp mpirun.cpp
-          plan.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
-  USES launch score doctor bench)
+  SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp daemon_commands.cpp doctor.cpp
+          exec.cpp mpirun.cpp plan.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
+  USES launch daemon score doctor bench)
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)
-set_target_properties(berth PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+add_executable(berthd cli/berthd.cpp)
+target_link_libraries(berthd PRIVATE berth_cli)
+set_target_properties(berth berthd PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_library(berth_library SHARED api/berth.cpp)
 add_library(berth::berth ALIAS berth_library)

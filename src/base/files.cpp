@@ -93,15 +93,17 @@ std::string read_text_file(const std::string& path, std::string_view what, std::
   return with_unix_line_ends(*bytes);
 }
 
-void write_file(const std::string& path, std::string_view content) {
+void write_file(const std::string& path, std::string_view content, Durable durable) {
   // A link, a device or a pipe must stay what it is, so it is written in place.
   struct stat status {};
   const bool in_place = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   const std::string target = in_place ? path : fmt::format("{}.{}.tmp", path, getpid());
+  if (!in_place) unlink(target.c_str());  // A process that had this pid may have been killed here.
   const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (in_place ? O_TRUNC : O_EXCL);
   const Fd file(open(target.c_str(), flags, 0666));
   if (file && write_all(file.get(), content) &&
-      (in_place || (fsync(file.get()) == 0 && rename(target.c_str(), path.c_str()) == 0))) {
+      (in_place || ((durable == Durable::no || fsync(file.get()) == 0) &&
+                    rename(target.c_str(), path.c_str()) == 0))) {
     return;
   }
   const std::string reason = errno_text();

@@ -17,8 +17,10 @@ std::string read_value(const std::string& path);
 /// A text file that the user named, as UTF-8 with "\n" line ends, however an editor saved it.
 /// Throws an Error that calls the file `what`.
 std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit);
+/// Whether a file must outlast a loss of power.
+enum class Durable { no, yes };
 /// Writes a file so that a failure leaves the old one whole. Throws Error.
-void write_file(const std::string& path, std::string_view content);
+void write_file(const std::string& path, std::string_view content, Durable durable = Durable::yes);
 /// Writes one value to an existing file of the kernel's. On failure returns false with errno set.
 bool write_value(const std::string& path, std::string_view value);
 

@@ -2,30 +2,36 @@
 
 #include <sys/un.h>
 
+#include <cerrno>
 #include <cstddef>
 
 namespace berth {
 namespace {
 
 template <typename Attach>
-Fd open_socket(std::string_view name, Attach attach) {
+Fd open_socket(std::string_view name, SocketName kind, int type, Attach attach) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  const std::size_t length =
+      name.copy(&address.sun_path[kind == SocketName::path ? 0 : 1], sizeof address.sun_path - 1);
+  errno = ENAMETOOLONG;
+  if (kind == SocketName::path && length < name.size()) return {};
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Fd fd(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (fd && attach(fd.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) fd.close();
   return fd;
 }
 
 }  // namespace
 
-Fd listen_locally(std::string_view name) {
-  Fd fd = open_socket(name, bind);
+Fd listen_locally(std::string_view name, SocketName kind) {
+  Fd fd = open_socket(name, kind, SOCK_STREAM, bind);
   if (fd && listen(fd.get(), SOMAXCONN) != 0) fd.close();
   return fd;
 }
 
-Fd connect_locally(std::string_view name) { return open_socket(name, connect); }
+Fd connect_locally(std::string_view name, SocketName kind, int type) {
+  return open_socket(name, kind, type, connect);
+}
 
 std::optional<ucred> peer_of(int socket) {
   ucred peer{};

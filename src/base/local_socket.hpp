@@ -9,11 +9,14 @@
 
 namespace berth {
 
-/// Listens on a Unix socket in the abstract namespace, which leaves no file behind and which one
-/// process can hold at a time. On failure owns nothing, with errno set.
-Fd listen_locally(std::string_view name);
+/// An abstract name leaves no file behind, and one process can hold it at a time.
+enum class SocketName { abstract, path };
+
+/// Listens on a Unix socket. On failure owns nothing, with errno set.
+Fd listen_locally(std::string_view name, SocketName kind = SocketName::abstract);
 /// Connects to such a socket without waiting. On failure owns nothing, with errno set.
-Fd connect_locally(std::string_view name);
+Fd connect_locally(std::string_view name, SocketName kind = SocketName::abstract,
+                   int type = SOCK_STREAM);
 /// The kernel's word on who is at the other end of a Unix socket.
 std::optional<ucred> peer_of(int socket);
 

@@ -34,9 +34,12 @@ std::string_view label(spdlog::level::level_enum level) {
 class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   std::function<void(std::string_view)> writer;
+  bool daemon = false;
+  bool journal = false;
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
+    if (daemon) return write_for_daemon(message);
     std::string prefix = "berth: " + std::string(label(message.level));
     std::string text;
     for (const auto paragraph : split({message.payload.data(), message.payload.size()}, '\n')) {
@@ -54,6 +57,15 @@ class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_
     }
   }
   void flush_() override {}
+
+  void write_for_daemon(const spdlog::details::log_msg& message) const {
+    constexpr std::array priorities{"<7>", "<7>", "<6>", "<4>", "<3>"};
+    std::string text(message.payload.data(), message.payload.size());
+    std::replace(text.begin(), text.end(), '\n', ' ');
+    const std::string prefix = journal ? priorities.at(static_cast<std::size_t>(message.level))
+                                       : "berthd: " + std::string(label(message.level));
+    write_all(STDERR_FILENO, prefix + printable(text) + "\n");
+  }
 
   bool terminal_ = isatty(STDERR_FILENO) != 0;
 };
@@ -77,6 +89,11 @@ spdlog::level::level_enum to_spdlog(Level level) {
 }  // namespace
 
 void set_level(Level level) { state().logger.set_level(to_spdlog(level)); }
+
+void speak_as_daemon(bool journal) {
+  state().sink->daemon = true;
+  state().sink->journal = journal;
+}
 
 bool enabled(Level level) { return state().logger.should_log(to_spdlog(level)); }
 

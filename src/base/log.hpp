@@ -13,6 +13,8 @@ enum class Level { debug, info, warning, error };
 /// Drops messages below `level`. The default is info.
 void set_level(Level level);
 bool enabled(Level level);
+/// From now on a message is one line from "berthd". For the `journal` it starts with its priority.
+void speak_as_daemon(bool journal);
 
 /// Writes a message. On a terminal it is wrapped to 100 columns, but for lines that start with a
 /// space; in a log each sentence stays on one line, for grep.

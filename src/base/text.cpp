@@ -170,7 +170,6 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string byte_size(std::uint64_t bytes) {
-  
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
   if (mebibytes < 1024) return fmt::format("{:.0f} MiB", mebibytes);
   const double gibibytes = mebibytes / 1024;

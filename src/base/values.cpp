@@ -43,8 +43,8 @@ double parse_duration(std::string_view text) {
   }
   const auto value = parse_real(number);
   if (!value || *value < 0 || *value * unit > ten_years) {
-    throw Error(fmt::format("{} is not a duration of at most ten years.", quote(text)),
-                "Give seconds, or a number with s, m or h: 90, 1.5m, 2h.");
+    throw Error(fmt::format("{} is not a duration.", quote(text)),
+                "Give seconds, or a number with s, m or h: 90, 1.5m, 2h. The most is ten years.");
   }
   return *value * unit;
 }

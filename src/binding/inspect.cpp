@@ -41,7 +41,7 @@ void count_pages(pid_t pid, const NodeSet& local, Inspection& inspection) {
 
 }  // namespace
 
-Inspection inspect_rank(const Machine& machine, LiveRank rank) {
+Inspection inspect_rank(const Machine& machine, LiveRank rank, Pages pages) {
   Inspection result{std::move(rank)};
   const Binding& planned = result.rank.planned;
   const CoreSet planned_cores = machine.cores_with(planned.cpus);
@@ -68,7 +68,7 @@ Inspection inspect_rank(const Machine& machine, LiveRank rank) {
       busiest = &process;
       busiest_cpus = cpus;
     }
-    count_pages(process.pid, local, result);
+    if (pages == Pages::count) count_pages(process.pid, local, result);
   }
 
   if (!strays.empty()) {

@@ -17,6 +17,9 @@ struct Inspection {
   std::vector<Finding> problems;
 };
 
-Inspection inspect_rank(const Machine& machine, LiveRank rank);
+/// Counting pages walks a process's page tables, which holds it up.
+enum class Pages { skip, count };
+
+Inspection inspect_rank(const Machine& machine, LiveRank rank, Pages pages = Pages::count);
 
 }  // namespace berth

@@ -1,8 +1,8 @@
 #include "binding/live_ranks.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,7 +44,11 @@ std::map<pid_t, LiveRank> published_by(pid_t agent) {
   const std::string directory = fmt::format("/proc/{}/fd/", agent);
   for (const std::string& name : list_directory(directory)) {
     if (!read_link(directory + name).starts_with(fmt::format("/memfd:{} ", record_name))) continue;
-    const std::string text = try_read(directory + name).value_or("");
+    // berthd reads other users' agents, which could put a pipe there meanwhile, to make it wait.
+    const Fd handle(open((directory + name).c_str(), O_PATH | O_CLOEXEC));
+    const std::string path = fmt::format("/proc/self/fd/{}", handle.get());
+    if (!read_link(path).starts_with("/memfd:")) continue;
+    const std::string text = try_read(path, 4 * mebibyte).value_or("");
     for (const std::string_view line : split(text, '\n')) {
       const auto fields = split(line, '\t');
       if (fields.size() != 6) continue;
@@ -59,10 +63,7 @@ std::map<pid_t, LiveRank> published_by(pid_t agent) {
 std::vector<Process> own_processes() {
   std::vector<Process> processes = all_processes();
   std::erase_if(processes, [](const Process& process) {
-    struct stat status {};
-    return process.dead() || process.pid == getpid() ||
-           stat(fmt::format("/proc/{}", process.pid).c_str(), &status) != 0 ||
-           status.st_uid != geteuid();
+    return process.dead() || process.pid == getpid() || owner_of(process.pid) != geteuid();
   });
   std::stable_sort(processes.begin(), processes.end(),
                    [](const Process& a, const Process& b) { return a.started < b.started; });
@@ -83,11 +84,13 @@ Fd publish_ranks(const std::vector<LiveRank>& ranks) {
   return file;
 }
 
-std::vector<LiveRank> find_live_ranks() {
+std::vector<LiveRank> find_live_ranks() { return ranks_among(own_processes()); }
+
+std::vector<LiveRank> ranks_among(const std::vector<Process>& processes) {
   std::map<std::pair<std::string, int>, LiveRank> ranks;
   std::map<pid_t, std::map<pid_t, LiveRank>> published;
   std::map<pid_t, LiveRank*> rank_of;
-  for (const Process& process : own_processes()) {
+  for (const Process& process : processes) {
     if (process.name == agent_process_name) published[process.pid] = published_by(process.pid);
     // The environment comes first: under `berth run`, an inner `berth exec` may have rebound it.
     std::optional<LiveRank> mark = mark_in_environment(process.pid);

@@ -28,5 +28,7 @@ Fd publish_ranks(const std::vector<LiveRank>& ranks);
 /// This user's running ranks, by job and rank: those that agents publish, and those that
 /// `berth exec` marked through their environment.
 std::vector<LiveRank> find_live_ranks();
+/// The same among some processes, which have parents before their children.
+std::vector<LiveRank> ranks_among(const std::vector<Process>& processes);
 
 }  // namespace berth

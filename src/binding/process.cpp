@@ -1,6 +1,7 @@
 #include "binding/process.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -65,6 +66,17 @@ std::optional<Process> read_process(pid_t pid) {
                  .cpu_seconds = static_cast<double>(number(14) + number(15)) / ticks,
                  .threads = static_cast<int>(number(20)),
                  .forked_only = (number(9) & forked_without_exec) != 0};
+}
+
+bool is_running(const Process& process) {
+  const auto now = read_process(process.pid);
+  return now && now->started == process.started && !now->dead();
+}
+
+std::optional<uid_t> owner_of(pid_t pid) {
+  struct stat status {};
+  if (stat(fmt::format("/proc/{}", pid).c_str(), &status) != 0) return std::nullopt;
+  return status.st_uid;
 }
 
 std::vector<Process> all_processes() {

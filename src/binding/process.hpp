@@ -27,6 +27,10 @@ struct Process {
 /// Nothing if there is no such process.
 std::optional<Process> read_process(pid_t pid);
 
+/// Whether this very process, and no later one with its pid, has not ended.
+bool is_running(const Process& process);
+/// A process's effective user.
+std::optional<uid_t> owner_of(pid_t pid);
 std::vector<Process> all_processes();
 
 std::vector<pid_t> threads_of(pid_t pid);

@@ -197,13 +197,7 @@ Arguments parse_arguments(const Syntax& syntax, const Words& words) {
   return Parser(syntax, words).run();
 }
 
-Job make_job(const Arguments& arguments, const Environment& environment, const Defaults& defaults) {
-  std::string config;
-  for (const Arguments::Given& given : arguments.flags) {
-    if (given.option->name == "config") config = given.value;
-  }
-  Job job = configured_job("", environment, config);
-  if (defaults) defaults(job);
+void apply_flags(const Arguments& arguments, Job& job) {
   std::optional<int> total;
   std::optional<int> per_node;
   for (const auto& [option, spelling, value] : arguments.flags) {
@@ -219,6 +213,16 @@ Job make_job(const Arguments& arguments, const Environment& environment, const D
     throw Error("-n and --nproc-per-node both say how many ranks there are.",
                 "Give the count for the whole job, or the one for each node.");
   }
+}
+
+Job make_job(const Arguments& arguments, const Environment& environment, const Defaults& defaults) {
+  std::string config;
+  for (const Arguments::Given& given : arguments.flags) {
+    if (given.option->name == "config") config = given.value;
+  }
+  Job job = configured_job("", environment, config);
+  if (defaults) defaults(job);
+  apply_flags(arguments, job);
   settle_map(arguments, job.placement);
   log::set_level(job.log_level);
   return job;

@@ -44,6 +44,9 @@ struct Arguments {
 /// Throws an Error with the nearest valid name for a flag that the command does not take.
 Arguments parse_arguments(const Syntax& syntax, const Words& words);
 
+/// Applies the flags alone. Throws Error.
+void apply_flags(const Arguments& arguments, Job& job);
+
 /// Sets what another tool's command line means when it says nothing.
 using Defaults = std::function<void(Job&)>;
 

@@ -6,6 +6,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/daemon_commands.hpp"
 #include "job/task.hpp"
 #include "launch/keeper.hpp"
 
@@ -37,6 +38,12 @@ constexpr std::array commands{
     Command{"exec", "Bind one task of srun, mpirun or torchrun, and become its command",
             exec_command, exit_status::launch_error},
     Command{"ps", "Compare running ranks' threads and pages with their plan", ps_command,
+            exit_status::bad_input},
+    Command{"status", "Show berthd's GPUs, leases and queue", status_command,
+            exit_status::bad_input},
+    Command{"release", "End one of your leases early", release_command, exit_status::bad_input},
+    Command{"bind", "Bind a running process next to a GPU", bind_command, exit_status::bad_input},
+    Command{"drop-caches", "Drop the page cache, through berthd if need be", drop_caches_command,
             exit_status::bad_input},
     Command{"bind-launch", "Take the command line of bind_launch.py", bind_launch_command,
             exit_status::launch_error},

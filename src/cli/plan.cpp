@@ -3,6 +3,7 @@
 #include "job/slurm.hpp"
 #include "job/task_plan.hpp"
 #include "launch/head.hpp"
+#include "lease/tenancy.hpp"
 #include "report/emit.hpp"
 #include "report/json.hpp"
 #include "report/plan_text.hpp"
@@ -30,9 +31,14 @@ bool print_own_plan(const Job& job, std::optional<int> ranks, Environment enviro
   overlay(environment, job.exports);
   Request request = job.placement;
   request.ranks = ranks;
-  const NodePlan node =
-      plan_node(find_machine(job.topology, environment, job.gpu_types), request, environment);
-  return print_node_plan(job, node, request, environment);
+  Machine machine = find_machine(job.topology, environment, job.gpu_types);
+  if (!job.topology.empty()) {
+    return print_node_plan(job, plan_node(std::move(machine), request, environment), request,
+                           environment);
+  }
+  Tenancy tenancy(std::move(machine), request, environment);
+  tenancy.ask(Tenancy::Asking::dry, "", "");
+  return print_node_plan(job, tenancy.plan(), request, environment);
 }
 
 /// Prints the plan that needs no agent, if there is one, and says whether it has no warning.

@@ -13,6 +13,10 @@ Option export_option(const Environment& environment) {
   const auto set = [&environment](Job& job, const std::string& text) {
     const auto [name, given] = cut(text, '=');
     if (name.empty()) throw Error("it needs a name: -x NAME or -x NAME=VALUE.");
+    if (name == "RANK" || name == "LOCAL_RANK" || name == "WORLD_SIZE" ||
+        name == "LOCAL_WORLD_SIZE") {
+      throw Error(fmt::format("berth sets {} itself, for each rank.", name));
+    }
     const auto value = given ? std::optional(std::string(*given)) : lookup(environment, name);
     if (!value) {
       log::warning(fmt::format("-x names {}, which is not set.\nExport it, or give it a value.",
@@ -34,6 +38,11 @@ Option export_option(const Environment& environment) {
 
 int launch(const Job& job, const Environment& environment) {
   const Route route = choose_route(job, environment);
+  if (!route.master_port && lookup_nonempty(environment, "MASTER_PORT")) {
+    log::info(
+        "note: berth chooses the job's address and port, and does not inherit them. To keep yours, "
+        "add -x MASTER_ADDR -x MASTER_PORT.");
+  }
   if (!job.dry_run) return run_job(job, route);
   if (route.links.front().transport != Transport::srun) {
     return print_plan(job, route, environment) || !job.strict ? 0 : exit_status::launch_error;
@@ -58,7 +67,8 @@ int run_command(const Words& words, const Environment& environment) {
   add_torchrun_flags(syntax);
   const Arguments arguments = parse_arguments(syntax, words);
   if (arguments.help) return show_help(syntax);
-  Job job = make_job(arguments, environment);
+  Job job = make_job(arguments, environment,
+                     [&](Job& defaults) { read_torchrun_variables(environment, defaults); });
   if (arguments.rest.empty() && !job.dry_run) {
     throw Error("there is no command to run.", "For example: berth run -- python3 train.py");
   }

@@ -36,11 +36,25 @@ void add_torchrun_flags(Syntax& syntax) {
           "duplicate-stderr-filters"},
          "--log-dir keeps each rank's output, and --tag-output marks its lines.");
   refuse({"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown.");
+  refuse({"allow-run-as-root", "bind-to", "map-by", "mca", "oversubscribe"},
+         "berth run needs none of mpirun's options, and berth mpirun takes them.");
   refuse({"numa-binding"}, "berth binds by default; --scope chooses how.");
   refuse({"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU.");
   refuse({"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
           "signals-to-handle"},
          "It sets a part of torchrun that berth does not have. Leave it out.");
+}
+
+void read_torchrun_variables(const Environment& environment, Job& job) {
+  for (const char* name : {"PET_NNODES", "PET_NODE_RANK", "PET_NPROC_PER_NODE", "PET_MASTER_ADDR",
+                           "PET_MASTER_PORT"}) {
+    const auto value = lookup_nonempty(environment, name);
+    try {
+      if (value) option_named(canonical_name(std::string_view(name).substr(4))).set(job, *value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", name, error.what()));
+    }
+  }
 }
 
 Words torchrun_command(const Arguments& arguments, const Environment& environment) {

@@ -87,6 +87,11 @@ class HostCollector {
         throw Error(fmt::format("{} is not a setting such as slots=8.", quote(key)),
                     "Give one host a line: 'name', 'name slots=8' or 'name:8'.");
       }
+      if (lower(key) == "ifhn" || lower(key) == "binding") {
+        throw Error(
+            fmt::format("berth does not take Hydra's {}=.", lower(key)),
+            "It binds by itself, and reaches a host by the name or address that starts the line.");
+      }
       const std::string& name = keys[choose(canonical_name(key), keys)];
       if (name.starts_with("user")) {
         user = checked_name(*value, "user name");

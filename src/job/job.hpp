@@ -86,6 +86,7 @@ struct Job {
   OutputOptions output;
   std::string summary;
   bool dry_run = false;
+  bool wait = false;  ///< Queue for GPUs that berthd has leased to others.
 
   std::string topology;
   std::string save;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -47,6 +48,23 @@ std::vector<int> tasks_asked_for(const Environment& environment, int nodes) {
   return spread(total.value_or(std::min(each.value_or(1), max_ranks_per_node) * nodes), nodes);
 }
 
+void count_gpus(const Environment& environment, Allocation& allocation) {
+  const auto by_task = gpus_in(environment, "SLURM_GPUS_PER_TASK");
+  const auto& tasks = allocation.tasks;
+  auto total = gpus_in(environment, "SLURM_GPUS");
+  if (by_task && !tasks.empty())
+    total = *by_task * std::min(std::accumulate(tasks.begin(), tasks.end(), 0), INT_MAX / *by_task);
+  auto& each = allocation.gpus_per_node;
+  each = gpus_in(environment, "SLURM_GPUS_PER_NODE");
+  // This is the count of one node, which speaks for all only after --gres.
+  if (!each && (allocation.nodes == 1 || (!total && !by_task)))
+    each = gpus_in(environment, "SLURM_GPUS_ON_NODE");
+  const bool alike =
+      by_task && !tasks.empty() && std::equal(tasks.begin() + 1, tasks.end(), tasks.begin());
+  if (!each && total && (allocation.nodes == 1 || alike)) each = *total / allocation.nodes;
+  if (!each) allocation.gpus = total;
+}
+
 /// The tasks on each node that is used, before any is moved to where there are CPUs for it.
 std::vector<int> count_tasks(const Job& job, const Allocation& allocation, int nodes) {
   const Request& request = job.placement;
@@ -63,18 +81,13 @@ std::vector<int> count_tasks(const Job& job, const Allocation& allocation, int n
   // One task a node is how scripts for torchrun ask for nodes, and says nothing about ranks.
   const bool several = std::any_of(asked.begin(), asked.end(), [](int n) { return n > 1; });
   const auto gpus = request.gpus_per_node ? request.gpus_per_node : allocation.gpus_per_node;
-  if (!gpus || (several && !request.gpus_per_node && !request.gpus_per_rank)) return asked;
-  return on_each(static_cast<std::size_t>(std::max(1, *gpus / request.gpus_per_rank.value_or(1))));
-}
-
-/// The most CPUs that each of `tasks` can have, however Slurm then spreads them; 0 if none.
-int widest_fit(const std::vector<int>& cpus, int tasks) {
-  for (int width = *std::min_element(cpus.begin(), cpus.end()); width > 0; --width) {
-    std::int64_t room = 0;
-    for (const int count : cpus) room += count / width;
-    if (room >= tasks) return width;
+  if (several && !request.gpus_per_node && !request.gpus_per_rank) return asked;
+  if (!gpus && allocation.gpus) {
+    const auto used = static_cast<int>(std::int64_t{*allocation.gpus} * nodes / allocation.nodes);
+    return spread(std::max(nodes, used / request.gpus_per_rank.value_or(1)), nodes);
   }
-  return 0;
+  if (!gpus) return asked;
+  return on_each(static_cast<std::size_t>(std::max(1, *gpus / request.gpus_per_rank.value_or(1))));
 }
 
 bool has_option(const std::vector<std::string>& arguments, std::string_view name) {
@@ -98,11 +111,7 @@ std::optional<Allocation> find_allocation(const Environment& environment) {
   // Inside a step, the counts of tasks are that step's.
   if (!allocation.inside_step) allocation.tasks = tasks_asked_for(environment, allocation.nodes);
 
-  auto& gpus = allocation.gpus_per_node;
-  gpus = gpus_in(environment, "SLURM_GPUS_PER_NODE");
-  if (!gpus) gpus = gpus_in(environment, "SLURM_GPUS_ON_NODE");
-  const auto each = gpus_in(environment, "SLURM_GPUS_PER_TASK");
-  if (!gpus && each && !allocation.tasks.empty()) gpus = *each * allocation.tasks.back();
+  count_gpus(environment, allocation);
   return allocation;
 }
 
@@ -125,20 +134,22 @@ std::optional<StepShape> shape_step(const Job& job, const Allocation& allocation
   StepShape shape{.nodes = static_cast<int>(counts.size()),
                   .tasks = static_cast<int>(tasks),
                   .even = *fewest == *most};
+  // Nodes may have different numbers of GPUs, so ranks that were not counted by node follow them.
+  if (allocation.gpus && shape.nodes == allocation.nodes && *allocation.gpus % shape.tasks == 0 &&
+      !job.placement.ranks && job.placement.map.empty()) {
+    shape.gpus_per_task = *allocation.gpus / shape.tasks;
+    shape.even = false;
+  }
   if (allocation.cpus.empty()) return shape;
 
-  std::vector<int> cpus = allocation.cpus;
-  cpus.resize(counts.size());
-  int width = max_id;
-  for (std::size_t node = 0; node < cpus.size(); ++node) {
-    width = std::min(width, cpus[node] / counts[node]);
-  }
-  if (width == 0 && job.total_ranks) {
-    width = widest_fit(cpus, shape.tasks);
-    shape.even = shape.even && width == 0;
-  }
-  shape.overcommit = width == 0;
-  if (width > 0) shape.cpus_per_task = width;
+  const auto cpus = std::span(allocation.cpus).first(counts.size());
+  const auto [narrowest, widest] = std::minmax_element(cpus.begin(), cpus.end());
+  const bool fits = std::accumulate(cpus.begin(), cpus.end(), std::int64_t{0}) >= tasks;
+  if (job.total_ranks && fits && *narrowest < *most) shape.even = false;
+  shape.overcommit = shape.even ? *narrowest < *most : !fits;
+  // Where the nodes differ, any one count would leave CPUs out, so the step takes them whole.
+  if (shape.even && *narrowest == *widest && !shape.overcommit)
+    shape.cpus_per_task = *narrowest / *most;
   return shape;
 }
 
@@ -150,6 +161,14 @@ std::vector<std::string> srun_command(const Job& job, const Allocation& allocati
     if (has_option(job.srun_arguments, name)) return;
     command.push_back(value.empty() ? std::string(name) : fmt::format("{}={}", name, value));
   };
+  for (const char* name : {"-i", "--input", "-o", "--output", "--pty", "-u", "--unbuffered"}) {
+    if (!has_option(job.srun_arguments, name)) continue;
+    throw Error(
+        fmt::format(
+            "--srun-args cannot have {}: berth talks to its tasks over srun's stdin and stdout.",
+            name),
+        "Redirect berth's own, or use --log-dir.");
+  }
   if (shape.even) add("--ntasks-per-node", std::to_string(shape.tasks / shape.nodes));
   if (shape.cpus_per_task) {
     add("--cpus-per-task", std::to_string(*shape.cpus_per_task));
@@ -159,6 +178,10 @@ std::vector<std::string> srun_command(const Job& job, const Allocation& allocati
   if (shape.overcommit) add("--overcommit");
   // All of a node's ranks see all of its GPUs, as they do outside Slurm.
   if (allocation.gpus_per_node) add("--gpus-per-node", std::to_string(*allocation.gpus_per_node));
+  if (shape.gpus_per_task) {
+    add("--gpus-per-task", std::to_string(*shape.gpus_per_task));
+    add("--gpu-bind", "none");
+  }
   if (allocation.inside_step) add("--overlap");
   if (!mpi.empty()) add("--mpi", mpi);
   if (!job.command.empty()) add("--job-name", std::string(base_name(job.command.front())));
@@ -195,7 +218,7 @@ Environment srun_environment(Environment environment) {
                                 "SRUN_CPUS_PER_TASK"};
   std::erase_if(environment, [&](const auto& entry) {
     const std::string& name = entry.first;
-    return (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
+    return name == "SLURM_GPUS" || (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
            std::any_of(prefixes.begin(), prefixes.end(),
                        [&](const char* prefix) { return name.starts_with(prefix); });
   });

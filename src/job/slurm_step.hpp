@@ -11,9 +11,10 @@ namespace berth {
 /// The Slurm job that this process is in, as its variables describe it.
 struct Allocation {
   int nodes = 1;
-  std::vector<int> cpus;   ///< On each node; empty if a step cannot be sized from them.
-  std::vector<int> tasks;  ///< On each node, if the job asked for a number of tasks.
-  std::optional<int> gpus_per_node;
+  std::vector<int> cpus;             ///< On each node; empty if a step cannot be sized from them.
+  std::vector<int> tasks;            ///< On each node, if the job asked for a number of tasks.
+  std::optional<int> gpus_per_node;  ///< If every node is known to have as many.
+  std::optional<int> gpus;           ///< Otherwise, in the whole job.
   bool inside_step = false;
   bool on_a_node = false;  ///< salloc's shell may be on a login node.
 };
@@ -26,6 +27,7 @@ struct StepShape {
   int tasks = 1;
   bool even = true;  ///< Every node has as many tasks.
   std::optional<int> cpus_per_task;
+  std::optional<int> gpus_per_task;  ///< It makes Slurm put the tasks where the GPUs are.
   bool overcommit = false;
 };
 

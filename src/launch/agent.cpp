@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "binding/bind.hpp"
 #include "binding/live_ranks.hpp"
 #include "job/ports.hpp"
@@ -52,8 +53,11 @@ class Agent {
     uplink_.send(protocol::Hello{node_name(current_environment(), task_)});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
+      if (!sweep_ && poller.reached(ask_again_at_)) guarded([&] { on(protocol::Acquire{true}); });
+      if (!sweep_) poller.wake_at(ask_again_at_);
       if (launch_ && !sweep_) guarded([&] { start_some(poller); });
-      if (sweep_ && !done_ && sweep_->advance(poller)) finish();
+      if (uplink_.lost()) suspend(false);
+      if (sweep_ && !done_ && !suspended_ && sweep_->advance(poller)) finish();
       if (launch_ && !done_) {
         launch_->ranks.watch(poller, uplink_.lost());
         launch_->pmi.watch(poller);
@@ -85,7 +89,33 @@ class Agent {
     grace_when_lost_ = setup.grace_when_lost;
     uplink_.expect_heartbeats(setup.silence);
     if (setup.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
-    uplink_.send(job_.emplace(setup, current_environment()).report());
+    const Tenancy* tenancy = job_.emplace(setup, current_environment()).tenancy();
+    if (tenancy != nullptr && tenancy->wanted())
+      return uplink_.send(protocol::NeedsLease{host_name()});
+    on(protocol::Proceed{});
+  }
+
+  void on(const protocol::Acquire& request) {
+    if (!job_ || job_->tenancy() == nullptr) return;
+    const bool was_queued = std::exchange(ask_again_at_, never) != never;
+    Tenancy& tenancy = *job_->tenancy();
+    const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
+                                   job_->setup().job_id, job_->title());
+    const bool queued = state == Tenancy::State::queued;
+    if (queued) ask_again_at_ = after(0.2);
+    if (queued && was_queued) return;
+    uplink_.send(
+        protocol::Acquired{state == Tenancy::State::settled ? "" : tenancy.obstacle(), queued});
+  }
+
+  void on(const protocol::Release& /*release*/) {
+    if (job_ && job_->tenancy() != nullptr) job_->tenancy()->release();
+  }
+
+  void on(const protocol::Proceed& /*proceed*/) {
+    if (!job_) return;
+    job_->plan();
+    uplink_.send(job_->report());
   }
 
   void on(const protocol::FindAddress& request) {
@@ -116,14 +146,20 @@ class Agent {
     if (launch_) launch_->pmi.deliver(message);
   }
 
-  void on(const protocol::Suspend& suspend) {
-    uplink_.set_suspended(suspend.suspended);
-    suspended_ = suspend.suspended;
-    if (suspended_) {
+  void on(const protocol::Suspend& request) {
+    uplink_.set_suspended(request.suspended);
+    suspend(request.suspended);
+  }
+
+  void suspend(bool suspended) {
+    if (std::exchange(suspended_, suspended) == suspended) return;
+    if (suspended) {
+      suspended_at_ = Clock::now();
       freeze_descendants();
-    } else {
-      thaw_descendants();
+      return;
     }
+    thaw_descendants();
+    if (sweep_) sweep_->postpone(Clock::now() - suspended_at_);
   }
 
   void on(const protocol::Stop& request) {
@@ -199,7 +235,9 @@ class Agent {
   void stop(double grace) {
     if (sweep_) return sweep_->shorten_grace(grace);
     reap();
-    sweep_.emplace(grace, space_ ? &*space_ : nullptr);
+    suspend(false);
+    sweep_.emplace(grace, space_ ? &*space_ : nullptr, std::vector<pid_t>(),
+                   launch_ ? launch_->ranks.filters() : std::vector<pid_t>());
   }
 
   void finish() {
@@ -221,7 +259,9 @@ class Agent {
   std::optional<JobSpace> space_;
   std::optional<Launch> launch_;
   std::optional<Sweep> sweep_;
+  Instant ask_again_at_ = never;
   Instant all_signalled_until_;
+  Instant suspended_at_;
   bool suspended_ = false;
   bool failed_ = false;
   bool done_ = false;

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "launch/agents.hpp"
 #include "launch/input_relay.hpp"
+#include "launch/lease_broker.hpp"
 #include "launch/mpi_watch.hpp"
 #include "launch/roster.hpp"
 #include "launch/setup.hpp"
@@ -41,6 +42,11 @@ class Attempt {
             [this](std::size_t agent, const std::string& text, int status) {
               on_lost(agent, text, status);
             }),
+        // A restart is not to fail because another job has slipped in.
+        leases_(job.wait || number > 0,
+                [this](std::size_t agent, const protocol::Message& message) {
+                  agents_.send(agent, message);
+                }),
         plans_(agents_.size()),
         done_(agents_.size()),
         mpi_(route.launchers > 1) {}
@@ -126,9 +132,23 @@ class Attempt {
 
   // From the plans to the start.
 
+  void on(std::size_t agent, const protocol::NeedsLease& need) {
+    leases_.add(agent, need.host);
+    if (planned_ + leases_.size() == plans_.size()) leases_.start();
+  }
+
+  void on(std::size_t agent, const protocol::Acquired& answer) {
+    const std::string host = route_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
+    if (answer.queued) log::info(fmt::format("waiting: {}{}", host, answer.obstacle));
+    if (leases_.answered(agent, answer)) return;
+    throw Error(host + answer.obstacle,
+                "Add --wait to queue for them, or ask for fewer with --gpus.");
+  }
+
   void on(std::size_t agent, const protocol::Planned& planned) {
     plans_.at(agent) = planned;
-    if (++planned_ < plans_.size() || ending_) return;
+    if (++planned_ + leases_.size() == plans_.size()) leases_.start();
+    if (planned_ < plans_.size() || ending_) return;
     const Roster& roster = roster_.emplace(route_, std::move(plans_));
     record_.first_rank = roster.first_rank();
     record_.ranks = roster.ranks();
@@ -136,6 +156,13 @@ class Attempt {
     if (plan_only_) {
       result_.reports = roster.reports();
       return end({});
+    }
+    if (const auto& shown = job_.output.ranks;
+        shown && route_.launchers == 1 &&
+        static_cast<std::size_t>(shown->front()) >= record_.ranks.size()) {
+      result_.findings.warn("no-output",
+                            "--output-ranks names no rank of the job, so no output is shown.",
+                            "Ranks count from 0.");
     }
     if (number_ == 0) log::findings(result_.findings);
     if (job_.strict && !result_.findings.warnings.empty()) {
@@ -224,8 +251,11 @@ class Attempt {
 
   void on_lost(std::size_t agent, const std::string& text, int slurm_status) {
     if (done_.at(agent) || std::exchange(last_loss_, text) == text) return;
-    Cause loss{Ending::host_lost, slurm_status != 0 ? slurm_status : exit_status::launch_error,
-               std::nullopt, text};
+    // What scancel has ended is not to be started again.
+    const bool cancelled = slurm_status == exit_status::of_signal(SIGKILL) ||
+                           slurm_status == exit_status::of_signal(SIGTERM);
+    Cause loss{cancelled ? Ending::signal : Ending::host_lost,
+               slurm_status != 0 ? slurm_status : exit_status::launch_error, std::nullopt, text};
     if (!ending_) return end(std::move(loss));
     // Slurm kills a step one process at a time, so the first death that was heard of is no cause.
     const Cause& first = record_.cause;
@@ -248,6 +278,7 @@ class Attempt {
       } else if (number == SIGTSTP) {
         stop_head_ = true;
       } else {
+        if (number == SIGINT && info->ssi_code == SI_KERNEL) head_.from_keyboard = true;
         interrupt(number);
       }
     }
@@ -258,7 +289,9 @@ class Attempt {
     poller_.wake_at(Clock::now());
     agents_.watch(poller_);
     poller_.wait();
+    const Instant stopped = Clock::now();
     stop_this_process();
+    if (give_up_at_ != never) give_up_at_ += Clock::now() - stopped;
     agents_.broadcast(protocol::Suspend{false});
     agents_.resumed();
     last_output_ = Clock::now();
@@ -361,6 +394,7 @@ class Attempt {
   Poller poller_;
   Agents agents_;
 
+  LeaseBroker leases_;
   std::vector<protocol::Planned> plans_;
   std::size_t planned_ = 0;
   std::optional<Roster> roster_;

@@ -22,7 +22,8 @@ struct HeadState {
   std::string job_id;
   Instant deadline;
   std::vector<int> used_ports;
-  bool interrupted = false;  ///< A signal has asked for the job to end.
+  bool from_keyboard = false;  ///< Ctrl-C was pressed.
+  bool interrupted = false;    ///< A signal has asked for the job to end.
 };
 
 struct AttemptResult {

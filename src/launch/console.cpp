@@ -104,10 +104,10 @@ void Console::watch(Poller& poller) {
   }
 }
 
-bool Console::idle() const {
-  return std::all_of(destinations_.begin(), destinations_.end(), [](const Destination& each) {
-    return each.outlet.empty() && each.mixer.empty();
-  });
+bool Console::idle(bool only_stderr) const {
+  return std::all_of(
+      only_stderr ? destinations_.end() - 1 : destinations_.begin(), destinations_.end(),
+      [](const Destination& each) { return each.outlet.empty() && each.mixer.empty(); });
 }
 
 bool Console::backed_up() const {
@@ -122,6 +122,9 @@ bool Console::closed() const {
 
 void Console::report_loss() const {
   if (logs_) logs_->report_loss();
+  if (const Destination& out = destinations_.front(); !out.outlet.empty() || !out.mixer.empty()) {
+    log::warning("the end of the job's output is lost, since its reader had stopped reading.");
+  }
   if (const std::uint64_t lost = destinations_.front().outlet.lost(); lost > 0) {
     log::warning(fmt::format("{} of output could not be written to stdout.", byte_size(lost)));
   }

@@ -34,8 +34,8 @@ class Console {
 
   /// Writes what it can, and says what it waits for.
   void watch(Poller& poller);
-  /// Whether all that it was given has been written.
-  [[nodiscard]] bool idle() const;
+  /// Whether all that it was given has been written, or with `only_stderr` all that goes there.
+  [[nodiscard]] bool idle(bool only_stderr = false) const;
   /// Whether it waits for a slow reader.
   [[nodiscard]] bool backed_up() const;
   /// When a reader last took something.

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "job/node_plan.hpp"
@@ -15,11 +16,9 @@
 namespace berth {
 namespace {
 
-/// Writes the rest of the output, however slow its reader. A job that was told to end waits only
-/// for a reader that keeps reading. Gives the signal that cut this short, if any.
-std::optional<int> flush(HeadState& head, bool impatient) {
-  constexpr double patience = 1;
-  const Instant began = Clock::now();
+/// Writes the rest of the output, however slow its reader. After a signal or the time limit it
+/// waits only for a reader that keeps reading. Gives the signal that cut this short, if any.
+std::optional<int> flush(HeadState& head, bool only_stderr = false) {
   for (Poller poller;; poller.wait()) {
     head.console.watch(poller);
     while (const auto info = head.signals.take()) {
@@ -28,15 +27,26 @@ std::optional<int> flush(HeadState& head, bool impatient) {
       if (number == SIGCHLD || number == SIGTSTP || number == SIGUSR1 || number == SIGUSR2)
         continue;
       head.interrupted = true;
-      if (!head.console.idle()) return number;
+      if (!head.console.idle(only_stderr)) return number;
     }
-    if (head.console.idle() ||
-        ((impatient || head.interrupted) &&
-         poller.reached(after(patience, std::max(began, head.console.last_write()))))) {
-      return std::nullopt;
-    }
+    const Instant last_read = head.console.last_write();
+    const Instant give_up = head.interrupted ? after(1, last_read)
+                            : head.deadline == never
+                                ? never
+                                : after(10, std::max(head.deadline, last_read));
+    if (head.console.idle(only_stderr) || poller.reached(give_up)) return std::nullopt;
     poller.on_readable(head.signals.fd(), [] {});
   }
+}
+
+void write_summary(const std::string& path, const std::string& text) {
+  // Opening berth's own stdout again would write over the ranks' output.
+  const int own = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO
+                  : path == "/dev/stderr"              ? STDERR_FILENO
+                                                       : -1;
+  if (own < 0) return write_file(path, text);
+  if (!write_all(own, text))
+    throw Error(fmt::format("cannot write the summary: {}.", errno_text()));
 }
 
 /// A summary that cannot be written should be known before the job, not after it.
@@ -95,20 +105,19 @@ Route choose_route(const Job& job, const Environment& environment) {
 }
 
 int run_job(const Job& job, const Route& route) {
-  if (!job.summary.empty()) check_writable(job.summary);
   raise_descriptor_limit();
-  HeadState head(job);
   std::vector<AttemptRecord> attempts;
-  bool impatient = false;
+  HeadState head(job);
+  if (!job.summary.empty() && job.summary != "-") check_writable(job.summary);
   for (int number = 0;; ++number) {
     AttemptResult result = run_attempt(job, route, head, number, false);
+    flush(head, true);
+    announce(result.record);
     Cause& cause = result.record.cause;
-    impatient = cause.ending == Ending::timeout;
-    if (const auto signal = flush(head, impatient); signal && cause.ending == Ending::success) {
+    if (const auto signal = flush(head); signal && cause.ending == Ending::success) {
       cause = {Ending::signal, exit_status::of_signal(*signal), std::nullopt,
                signal_name(*signal) + " came before all of the job's output was written."};
     }
-    announce(result.record);
     const bool again = may_restart(result) && number < job.max_restarts && !head.interrupted &&
                        !head.console.closed() && Clock::now() < head.deadline;
     attempts.push_back(std::move(result.record));
@@ -118,13 +127,18 @@ int run_job(const Job& job, const Route& route) {
 
   int status = attempts.back().cause.status;
   head.console.report_loss();
-  flush(head, impatient);
+  flush(head, true);
   try {
-    if (!job.summary.empty()) write_file(job.summary, summary_json(job.command, attempts));
+    if (!job.summary.empty()) write_summary(job.summary, summary_json(job.command, attempts));
   } catch (const Error& error) {
     log::error(error.what());
     flush(head, true);
     if (status == 0) status = exit_status::launch_error;
+  }
+  // A shell goes on with its script after Ctrl-C, unless the command has died of it.
+  if (head.from_keyboard && status == exit_status::of_signal(SIGINT)) {
+    reset_signals({});
+    raise(SIGINT);
   }
   return status;
 }

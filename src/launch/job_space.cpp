@@ -19,8 +19,9 @@ namespace {
 /// Open MPI keeps its shared memory in the directory, so it had best be in memory.
 constexpr std::array directory_parents{"/dev/shm/", "/tmp/"};
 
-/// Many programs size themselves by these files of their own cgroup, and look no higher.
-bool has_limits(const std::string& cgroup) {
+}  // namespace
+
+bool cgroup_has_limits(const std::string& cgroup) {
   constexpr std::array files{"/cpu.max", "/memory.max", "/memory.high"};
   return std::any_of(files.begin(), files.end(), [&](const char* file) {
     const std::string value = read_value(cgroup + file);
@@ -28,7 +29,6 @@ bool has_limits(const std::string& cgroup) {
   });
 }
 
-/// A rank may have made cgroups of its own below the job's.
 void remove_cgroup(const std::string& path) {
   if (rmdir(path.c_str()) == 0 || errno != EBUSY) return;
   for (const std::string& name : list_directory(path)) {
@@ -37,8 +37,6 @@ void remove_cgroup(const std::string& path) {
   }
   rmdir(path.c_str());
 }
-
-}  // namespace
 
 JobSpace::JobSpace(const std::string& job_id, pid_t keeper)
     : name_(fmt::format("berth-{}-{}", job_id, keeper)) {
@@ -49,7 +47,7 @@ JobSpace::JobSpace(const std::string& job_id, pid_t keeper)
 Fd JobSpace::make_cgroup() const {
   const std::string path = parent_cgroup_ + name_;
   if (parent_cgroup_.empty() || access((parent_cgroup_ + "cgroup.procs").c_str(), W_OK) != 0 ||
-      has_limits(parent_cgroup_) || mkdir(path.c_str(), 0755) != 0) {
+      cgroup_has_limits(parent_cgroup_) || mkdir(path.c_str(), 0755) != 0) {
     return {};
   }
   return Fd(open((path + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));

@@ -142,8 +142,11 @@ void Link::read_errors() {
   // What ssh says is kept for a failure. Otherwise it is banners, and notes on host keys.
   if (spec_.transport == Transport::ssh) return;
   if (const std::size_t end = error_text_.rfind('\n'); end != std::string::npos) {
-    for (const auto line : split(std::string_view(error_text_).substr(0, end), '\n'))
-      log::info(line);
+    for (const auto line : split(std::string_view(error_text_).substr(0, end), '\n')) {
+      log::write(line.find("error") != std::string_view::npos || !answered() ? log::Level::warning
+                                                                             : log::Level::info,
+                 line);
+    }
     error_text_.erase(0, end + 1);
   }
 }

@@ -31,6 +31,7 @@ void LineMixer::reset(std::size_t sources, bool alone, Label label, Taken taken)
 void LineMixer::add(std::size_t source, std::string_view bytes, Instant now) {
   Source& state = sources_.at(source);
   state.total += bytes.size();
+  state.since_flush = bytes.ends_with('\n') ? 0 : state.since_flush + bytes.size();
   if (std::exchange(state.broken, false) && bytes.starts_with('\n')) {
     bytes.remove_prefix(1);
     taken_(source, 1);
@@ -51,8 +52,8 @@ bool LineMixer::pressing(const Source& source) const {
 
 Instant LineMixer::due(const Source& source) const {
   if (pressing(source)) return Instant::min();
-  return source.total % stdio_block == 0 && !alone_ ? never
-                                                    : after(prompt_delay, source.partial_since);
+  const bool buffered = source.total % stdio_block == 0 || source.since_flush % stdio_block == 0;
+  return buffered && !alone_ ? never : after(prompt_delay, source.partial_since);
 }
 
 Instant LineMixer::owner_yields_at(Instant now) {

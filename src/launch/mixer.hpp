@@ -44,6 +44,7 @@ class LineMixer {
     std::string pending;
     std::size_t whole = 0;  ///< How much of `pending` is whole lines.
     std::size_t total = 0;
+    std::size_t since_flush = 0;  ///< What has come since a piece that ended with its line.
     Instant partial_since;
     bool broken = false;  ///< The newline that ends its line has been written for it.
   };

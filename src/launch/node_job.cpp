@@ -54,29 +54,45 @@ NodeJob::NodeJob(protocol::Setup setup, Environment own_environment)
     std::erase_if(environment_, [](const auto& entry) { return from_outer_launcher(entry.first); });
   }
   overlay(environment_, setup_.environment);
-  plan();
-  if (setup_.command.empty()) return;
-  program_ = find_program(setup_.command.front(), environment_);
-  pmi_ = choose_pmi(setup_, program_, environment_, node_.plan.findings);
-}
-
-void NodeJob::plan() {
-  if (setup_.role == Role::task) {
-    const Task task = slurm_task(environment_);
-    TaskPlan planned = plan_task(task, setup_.request, setup_.gpu_types, environment_);
-    node_ = std::move(planned.node);
-    setup_.request = std::move(planned.request);
-    setup_.node = task.identity.node_rank;
-    first_local_ = static_cast<std::size_t>(task.local_rank);
-    count_ = 1;
-    speaks_for_node_ = task.local_rank == 0 || planned.alone;
-    return;
-  }
+  if (!setup_.command.empty()) program_ = find_program(setup_.command.front(), environment_);
+  if (setup_.role == Role::task) return;
   Machine machine = find_machine("", environment_, setup_.gpu_types);
   // The head names the hosts, and folds together those that say the same.
   if (setup_.among_hosts) machine.name = "this node";
-  node_ = plan_node(std::move(machine), setup_.request, environment_);
-  count_ = node_.plan.ranks.size();
+  tenancy_.emplace(std::move(machine), setup_.request, environment_);
+}
+
+std::string NodeJob::title() const {
+  if (setup_.command.empty()) return "";
+  const auto script = std::find_if(
+      setup_.command.begin() + 1, setup_.command.end(),
+      [](const std::string& word) { return word.ends_with(".py") || word.ends_with(".sh"); });
+  return std::string(base_name(script != setup_.command.end() ? *script : setup_.command.front()));
+}
+
+void NodeJob::plan() {
+  if (tenancy_) {
+    if (setup_.report) tenancy_->ask(Tenancy::Asking::dry, setup_.job_id, title());
+    node_ = tenancy_->plan();
+    count_ = node_.plan.ranks.size();
+    tenancy_->begin();
+  } else {
+    plan_as_task();
+  }
+  if (!program_.empty()) pmi_ = choose_pmi(setup_, program_, environment_, node_.plan.findings);
+}
+
+void NodeJob::plan_as_task() {
+  const Task task = slurm_task(environment_);
+  TaskPlan planned = plan_task(task, setup_.request, setup_.gpu_types, environment_);
+  node_ = std::move(planned.node);
+  setup_.request = std::move(planned.request);
+  setup_.node = task.identity.node_rank;
+  first_local_ = static_cast<std::size_t>(task.local_rank);
+  count_ = 1;
+  speaks_for_node_ = task.local_rank == 0 || planned.alone;
+  if (!setup_.report)
+    report_slurm_grant(node_, first_local_, environment_, task.launch_key, title());
 }
 
 protocol::Planned NodeJob::report() const {

@@ -8,6 +8,7 @@
 #include "launch/pmi_choice.hpp"
 #include "launch/protocol.hpp"
 #include "launch/spawn.hpp"
+#include "lease/tenancy.hpp"
 
 namespace berth {
 
@@ -17,9 +18,16 @@ std::string node_name(const Environment& environment, bool task);
 /// An agent's share of a job: the node's plan, and how each of its ranks is to be started.
 class NodeJob {
  public:
-  /// Enters the job's directory, plans, and finds the program. Throws Error if the ranks could not
-  /// be started as asked.
+  /// Enters the job's directory, finds the program, and probes the node. Throws Error if the ranks
+  /// could not be started as asked.
   NodeJob(protocol::Setup setup, Environment own_environment);
+
+  /// What it needs from berthd before it can plan; null if nothing.
+  [[nodiscard]] Tenancy* tenancy() { return tenancy_ && !setup_.report ? &*tenancy_ : nullptr; }
+  /// The command's name in berthd's lists, which any user can read, and so without most arguments.
+  [[nodiscard]] std::string title() const;
+  /// Throws Error.
+  void plan();
 
   [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
   [[nodiscard]] const PmiChoice& pmi() const { return pmi_; }
@@ -33,9 +41,10 @@ class NodeJob {
   [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start) const;
 
  private:
-  void plan();
+  void plan_as_task();
 
   protocol::Setup setup_;
+  std::optional<Tenancy> tenancy_;
   Environment environment_;
   std::string address_;
   std::string head_address_;

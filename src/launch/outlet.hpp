@@ -36,7 +36,7 @@ class Outlet {
   Fd reopened_;
   Kind kind_ = Kind::direct;
   std::string queue_;
-  Instant last_write_;
+  Instant last_write_ = Clock::now();
   bool closed_ = false;
   std::uint64_t lost_ = 0;
   int error_ = 0;

@@ -55,6 +55,28 @@ struct Setup {
   double silence = 0;          ///< Seconds after which a silent head counts as lost; 0 for never.
 };
 
+/// Agent, in place of its plan: its node has a berthd, from which it needs a lease.
+struct NeedsLease {
+  std::string host;
+};
+
+/// Head: ask for the lease, and if need be wait in the queue for it.
+struct Acquire {
+  bool wait = false;
+};
+
+/// Agent: it has the lease, unless there is an obstacle. If it is queued, another answer follows.
+struct Acquired {
+  std::string obstacle;
+  bool queued = false;
+};
+
+/// Head: give the lease back.
+struct Release {};
+
+/// Head: every node has its lease, so plan.
+struct Proceed {};
+
 struct PlannedRank {
   int local_rank = 0;
   Binding binding;
@@ -167,9 +189,10 @@ struct Done {
 
 struct Heartbeat {};
 
-using Message = std::variant<Hello, Setup, Planned, Failed, FindAddress, Address, Start, Started,
-                             Output, Credit, Input, InputTaken, Forward, Suspend, Exited,
-                             Interrupted, Stop, State, Done, Heartbeat, PmiMessage>;
+using Message =
+    std::variant<Hello, Setup, NeedsLease, Acquire, Acquired, Release, Proceed, Planned, Failed,
+                 FindAddress, Address, Start, Started, Output, Credit, Input, InputTaken, Forward,
+                 Suspend, Exited, Interrupted, Stop, State, Done, Heartbeat, PmiMessage>;
 
 /// Seconds between heartbeats, when `silence` seconds without one mean a loss.
 inline double heartbeat_interval(double silence) { return std::min(2.0, silence / 4); }

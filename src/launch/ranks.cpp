@@ -49,6 +49,7 @@ pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
     input = std::move(pipe.read);
     input_ = Outbox(std::move(pipe.write));
   }
+  if (rank == 0) input_name_ = read_link(fmt::format("/proc/self/fd/{}", input.get()));
   Pipe out = make_pipe();
   Pipe err = merge_stderr_ ? Pipe() : make_pipe();
   child.descriptors = {rank == 0 ? input.get() : nothing_.get(), out.write.get(),
@@ -122,6 +123,25 @@ void Ranks::signal(int number) const {
     if (rank.child.pid != 0)
       kill(rank.child.pid, number);  // Its pid is not free until it is reaped.
   }
+}
+
+std::vector<pid_t> Ranks::filters() const {
+  std::vector<pid_t> found;
+  const pid_t self = getpid();
+  for (const Process& process : descendants_of(self)) {
+    const bool orphan = process.parent == self &&
+                        std::none_of(ranks_.begin(), ranks_.end(), [&](const Running& rank) {
+                          return rank.child.pid == process.pid;
+                        });
+    // One that has not reached exec yet may not have its pipe as stdin either.
+    const std::string input = orphan ? read_link(fmt::format("/proc/{}/fd/0", process.pid)) : "";
+    if ((input.starts_with("pipe:") && input != input_name_) ||
+        (orphan && process.forked_only && process.state == 'R') ||
+        std::find(found.begin(), found.end(), process.parent) != found.end()) {
+      found.push_back(process.pid);
+    }
+  }
+  return found;
 }
 
 void Ranks::describe() const {

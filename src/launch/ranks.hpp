@@ -23,6 +23,9 @@ class Ranks {
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
   std::vector<protocol::Exited> reap();
   void signal(int number) const;
+  /// What ranks that have ended left reading from a pipe, such as the tee of `exec > >(tee log)`,
+  /// with its descendants. It is about to write the last of their output, and end.
+  [[nodiscard]] std::vector<pid_t> filters() const;
   /// Sends the head what each running rank is doing.
   void describe() const;
 
@@ -58,6 +61,7 @@ class Ranks {
   Fd nothing_;
   Fd exit_queue_;
   OomWatch oom_;
+  std::string input_name_;  ///< What /proc calls rank 0's stdin.
   Outbox input_;
   bool input_unanswered_ = false;
 };

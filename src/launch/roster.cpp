@@ -76,7 +76,22 @@ Findings Roster::findings() const {
     fold(plans_[agent].findings.warnings, nodes_[node_of_[agent]].name, warnings);
     fold(plans_[agent].findings.notes, nodes_[node_of_[agent]].name, notes);
   }
-  return {unfold(warnings, !route_.only_here()), unfold(notes, nodes_.size() > 1)};
+  Findings all{unfold(warnings, !route_.only_here()), unfold(notes, nodes_.size() > 1)};
+  std::map<std::string_view, const NodeEntry*> by_host;
+  for (const NodeEntry& node : nodes_) {
+    const protocol::Planned& plan = plans_[node.first_agent];
+    const NodeEntry& first = *by_host.emplace(plan.host, &node).first->second;
+    if (&first == &node ||
+        !plan.ranks[0].binding.cpus.intersects(plans_[first.first_agent].ranks[0].binding.cpus))
+      continue;
+    all.warn(
+        "same-host",
+        fmt::format("{} and {} both call themselves {}, so their ranks may share cores and GPUs.",
+                    first.name, node.name, plan.host),
+        "If they are one machine, name it once, with all its slots.");
+    break;
+  }
+  return all;
 }
 
 std::vector<HostReport> Roster::reports() const {

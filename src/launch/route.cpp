@@ -113,7 +113,12 @@ void launcher_as_task(const Job& job, const Environment& environment, Route& rou
     throw Error("srun has started berth run several times on a node.",
                 "Use 'srun berth exec -- ...', or 'berth run -- ...' without srun.");
   }
-  route.launchers = job.nnodes.value_or(task.identity.world_size);
+  if (job.nnodes.value_or(task.identity.world_size) != task.identity.world_size) {
+    throw Error(fmt::format("--nnodes is {}, but srun has started berth run on {} nodes.",
+                            job.nnodes.value_or(0), task.identity.world_size),
+                "Leave --nnodes out.");
+  }
+  route.launchers = task.identity.world_size;
   route.launcher = task.identity.rank;
   if (route.master_addr.empty()) route.master_addr = task.identity.master_addr;
   if (!route.master_port) route.master_port = task.identity.master_port;

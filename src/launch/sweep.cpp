@@ -52,13 +52,19 @@ void thaw_descendants() {
   for (const Process& process : living_descendants()) signal_process(process, SIGCONT);
 }
 
-Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told)
-    : space_(space), kill_at_(after(grace)), next_scan_(std::min(kill_at_, after(scan_interval))) {
+Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told,
+             std::vector<pid_t> finishing)
+    : space_(space),
+      kill_at_(after(grace)),
+      next_scan_(std::min(kill_at_, after(scan_interval))),
+      finishing_(std::move(finishing)),
+      finished_by_(after(std::min(1.0, grace / 2))) {
   if (!has_children()) return;
   // While they are frozen, none can fork a child that misses TERM, and the helpers that a handler
   // of TERM starts, to save a checkpoint, come too late to get one.
   const std::vector<Process> processes = freeze_descendants();
   for (const Process& process : processes) {
+    if (spared(process)) continue;
     if (std::find(told.begin(), told.end(), process.pid) == told.end()) {
       signal_process(process, SIGTERM);
     }
@@ -69,9 +75,15 @@ Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told
                 [](const Process& process) { signal_process(process, SIGCONT); });
 }
 
+bool Sweep::spared(const Process& process) const {
+  return Clock::now() < finished_by_ &&
+         std::find(finishing_.begin(), finishing_.end(), process.pid) != finishing_.end();
+}
+
 void Sweep::tell_newcomers() {
   std::set<pid_t> orphans{getpid()};
   for (const Process& process : living_descendants()) {
+    if (spared(process)) continue;
     const auto known = told_.find(process.pid);
     const bool fresh = known == told_.end() || known->second.started != process.started;
     // Between fork and exec, a process has its parent's handlers, and these swallow a TERM.

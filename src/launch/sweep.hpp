@@ -26,9 +26,12 @@ void thaw_descendants();
 /// reaps the children.
 class Sweep {
  public:
-  /// `told` are processes that have had their TERM already.
-  Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told = {});
+  /// `told` have had their TERM already. `finishing` get theirs after a moment, if they need it.
+  Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told = {},
+        std::vector<pid_t> finishing = {});
 
+  /// The job was suspended for this long, which does not count against its grace.
+  void postpone(Clock::duration pause) { kill_at_ += pause; }
   void shorten_grace(double grace) {
     kill_at_ = std::min(kill_at_, after(grace));
     next_scan_ = std::min(next_scan_, kill_at_);
@@ -39,11 +42,14 @@ class Sweep {
   [[nodiscard]] static std::string survivors();
 
  private:
+  [[nodiscard]] bool spared(const Process& process) const;
   void tell_newcomers();
 
   const JobSpace* space_;
   Instant kill_at_;
   Instant next_scan_;
+  std::vector<pid_t> finishing_;
+  Instant finished_by_;
   std::map<pid_t, Process> told_;
 };
 

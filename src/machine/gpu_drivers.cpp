@@ -55,7 +55,8 @@ Gpu nvidia_gpu(const std::string& root, Gpu gpu) {
   // On a host that has not used CUDA since boot, the first program has the device files made.
   const bool made_on_demand =
       !path_exists(root + "/dev/nvidiactl") && path_exists(root + "/usr/bin/nvidia-modprobe");
-  if (minor && !made_on_demand) gpu.access = access_to(root, fmt::format("nvidia{}", *minor));
+  if (minor) gpu.device_file = fmt::format("nvidia{}", *minor);
+  if (minor && !made_on_demand) gpu.access = access_to(root, gpu.device_file);
   if (field(information, "GPU Excluded", ':') == "Yes") gpu.access = GpuAccess::foreign;
   return gpu;
 }
@@ -110,9 +111,9 @@ std::vector<Gpu> amd_gpus(const std::string& root, Gpu card, const std::vector<G
     Gpu& part = parts.emplace_back(card);
     part.number = node.number;
     part.uuid = node.uuid;
-    part.access = access_to(root, "kfd") == GpuAccess::denied
-                      ? GpuAccess::denied
-                      : access_to(root, fmt::format("dri/renderD{}", node.render_minor));
+    part.device_file = fmt::format("dri/renderD{}", node.render_minor);
+    part.access = access_to(root, "kfd") == GpuAccess::denied ? GpuAccess::denied
+                                                              : access_to(root, part.device_file);
   }
   if (!parts.empty()) return parts;
   if (!path_exists(root + kfd_nodes)) {
@@ -127,7 +128,8 @@ std::vector<Gpu> amd_gpus(const std::string& root, Gpu card, const std::vector<G
 std::vector<Gpu> intel_gpus(const std::string& root, Gpu card) {
   const std::string directory = device_directory(root, card);
   const auto render = entry_like(directory + "/drm", "renderD");
-  card.access = render ? access_to(root, "dri/" + *render) : GpuAccess::no_driver;
+  if (render) card.device_file = "dri/" + *render;
+  card.access = render ? access_to(root, card.device_file) : GpuAccess::no_driver;
   // The xe driver lists tiles. i915 lists "gt" units, which on a discrete card are its tiles.
   const std::string units =
       directory + "/drm/" + entry_like(directory + "/drm", "card").value_or("") + "/gt/gt";
@@ -155,7 +157,8 @@ Gpu gaudi_gpu(const std::string& root, Gpu gpu) {
       }
       gpu.number = parse_count(read_value(attributes + "/module_id"));
       gpu.model = read_value(attributes + "/device_type");
-      gpu.access = access_to(root, devices + name);
+      gpu.device_file = devices + name;
+      gpu.access = access_to(root, gpu.device_file);
       return gpu;
     }
   }
@@ -167,9 +170,9 @@ Gpu trainium_gpu(const std::string& root, Gpu gpu, const std::vector<Gpu>& cards
   const auto index = std::count_if(cards.begin(), cards.end(), [&](const Gpu& other) {
     return other.vendor == gpu.vendor && other.pci.address < gpu.pci.address;
   });
-  gpu.access = path_exists(root + "/sys/devices/virtual/neuron_device")
-                   ? access_to(root, fmt::format("neuron{}", index))
-                   : GpuAccess::no_driver;
+  const bool driven = path_exists(root + "/sys/devices/virtual/neuron_device");
+  if (driven) gpu.device_file = fmt::format("neuron{}", index);
+  gpu.access = driven ? access_to(root, gpu.device_file) : GpuAccess::no_driver;
   return gpu;
 }
 

@@ -89,8 +89,11 @@ void add_nics(const PciDevice& pci, hwloc_obj_t object, std::vector<Nic>& nics) 
       const bool up = first.empty() || first == active || second;
       fabric.push_back({pci, name, NicKind::verbs, second ? 2 : 1, up});
     } else if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK) {
-      if (name.starts_with("hsn")) {
-        fabric.push_back({pci, "cxi" + name.substr(3), NicKind::cxi});
+      // A Slingshot card is cxi0 to libfabric, and hsn0 or hsi0 as a network interface.
+      if (name.starts_with("cxi")) {
+        fabric.assign(1, {pci, name, NicKind::cxi});
+      } else if (name.starts_with("hsn") || name.starts_with("hsi")) {
+        if (fabric.empty()) fabric.push_back({pci, "cxi" + name.substr(3), NicKind::cxi});
       } else {
         ethernet.push_back({pci, name, NicKind::ethernet});
       }

@@ -73,6 +73,7 @@ struct Gpu {
   std::optional<int> partition;  ///< Its position on a card that has several.
   /// The vendor's own number for it, where that is not its PCI order: AMD's, or a Gaudi module id.
   std::optional<int> number;
+  std::string device_file;  ///< Below /dev; empty without a driver, and in a saved machine.
   bool integrated = false;
   GpuAccess access = GpuAccess::usable;
 
@@ -101,10 +102,10 @@ struct Nic {
 };
 
 /// What took CPUs away from the job, which decides the cure that a warning gives.
-enum class Narrowing { none, cpuset, affinity, slurm, mpirun, option };
+enum class Narrowing { none, cpuset, affinity, slurm, mpirun, option, lease };
 template <>
-inline constexpr auto enum_names<Narrowing> =
-    std::array<std::string_view, 6>{"none", "cpuset", "affinity", "slurm", "mpirun", "option"};
+inline constexpr auto enum_names<Narrowing> = std::array<std::string_view, 7>{
+    "none", "cpuset", "affinity", "slurm", "mpirun", "option", "lease"};
 
 /// Which memory policies the kernel will accept from this process.
 enum class PolicySupport { full, no_preferred_many, refused, no_numa };

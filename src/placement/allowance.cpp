@@ -50,6 +50,8 @@ std::string Allowance::cause() const {
       return narrowed("mpirun bound the tasks to");
     case Narrowing::option:
       return narrowed("--cpus leaves");
+    case Narrowing::lease:
+      return narrowed("berthd gives the job's GPUs");
     case Narrowing::none:
       break;
   }
@@ -67,13 +69,15 @@ std::string Allowance::cure(std::size_t ranks, bool near_gpus) const {
     case Narrowing::slurm: {
       const std::size_t cores = std::max<std::size_t>(1, online_ / threads_per_core_ / ranks);
       return fmt::format(
-          "Add --cpus-per-task={}{} to the srun line (srun may not inherit it from sbatch).",
+          "Add --cpus-per-task={}{} to the srun line, which may not inherit it, and to sbatch's.",
           cores * threads_per_core_, near_gpus ? " or --gres-flags=enforce-binding" : "");
     }
     case Narrowing::mpirun:
       return "Add --bind-to none to the mpirun line, and let berth do the binding.";
     case Narrowing::option:
       return fmt::format("Give --cpus {}, or leave it out.", what);
+    case Narrowing::lease:
+      return "Start fewer ranks, or lease more GPUs.";
     case Narrowing::none:
       break;
   }

@@ -129,7 +129,7 @@ GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& requ
                     const CpuSet& allowed) {
   require_gpus(machine, view, request.gpus_per_node, "--gpus-per-node");
   if (request.gpus_per_node) view.gpus.resize(static_cast<std::size_t>(*request.gpus_per_node));
-  require_gpus(machine, view, request.gpus_per_rank, "--gpus-per-rank");
+  require_gpus(machine, view, request.gpus_per_rank, "the number of GPUs for each rank");
 
   std::optional<std::size_t> asked;
   if (request.ranks) asked = static_cast<std::size_t>(*request.ranks);

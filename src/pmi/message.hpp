@@ -25,6 +25,11 @@ struct PmiMessage {
   std::string data;
 };
 
+/// The exit status for MPI_Abort's `code`. A multiple of 256 must not pass for success.
+inline int abort_status(long code) {
+  return code != 0 && (code & 0xff) == 0 ? 1 : static_cast<int>(code & 0xff);
+}
+
 /// A job as one server sees it. The ranks fill the nodes in order.
 struct PmiLayout {
   std::string job;

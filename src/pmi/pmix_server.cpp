@@ -134,7 +134,7 @@ pmix_status_t on_abort(const pmix_proc_t* proc, void* /*object*/, int status, co
   const std::string text = reason == nullptr ? "" : reason;
   State::get().post({.kind = Kind::abort,
                      .rank = static_cast<int>(proc->rank),
-                     .number = status & 0xff,
+                     .number = abort_status(status),
                      .data = text == "N/A" ? "" : text});
   if (done != nullptr) done(PMIX_SUCCESS, context);
   return PMIX_SUCCESS;

@@ -25,10 +25,8 @@ std::vector<std::pair<std::string, std::string>> look_up(
 
 PmiMessage abort_message(const PmiCommand& request, int rank) {
   const auto code = parse_integer(request.get("exitcode")).value_or(1);
-  return {.kind = Kind::abort,
-          .rank = rank,
-          .number = static_cast<int>(code & 0xff),
-          .data = request.get("msg")};
+  return {
+      .kind = Kind::abort, .rank = rank, .number = abort_status(code), .data = request.get("msg")};
 }
 
 }  // namespace

@@ -144,7 +144,8 @@ class Picture {
           y += core_step + (id == group.front() ? group_gap / 2 : 0);
         }
         const RankSet& ranks = owners_[static_cast<std::size_t>(id)];
-        out += box(x, y, core_step - 2, core_step - 2, allowed_.contains(id) ? colour_of(ranks) : white,
+        out += box(x, y, core_step - 2, core_step - 2,
+                   allowed_.contains(id) ? colour_of(ranks) : white,
                    "CPUs " + machine_.core(id).cpus.str());
         if (!ranks.empty())
           out += label(x + 10, y + 14, ranks.size() > 1 ? "*" : ranks.str(), 10, ink, centred);

@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 BERTH = str(BUILD / "berth")
+BERTHD = str(BUILD / "berthd")
 SHARED = ROOT.parent / "shared"
 LAB = ROOT / "tests" / "lab"
 PYTHON = "/usr/bin/python3"  # The one that has Debian's torch.
@@ -29,6 +30,7 @@ def environment(**extra):
     return {
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": "/nonexistent",
+        "BERTH_SOCKET": "",
         **kept,
         **{name: str(value) for name, value in extra.items()},
     }

@@ -68,6 +68,10 @@ def test_hosts_may_differ_in_their_counts(lab):
     ]
 
 
+def test_two_names_for_one_host_get_a_warning(lab):
+    assert "both call themselves node1" in lab.berth("run", "-H", "node1,10.78.0.1", "true").stderr
+
+
 def test_host_files(lab, tmp_path):
     (tmp_path / "hosts").write_bytes(
         b"\xef\xbb\xbf# all\r\nnode1 slots=2\r\n\r\nnode2:1 # two\r\nroot@10.78.0.3 slots=1\r\n"

@@ -52,6 +52,11 @@ def test_xml_comments_lose_no_gpu():
     assert len(report("plan", "--topology", path)["ranks"]) == 16
 
 
+def test_slingshot_cards_are_named_for_libfabric():
+    plan = report("plan", "--topology", TOPOLOGIES / "gpu/mi250x-tioga.xml", "--nic", "nearest")
+    assert all(rank["env"]["FI_CXI_DEVICE_NAME"].startswith("cxi") for rank in plan["ranks"])
+
+
 def test_every_machine_survives_saving_and_pinning(tmp_path):
     for path in sorted((TOPOLOGIES / "gpu").iterdir()):
         plan = report("plan", "--topology", path)

@@ -240,6 +240,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(flags, named):
     assert named in berth("run", *flags.split(), "true", status=125).stderr
 
 
+def test_kubeflows_variables_for_torchrun():
+    env = {"PET_NNODES": 2, "PET_NODE_RANK": 1, "PET_NPROC_PER_NODE": 1, "PET_MASTER_ADDR": "first"}
+    assert berth("run", "printenv", "RANK", "MASTER_ADDR", env=env).stdout == "1\nfirst\n"
+
+
 def test_an_independent_launcher_numbers_its_ranks(tmp_path):
     result = berth(
         "run",

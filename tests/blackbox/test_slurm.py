@@ -321,3 +321,25 @@ def test_pytorch_under_run(lab):
     assert_trained(
         lab.run(*TWO_NODES, BERTH, "run", *EACH, "python3", TRAIN, timeout=200).stdout, 2
     )
+
+
+@pytest.mark.parametrize(
+    "allocation, options, expected",
+    [
+        ("-n3 --gpus-per-task=1", "", ["0,1", "0,1", "0"]),
+        ("--gpus=3", "", ["0,1", "0,1", "0"]),
+        ("--gpus=4 --exclusive", "-n 1", ["0,1"]),
+        ("--gres=gpu:2", "", ["0,1"] * 4),
+    ],
+)
+def test_however_the_gpus_were_asked_for(lab, tmp_path, allocation, options, expected):
+    script = f"berth run {options} printenv SLURM_STEP_GPUS"
+    output = sbatch(lab, tmp_path, "-N2", *allocation.split(), "--wrap", script)
+    assert sorted(output.split()) == sorted(expected)
+
+
+def test_a_cancelled_step_is_not_restarted(lab, launch):
+    job = launch(*EACH, "--max-restarts", 2, "sh", "-c", "echo $SLURM_JOB_ID; exec sleep 600")
+    lab.run("scancel", job.expect("\n", 2).out.split()[0] + ".0")
+    job.vanish()
+    assert "restarting" not in job.err and job.process.returncode == 137

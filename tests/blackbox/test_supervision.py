@@ -372,3 +372,17 @@ def test_one_rank_that_writes_keeps_the_job_from_stalling():
             "if [ $RANK = 0 ]; then sleep 3; else for i in $(seq 30); do echo; sleep 0.1; done; fi"
         ),
     )
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_ranks_own_filter_may_finish(tmp_path, status):
+    script = f"exec > >(sleep 0.1; gzip >out.gz); seq 1000; exit {status}"
+    berth("run", "-n", 1, "bash", "-c", script, cwd=tmp_path, status=status)
+    assert run("zcat", tmp_path / "out.gz", status=0).stdout.endswith("\n1000\n")
+
+
+def test_a_failure_is_announced_while_stdout_is_blocked(start):
+    job = start("-n", 1, *sh("head -c 150000 /dev/zero; exit 3"), stdout=subprocess.PIPE)
+    wait_for(lambda: "status 3" in job.err)
+    job.signal(signal.SIGTERM)
+    assert "output is lost" in job.finish(3).err

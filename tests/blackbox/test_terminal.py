@@ -91,3 +91,17 @@ def test_closing_the_terminal_ends_the_job(shell):
     shell.type(f"{BERTH} run -n 2 sleep 600\n").sleepers(2)
     os.close(shell.terminal)
     shell.job.vanish()
+
+
+def test_ctrl_c_also_stops_the_script_around_berth(shell):
+    shell.type(f"bash -c 'for i in 1 2; do {BERTH} run -n 1 sleep 600; done'\n").sleepers(1)
+    shell.type("\x03").status(130)
+
+
+def test_time_spent_stopped_is_not_taken_from_the_grace_period(shell, tmp_path):
+    (tmp_path / "save.sh").write_text(
+        "trap 'echo saving; until [ -e go ]; do :; done; echo saved; exit' TERM; sleep 600 & wait"
+    )
+    shell.type(f"{BERTH} run -n 1 --grace 2 sh save.sh\n").sleepers(1)
+    shell.type("\x03").expect("saving").type("\x1a").expect("Stopped")
+    shell.type("sleep 3; touch go; fg\n").expect("saved")

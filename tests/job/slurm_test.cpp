@@ -35,10 +35,9 @@ TEST_CASE("a step takes all the CPUs that its tasks can share") {
 TEST_CASE("an uneven allocation") {
   Environment job{{"SLURM_JOB_CPUS_PER_NODE", "16,4"}};
   CHECK(srun_line({}, job) == "unknown");
-  CHECK(srun_line({.total_ranks = 10}, job)
-            .starts_with("srun --nodes=2 --ntasks=10 --cpus-per-task=2"));
+  CHECK(srun_line({.total_ranks = 10}, job).starts_with("srun --nodes=2 --ntasks=10 --whole --"));
   overlay(job, {{"SLURM_NTASKS", "5"}, {"SLURM_TASKS_PER_NODE", "4,1"}});
-  CHECK(srun_line({}, job).starts_with("srun --nodes=2 --ntasks=5 --cpus-per-task=4 "));
+  CHECK(srun_line({}, job).starts_with("srun --nodes=2 --ntasks=5 --whole --"));
 }
 
 TEST_CASE("an outer step's binding does not reach the inner srun") {

@@ -60,6 +60,7 @@ TEST_CASE("a line that does not end is broken, so the others go on") {
 
 TEST_CASE("a buffered writer's cut line waits for its rest, however long") {
   Mixing mixing;
+  if (GENERATE(false, true)) mixing.add(0, "flushed\n");
   mixing.add(0, std::string(4000, 'x') + "\n" + std::string(95, 'y'));
   mixing.pass(3600);
   mixing.add(1, "other\n");

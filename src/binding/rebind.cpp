@@ -1,0 +1,71 @@
+#include "binding/rebind.hpp"
+
+#include <fmt/core.h>
+#include <numaif.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/kernel_mask.hpp"
+
+namespace berth {
+namespace {
+
+[[noreturn]] void fail_to_rebind(const char* action, const Process& process) {
+  const int error = errno;
+  throw Error(
+      fmt::format("cannot {} {} (pid {}): {}.", action, process.name, process.pid,
+                  errno_text(error)),
+      error == EPERM ? "Only its owner or root can." : "Its cpuset may not allow that place.");
+}
+
+/// False if the thread is as it should be, or is gone.
+bool rebind_thread(const Process& process, pid_t thread, const CpuSet& cpus, bool keep_narrower) {
+  const auto before = thread_affinity(thread);
+  const CpuSet wanted = before && keep_narrower && before->intersects(cpus) ? *before & cpus : cpus;
+  // There is no descriptor for this call, so the check that the id is not a stranger's comes last.
+  if (!before || *before == wanted || !is_running(process) ||
+      !path_exists(fmt::format("/proc/{}/task/{}", process.pid, thread))) {
+    return false;
+  }
+  KernelMask<Cpu> mask(max_id + 1, wanted);
+  if (sched_setaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
+    if (errno == ESRCH) return false;
+    fail_to_rebind("bind", process);
+  }
+  const CpuSet actual = thread_affinity(thread).value_or(wanted);
+  if (actual == wanted) return true;
+  throw Error(fmt::format("asked for CPUs {} for {} (pid {}), but its cpuset leaves {}.",
+                          wanted.str(), process.name, process.pid, actual.str()));
+}
+
+}  // namespace
+
+std::size_t rebind_threads(const Process& process, const CpuSet& cpus, bool keep_narrower) {
+  // A thread that is made meanwhile has its maker's old mask, so it goes round until none changes.
+  constexpr int most_rounds = 5;
+  std::size_t changed = 0;
+  for (int round = 0; round < most_rounds; ++round) {
+    const std::size_t before = changed;
+    for (const pid_t thread : threads_of(process.pid)) {
+      changed += rebind_thread(process, thread, cpus, keep_narrower) ? 1 : 0;
+    }
+    if (changed == before) break;
+  }
+  return changed;
+}
+
+void move_pages(const Process& process, const Machine& machine, const NodeSet& nodes) {
+  constexpr std::size_t bits = 1024;
+  NodeSet others;
+  for (const NumaNode& node : machine.nodes) {
+    if (node.memory != MemoryKind::gpu && !nodes.contains(node.id)) others.insert(node.id);
+  }
+  KernelMask<Node> from(bits, others);
+  KernelMask<Node> to(bits, nodes);
+  if (!others.empty() && is_running(process) &&
+      migrate_pages(process.pid, bits, from.data(), to.data()) < 0) {
+    fail_to_rebind("move the pages of", process);
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,149 @@
+#include "cli/daemon_commands.hpp"
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "daemon/adoption.hpp"
+#include "daemon/page_cache.hpp"
+#include "lease/client.hpp"
+#include "lease/status_report.hpp"
+#include "machine/probe.hpp"
+
+namespace berth::cli {
+namespace {
+
+/// The daemon's absence or refusal is something found, and not bad usage.
+nlohmann::json call_daemon(const Environment& environment, const std::string& op,
+                           nlohmann::json request = nlohmann::json::object(), double seconds = 3) {
+  try {
+    return tell_daemon(find_daemon(environment), op, std::move(request), seconds);
+  } catch (const Error& error) {
+    throw StatusError(exit_status::check_failed, error.what());
+  }
+}
+
+}  // namespace
+
+int status_command(const Words& words, const Environment& environment) {
+  std::size_t format = 0;
+  const auto set_format = [&](Job& /*job*/, const std::string& text) {
+    format = choose(text, {"text", "json", "prometheus"});
+  };
+  const Syntax syntax{.command = "berth status",
+                      .usage = "[options]",
+                      .about =
+                          "Shows what berthd knows: each GPU and its holder, the queue, and ranks "
+                          "that have left their plan. It exits 1 if there is no daemon.",
+                      .extra = {{"format",
+                                 {},
+                                 "text|json|prometheus",
+                                 format_options,
+                                 false,
+                                 "The form of the report",
+                                 set_format}}};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  refuse_rest(syntax, arguments);
+  make_job(arguments, environment);
+  const nlohmann::json status = call_daemon(environment, "status");
+  print(format == 0   ? status_text(status, wall_time(), use_colour(environment))
+        : format == 1 ? status.dump(2, ' ', true) + "\n"
+                      : status_metrics(status));
+  return 0;
+}
+
+int release_command(const Words& words, const Environment& environment) {
+  const Syntax syntax{.command = "berth release",
+                      .usage = "LEASE",
+                      .about = "Ends one of your leases before its job ends. The job goes on."};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  make_job(arguments, environment);
+  const auto id = arguments.rest.size() == 1 ? parse_integer(arguments.rest.front()) : std::nullopt;
+  if (!id)
+    throw Error("berth release needs the number of one lease.", "`berth status` lists them.");
+  call_daemon(environment, "release", {{"lease", *id}});
+  return 0;
+}
+
+int drop_caches_command(const Words& words, const Environment& environment) {
+  const Syntax syntax{.command = "berth drop-caches",
+                      .usage = "[options]",
+                      .about =
+                          "Drops this node's page cache, as benchmarks ask before a trial. Without "
+                          "root it asks berthd. It exits 1 if that was not done."};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  refuse_rest(syntax, arguments);
+  make_job(arguments, environment);
+  if (drop_page_cache()) return 0;
+  if (const std::string reason = errno_text(); find_daemon(environment).empty()) {
+    throw StatusError(exit_status::check_failed,
+                      fmt::format("cannot drop the page cache: {}.", reason),
+                      "It takes root, or a berthd whose drop-caches-group you are in.");
+  }
+  call_daemon(environment, "drop-caches", nlohmann::json::object(), 600);
+  return 0;
+}
+
+int bind_command(const Words& words, const Environment& environment) {
+  int pid = 0;
+  Words gpus;
+  bool with_pages = false;
+  using Text = const std::string&;
+  const Syntax syntax{
+      .command = "berth bind",
+      .usage = "--pid PID --gpu GPU [options]",
+      .about =
+          "Binds every thread of a running process, once, to the cores that go with a GPU. It "
+          "needs no daemon, and exits 1 if the kernel refuses.",
+      .extra = {{"pid",
+                 {},
+                 "PID",
+                 placement_options,
+                 false,
+                 "The process",
+                 [&](Job& /*job*/, Text text) { pid = parse_number(text, 1, INT_MAX); }},
+                {"gpu",
+                 {},
+                 "LIST",
+                 placement_options,
+                 false,
+                 "Its GPUs, by number or PCI address",
+                 [&](Job& /*job*/, Text text) {
+                   for (const auto name : split(text, ',')) gpus.emplace_back(trim(name));
+                 }},
+                {"move-pages",
+                 {},
+                 "",
+                 placement_options,
+                 false,
+                 "Also move its memory there",
+                 [&](Job& /*job*/, Text text) { with_pages = parse_switch(text); }},
+                {"dry-run",
+                 {},
+                 "",
+                 placement_options,
+                 false,
+                 "Only say what it would do",
+                 option_named("dry-run").set}}};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  refuse_rest(syntax, arguments);
+  const Job job = make_job(arguments, environment);
+  if (pid == 0 || gpus.empty()) throw Error("berth bind needs --pid and --gpu.");
+  const auto process = read_process(pid);
+  if (!process || process->dead()) throw Error(fmt::format("there is no process {}.", pid));
+  const Inventory inventory = take_inventory(probe_machine(environment, job.gpu_types));
+  const auto slots = gpus_named(inventory, gpus);
+  try {
+    print(bind_to_gpus(*process, inventory, slots, with_pages, job.dry_run) + "\n");
+  } catch (const Error& error) {
+    throw StatusError(exit_status::check_failed, error.what());
+  }
+  return 0;
+}
+
+}  // namespace berth::cli

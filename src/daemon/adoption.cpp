@@ -1,0 +1,156 @@
+#include "daemon/adoption.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "binding/rebind.hpp"
+#include "daemon/gpu_use.hpp"
+#include "machine/visibility.hpp"
+#include "placement/memory.hpp"
+
+namespace berth {
+namespace {
+
+std::string proc_file(pid_t pid, const char* name) {
+  return try_read(fmt::format("/proc/{}/{}", pid, name), 4 * mebibyte).value_or("");
+}
+
+bool fits(const std::string& pattern, std::string_view text) {
+  return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+}
+
+bool matches(const AdoptionRule& rule, const Process& process) {
+  if (rule.user && owner_of(process.pid) != rule.user) return false;
+  if (!rule.command.empty() && !fits(rule.command, process.name)) {
+    std::string line = proc_file(process.pid, "cmdline").substr(0, 4096);
+    std::replace(line.begin(), line.end(), '\0', ' ');
+    if (!fits(rule.command, trim(line))) return false;
+  }
+  if (rule.cgroup.empty() && rule.unit.empty()) return true;
+  const std::string memberships = proc_file(process.pid, "cgroup");
+  const auto lines = split(memberships, '\n');
+  return std::any_of(lines.begin(), lines.end(), [&](std::string_view line) {
+    const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
+    const auto parts = split(path, '/');
+    return (rule.cgroup.empty() || fits(rule.cgroup, path)) &&
+           (rule.unit.empty() || std::any_of(parts.begin(), parts.end(),
+                                             [&](auto part) { return fits(rule.unit, part); }));
+  });
+}
+
+/// Every GPU counts, as it does for a user who may open them all.
+Machine all_open(Machine machine) {
+  for (Gpu& gpu : machine.gpus) {
+    if (gpu.access == GpuAccess::denied) gpu.access = GpuAccess::usable;
+  }
+  return machine;
+}
+
+void add_parts(const Inventory& inventory, const VisibleGpu& gpu, std::vector<const Slot*>& slots) {
+  for (const std::size_t part : gpu.parts) {
+    if (const Slot* slot = inventory.find(gpu_key(inventory.machine.gpus[part])))
+      slots.push_back(slot);
+  }
+}
+
+/// Those that it computes on, or else those that its own list of devices names.
+std::vector<const Slot*> gpus_of_process(pid_t pid, const Environment& variables,
+                                         const Inventory& inventory) {
+  std::vector<const Slot*> slots = gpus_used_by(pid, inventory);
+  // In a container, the list's numbers count only the GPUs that it was given.
+  if (!slots.empty() || variables.contains("NVIDIA_VISIBLE_DEVICES")) return slots;
+  for (const VendorView& view : visible_gpus(all_open(inventory.machine), variables)) {
+    if (!view.listed) continue;
+    for (const VisibleGpu& gpu : view.gpus) add_parts(inventory, gpu, slots);
+  }
+  return slots;
+}
+
+CpuSet cpus_of(const std::vector<const Slot*>& gpus) {
+  CpuSet cpus;
+  for (const Slot* slot : gpus) cpus |= slot->cpus;
+  return cpus;
+}
+
+}  // namespace
+
+std::vector<const Slot*> gpus_named(const Inventory& inventory,
+                                    const std::vector<std::string>& names) {
+  std::vector<const Slot*> slots;
+  const std::vector<VendorView> views = visible_gpus(all_open(inventory.machine), {});
+  for (const std::string& name : names) {
+    const std::size_t before = slots.size();
+    for (const Slot& slot : inventory.slots) {
+      if (slot.key == name || slot.gpu.pci.address == PciAddress::parse(name))
+        slots.push_back(&slot);
+    }
+    for (const VendorView& view : views) {
+      const auto gpu = std::find_if(view.gpus.begin(), view.gpus.end(),
+                                    [&](const VisibleGpu& each) { return each.name == name; });
+      if (gpu != view.gpus.end() && slots.size() == before) add_parts(inventory, *gpu, slots);
+    }
+    if (slots.size() > before) continue;
+    throw Error(fmt::format("{} has no GPU {}.", inventory.machine.name, quote(name)),
+                "Give a number or a PCI address from `berth topo`.");
+  }
+  return slots;
+}
+
+std::string bind_to_gpus(const Process& process, const Inventory& inventory,
+                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry) {
+  const Machine& machine = inventory.machine;
+  const CpuSet cpus = cpus_of(gpus);
+  const NodeSet nodes = memory_for(machine, machine.cores_with(cpus), false);
+  if (!dry) rebind_threads(process, cpus, false);
+  if (!dry && with_pages) move_pages(process, machine, nodes);
+  return fmt::format("{} {} (pid {}) to CPUs {}{}.", dry ? "would bind" : "bound",
+                     printable(process.name), process.pid, cpus.str(),
+                     with_pages ? ", with its pages on NUMA node " + nodes.str() : "");
+}
+
+void Adoption::look(const DaemonConfig& config, const Inventory& inventory) {
+  const bool dry = config.adopt == AdoptMode::dry_run;
+  std::map<Holder, Adopted> before = std::exchange(adopted_, {});
+  for (const Process& process : all_processes()) {
+    if (process.dead() || process.pid == getpid() || process.name.starts_with("berth")) continue;
+    const auto rule =
+        std::find_if(config.rules.begin(), config.rules.end(),
+                     [&](const AdoptionRule& each) { return matches(each, process); });
+    if (rule == config.rules.end()) continue;
+    const std::string block = proc_file(process.pid, "environ");
+    const Environment variables = parse_environment(split(block, '\0'));
+    if (variables.contains("BERTH_RANK_JOB") || variables.contains("SLURM_JOB_ID")) continue;
+
+    const Holder key{process.pid, process.started};
+    const Adopted& old = before[key];
+    Adopted now{{}, old.outcome};
+    try {
+      now.gpus = rule->gpus.empty() ? gpus_of_process(process.pid, variables, inventory)
+                                    : gpus_named(inventory, rule->gpus);
+      if (now.gpus.empty()) continue;
+      if (now.gpus != old.gpus) {
+        now.outcome = bind_to_gpus(process, inventory, now.gpus, rule->move_pages, dry);
+      } else if (!dry) {
+        rebind_threads(process, cpus_of(now.gpus), true);
+      }
+    } catch (const Error& error) {
+      now.outcome = cut(error.what(), '\n').first;
+    }
+    if (now.outcome != old.outcome) log::info(now.outcome);
+    adopted_[key] = std::move(now);
+  }
+}
+
+std::vector<std::string> Adoption::report() const {
+  std::vector<std::string> lines;
+  lines.reserve(adopted_.size());
+  for (const auto& entry : adopted_) lines.push_back(entry.second.outcome);
+  return lines;
+}
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "binding/process.hpp"
+#include "daemon/daemon_config.hpp"
+#include "daemon/ledger.hpp"
+
+namespace berth {
+
+/// The GPUs with these names: numbers as `berth topo` gives them, or PCI addresses. Throws Error.
+std::vector<const Slot*> gpus_named(const Inventory& inventory,
+                                    const std::vector<std::string>& names);
+
+/// Binds all threads of a process to the cores of `gpus`, unless `dry`, and says what it did.
+/// Throws Error.
+std::string bind_to_gpus(const Process& process, const Inventory& inventory,
+                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry);
+
+/// Applies the config's rules to the processes that berth did not start.
+class Adoption {
+ public:
+  void look(const DaemonConfig& config, const Inventory& inventory);
+  /// The rules or the machine have changed.
+  void forget() { adopted_.clear(); }
+  /// What was done to each process that is still running.
+  [[nodiscard]] std::vector<std::string> report() const;
+
+ private:
+  struct Adopted {
+    std::vector<const Slot*> gpus;
+    std::string outcome;
+  };
+  std::map<Holder, Adopted> adopted_;
+};
+
+}  // namespace berth

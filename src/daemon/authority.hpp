@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "daemon/adoption.hpp"
+#include "daemon/drift.hpp"
+#include "daemon/server.hpp"
+#include "daemon/state_file.hpp"
+
+namespace berth {
+
+/// The ledger, kept true to the processes and CPUs of the machine, and saved with each change.
+class Authority {
+ public:
+  /// `probe` gives the machine as it is now. Throws Error.
+  Authority(const std::string& state_directory, std::function<Machine()> probe,
+            DaemonConfig config);
+
+  [[nodiscard]] const DaemonConfig& config() const { return config_; }
+  /// Also looks at the machine again. Throws Error, and then changes nothing.
+  void reconfigure(DaemonConfig config);
+
+  /// These throw Error to refuse.
+  Answer lease(const Caller& caller, LeaseRequest request);
+  void release(const Caller& caller, std::int64_t id);
+  void begin(const Caller& caller, std::int64_t id);
+  DaemonStatus status();
+
+  /// Does what is due. It sets no timer while there is nothing to watch.
+  void watch(Poller& poller);
+
+ private:
+  using Entry = std::list<Lease>::iterator;
+
+  Entry find(const Caller& caller, std::int64_t id);
+  void take_stock();
+  void refresh();
+  void end(Entry lease, const char* how);
+  void promote();
+  const GpuUsers& users();
+  void inspect();
+  void write_textfile();
+  void save();
+
+  StateFile state_;
+  std::function<Machine()> probe_;
+  DaemonConfig config_;
+  std::vector<std::string> warnings_;
+  Ledger ledger_;
+  Inventory inventory_;
+  std::string hardware_;  ///< What the inventory was taken of.
+  GpuUsers users_;
+  Instant users_valid_until_;
+  std::map<Holder, Fd> handles_;
+  std::map<std::int64_t, Drift> drift_;
+  Adoption adoption_;
+  Instant next_look_;
+  Instant next_queue_check_;
+  bool textfile_due_ = true;
+  std::string textfile_;
+  std::string textfile_error_;
+};
+
+}  // namespace berth

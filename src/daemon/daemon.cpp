@@ -1,0 +1,185 @@
+#include "daemon/daemon.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "daemon/authority.hpp"
+#include "daemon/page_cache.hpp"
+#include "daemon/service.hpp"
+#include "job/config.hpp"
+#include "job/node_plan.hpp"
+#include "launch/signals.hpp"
+#include "launch/spawn.hpp"
+#include "lease/client.hpp"
+
+namespace berth {
+namespace {
+
+DaemonConfig load_config(const DaemonOptions& options) {
+  const std::string usual = "/etc/berth/berthd.yaml";
+  if (options.config.empty() && !path_exists(usual)) return {};
+  DaemonConfig config = read_daemon_config(options.config.empty() ? usual : options.config);
+  if (!options.topology.empty() && (config.drift == DriftPolicy::repair ||
+                                    config.adopt == AdoptMode::on || !config.confine.empty())) {
+    throw Error(
+        "a saved machine's CPUs mean nothing here, so --topology cannot go with a config that "
+        "repairs, confines or adopts.");
+  }
+  return config;
+}
+
+/// The parser recurses, so it is stopped at a depth that no request needs.
+nlohmann::json parse_request(std::string_view line) {
+  auto request = nlohmann::json::parse(line, [](int depth, auto /*event*/, const auto& /*value*/) {
+    if (depth > 8) throw Error("the request is nested too deeply.");
+    return true;
+  });
+  if (request.value("version", daemon_protocol) > daemon_protocol) {
+    throw Error("the request is from a later berth.", "Restart berthd, so that it is as new.");
+  }
+  return request;
+}
+
+class Daemon {
+ public:
+  Daemon(const DaemonOptions& options, const Environment& environment, DaemonConfig config,
+         std::function<Machine()> probe)
+      : options_(options),
+        service_(environment),
+        authority_(options.state_directory, std::move(probe), std::move(config)),
+        server_(service_.listen(options.socket),
+                [this](const Caller& caller, std::string_view line,
+                       const Server::Respond& respond) { serve(caller, line, respond); }) {}
+
+  void run() {
+    service_.notify("READY=1");
+    for (Poller poller; running_; poller.wait()) {
+      poller.on_readable(signals_.fd(), [this] { take_signals(); });
+      service_.watch(poller);
+      authority_.watch(poller);
+      server_.watch(poller);
+    }
+    service_.notify("STOPPING=1");
+    if (!service_.activated()) unlink(options_.socket.c_str());
+  }
+
+ private:
+  void serve(const Caller& caller, std::string_view line, const Server::Respond& respond) {
+    try {
+      const nlohmann::json request = parse_request(line);
+      const std::string op = request.at("op");
+      if (op == "lease") return respond(json_line(authority_.lease(caller, request)));
+      if (op == "status") return respond(json_line(authority_.status()));
+      if (op == "drop-caches") return drop_caches(caller, respond);
+      if (op == "release") {
+        authority_.release(caller, request.at("lease"));
+      } else if (op == "begin") {
+        authority_.begin(caller, request.at("lease"));
+      } else {
+        throw Error(fmt::format("there is no operation {}.", quote(op)));
+      }
+      respond(json_line(Answer()));
+    } catch (const std::exception& error) {
+      respond(json_line(Answer{answer::refused, std::string(error.what()).substr(0, 1000)}));
+    }
+  }
+
+  void drop_caches(const Caller& caller, const Server::Respond& respond) {
+    const auto group = authority_.config().drop_caches_group;
+    if (caller.peer.uid != 0 &&
+        std::find(caller.groups.begin(), caller.groups.end(), group) == caller.groups.end()) {
+      throw Error("you are not in its drop-caches-group.",
+                  "Ask the administrator to set one in berthd.yaml, and to add you.");
+    }
+    log::info(fmt::format("dropping the page cache for user {}.", caller.peer.uid));
+    next_drop_.push_back(respond);
+    start_drop();
+  }
+
+  /// In a child, since it takes seconds. Those who ask meanwhile share the next one.
+  void start_drop() {
+    if (!dropping_.empty() || next_drop_.empty()) return;
+    dropping_ = std::exchange(next_drop_, {});
+    const pid_t child = fork();
+    if (child == 0) {
+      // The lock and the socket must not outlive a daemon that is killed meanwhile.
+      for (const std::string& name : list_directory("/proc/self/fd"))
+        close(parse_count(name).value_or(0));
+      _exit(drop_page_cache() ? 0 : errno);
+    }
+    if (child < 0) finish_drop(errno);
+  }
+
+  void finish_drop(int error) {
+    const Answer reply =
+        error == 0 ? Answer()
+                   : Answer{answer::refused,
+                            fmt::format("it cannot drop the page cache: {}.", errno_text(error))};
+    for (const Server::Respond& respond : std::exchange(dropping_, {})) respond(json_line(reply));
+    start_drop();
+  }
+
+  void reload() {
+    try {
+      authority_.reconfigure(load_config(options_));
+      log::info("read the config again.");
+    } catch (const Error& error) {
+      log::error(fmt::format("{}\nThe old config stays in force.", error.what()));
+    }
+  }
+
+  void take_signals() {
+    while (const auto info = signals_.take()) {
+      int status = 0;
+      if (info->ssi_signo == SIGHUP) {
+        reload();
+      } else if (info->ssi_signo != SIGCHLD) {
+        running_ = false;
+      } else if (waitpid(-1, &status, WNOHANG) > 0) {
+        finish_drop(WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
+      }
+    }
+  }
+
+  const DaemonOptions& options_;
+  SignalQueue signals_{{SIGCHLD, SIGHUP, SIGINT, SIGTERM}};
+  Service service_;
+  Authority authority_;
+  Server server_;
+  std::vector<Server::Respond> dropping_;
+  std::vector<Server::Respond> next_drop_;
+  bool running_ = true;
+};
+
+}  // namespace
+
+void run_daemon(DaemonOptions options, const Environment& environment) {
+  const auto probe = [&] {
+    return find_machine(options.topology, environment,
+                        configured_job("", environment, "").gpu_types);
+  };
+  DaemonConfig config = load_config(options);
+  const Inventory inventory = take_inventory(probe());
+  for (const AdoptionRule& rule : options.check_only ? config.rules : std::vector<AdoptionRule>())
+    gpus_named(inventory, rule.gpus);
+  if (options.check_only) return log::info("the config is valid.");
+
+  const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR");
+  const std::string home = geteuid() != 0 && own ? *own + "/berth" : system_daemon_directory;
+  if (options.socket.empty()) {
+    options.socket =
+        lookup_nonempty(environment, "BERTH_SOCKET").value_or(home + daemon_socket_name);
+  }
+  if (options.state_directory.empty()) options.state_directory = home;
+  raise_descriptor_limit();
+  Daemon(options, environment, std::move(config), probe).run();
+}
+
+}  // namespace berth

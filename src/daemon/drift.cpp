@@ -1,0 +1,64 @@
+#include "daemon/drift.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "binding/inspect.hpp"
+#include "binding/rebind.hpp"
+
+namespace berth {
+namespace {
+
+/// All below the outermost holder that is still running.
+std::vector<Process> processes_of(const Lease& lease) {
+  for (auto holder = lease.holders.rbegin(); holder != lease.holders.rend(); ++holder) {
+    const auto root = read_process(holder->pid);
+    if (!root || root->started != holder->started || root->dead()) continue;
+    std::vector<Process> processes = descendants_of(holder->pid);
+    processes.insert(processes.begin(), *root);
+    std::erase_if(processes, [&](const Process& each) {
+      return each.dead() || owner_of(each.pid) != lease.uid;
+    });
+    return processes;
+  }
+  return {};
+}
+
+}  // namespace
+
+void watch_ranks(const Lease& lease, const Machine& machine, bool repair, Drift& drift) {
+  const CpuSet online = machine.online_cpus();
+  const std::vector<std::string> known = std::exchange(drift.problems, {});
+  for (LiveRank& rank : ranks_among(processes_of(lease))) {
+    // A rank whose CPUs have all gone offline has the rest of its job's.
+    CpuSet& cpus = rank.planned.cpus;
+    cpus = (cpus.intersects(online) ? cpus : lease.cpus) & online;
+    const Inspection seen = inspect_rank(machine, std::move(rank), Pages::skip);
+    const CpuSet target = seen.rank.planned.cpus & lease.cpus;
+    for (const Finding& problem : seen.problems) {
+      std::string text = problem.cause;
+      try {
+        if (repair && !target.empty()) {
+          std::size_t changed = 0;
+          for (const Process& process : seen.rank.processes) {
+            changed += rebind_threads(process, target, problem.code != "collapsed");
+          }
+          if (changed == 0) continue;
+          // A rank that fights back would fill the log.
+          if (++drift.repairs <= 10)
+            log::info(
+                fmt::format("{}: {} It is back on CPUs {}.", lease.name(), text, target.str()));
+          continue;
+        }
+      } catch (const Error& error) {
+        text += fmt::format(" berthd {}", cut(error.what(), '\n').first);
+      }
+      if (known.empty()) log::warning(fmt::format("{}: {}", lease.name(), text));
+      drift.problems.push_back(std::move(text));
+    }
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,176 @@
+#include "daemon/ledger.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t most_leases_for_a_user = 1024;
+
+std::vector<std::string> parts_of(const std::vector<std::string>& gpus) {
+  std::vector<std::string> parts;
+  for (const std::string& gpu : gpus) {
+    for (const std::string_view part : split(gpu, '+')) parts.emplace_back(part);
+  }
+  return parts;
+}
+
+CpuSet share_of(const Inventory& inventory, const std::vector<std::string>& gpus) {
+  CpuSet cpus;
+  for (const std::string& part : parts_of(gpus)) {
+    if (const Slot* slot = inventory.find(part)) cpus |= slot->cpus;
+  }
+  return cpus;
+}
+
+/// What stands in the way of one request: all grants, and those who asked before it.
+class Obstacles {
+ public:
+  Obstacles(const Ledger& ledger, const Inventory& inventory, const GpuUsers& users)
+      : inventory_(inventory) {
+    for (const Lease& lease : ledger.leases) add(lease);
+    for (const auto& [key, user] : users) reasons_.emplace(key, user + " is using");
+  }
+
+  void add(const Lease& lease) {
+    for (const std::string& part : parts_of(lease.gpus)) reasons_[part] = lease.name() + " holds";
+    held_ |= lease.cpus;
+  }
+  void add_waiter(const Lease& lease) {
+    for (const std::string& part : parts_of(lease.request.gpus)) {
+      reasons_.emplace(part, lease.name() + " is ahead in the queue for");
+    }
+  }
+
+  /// Fills in the lease's GPUs and CPUs, or gives the reason why not.
+  std::string grant(Lease& lease) const {
+    const LeaseRequest& request = lease.request;
+    std::vector<std::string> free;
+    std::vector<const Slot*> slots;
+    std::map<std::string, std::vector<std::string>> blocked;
+    for (const std::string& gpu : request.gpus) {
+      if (const std::string reason = reason_against(gpu); !reason.empty()) {
+        blocked[reason].push_back(gpu);
+        continue;
+      }
+      free.push_back(gpu);
+      slots.push_back(inventory_.find(cut(gpu, '+').first));
+    }
+    const auto count = static_cast<std::size_t>(request.count);
+    if (free.size() < count) {
+      std::string text = fmt::format(
+          "the job needs {}, and {} of the {} that it could use {} free.", counted(count, "GPU"),
+          free.size(), request.gpus.size(), free.size() == 1 ? "is" : "are");
+      for (const auto& [reason, gpus] : blocked)
+        text += fmt::format("\n {} {}", reason, join(gpus, ", "));
+      return text;
+    }
+    for (const std::size_t position : closest_gpus(slots, count))
+      lease.gpus.push_back(free[position]);
+    // With every GPU go the cores that belong to none.
+    const bool all = parts_of(lease.gpus).size() == inventory_.slots.size();
+    lease.cpus = (all ? inventory_.machine.limits.cpus : share_of(inventory_, lease.gpus)) - held_;
+    return "";
+  }
+
+ private:
+  [[nodiscard]] std::string reason_against(const std::string& gpu) const {
+    for (const std::string& part : parts_of({gpu})) {
+      if (const auto found = reasons_.find(part); found != reasons_.end()) return found->second;
+      if (inventory_.find(part) == nullptr) return "the machine has lost";
+    }
+    return held_.includes(share_of(inventory_, {gpu})) ? "other jobs have all the cores of" : "";
+  }
+
+  const Inventory& inventory_;
+  std::map<std::string, std::string> reasons_;
+  CpuSet held_;
+};
+
+Answer check(const LeaseRequest& request, const Inventory& inventory) {
+  const std::vector<std::string> parts = parts_of(request.gpus);
+  for (const std::string& part : parts) {
+    if (inventory.find(part) != nullptr) continue;
+    return {answer::unknown_gpu, fmt::format("berthd knows no GPU {}.", quote(part))};
+  }
+  if (request.count < 1 || request.count > std::ssize(request.gpus) ||
+      std::set(parts.begin(), parts.end()).size() != parts.size()) {
+    return {answer::refused, "a lease needs a count of 1 or more, and as many different GPUs."};
+  }
+  return {};
+}
+
+Answer granted(const Lease& lease) { return {answer::done, "", lease.id, lease.gpus, lease.cpus}; }
+
+}  // namespace
+
+std::string Lease::name() const {
+  return fmt::format("lease {} of {} ({}, pid {})", id, user, printable(request.command),
+                     holders.front().pid);
+}
+
+Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users) {
+  Obstacles obstacles(*this, inventory, users);
+  std::size_t users_own = 0;
+  for (const Lease& known : leases) {
+    users_own += known.uid == lease.uid ? 1 : 0;
+    if (known.holders.front() == lease.holders.front() && !lease.request.dry) {
+      Lease trial = known;
+      return known.waiting() ? Answer{answer::queued, obstacles.grant(trial), known.id}
+                             : granted(known);
+    }
+    if (known.waiting()) obstacles.add_waiter(known);
+  }
+  if (Answer fault = check(lease.request, inventory); fault.state != answer::done) return fault;
+  if (users_own >= most_leases_for_a_user) {
+    return {answer::refused, fmt::format("a user may have {} leases.", most_leases_for_a_user)};
+  }
+  if (lease.request.observe) lease.gpus = lease.request.gpus;
+  const std::string reason = lease.request.observe ? "" : obstacles.grant(lease);
+  if (lease.waiting() && (!lease.request.wait || lease.request.dry)) return {answer::busy, reason};
+  if (lease.request.dry) return granted(lease);
+  lease.id = ++last_id;
+  const Lease& kept = leases.emplace_back(std::move(lease));
+  return kept.waiting() ? Answer{answer::queued, reason, kept.id} : granted(kept);
+}
+
+std::vector<const Lease*> Ledger::promote(const Inventory& inventory, const GpuUsers& users,
+                                          double now) {
+  Obstacles obstacles(*this, inventory, users);
+  std::vector<const Lease*> promoted;
+  for (Lease& lease : leases) {
+    if (!lease.waiting()) continue;
+    if (!obstacles.grant(lease).empty()) {
+      obstacles.add_waiter(lease);
+      continue;
+    }
+    lease.since = now;
+    obstacles.add(lease);
+    promoted.push_back(&lease);
+  }
+  return promoted;
+}
+
+void Ledger::follow(const Inventory& inventory) {
+  CpuSet held;
+  for (const Lease& lease : leases) held |= lease.cpus;
+  for (Lease& lease : leases) {
+    if (lease.request.observe) continue;
+    lease.cpus |= share_of(inventory, lease.gpus) - held;
+    held |= lease.cpus;
+  }
+}
+
+const Lease* Ledger::holder_of(const std::string& key) const {
+  for (const Lease& lease : leases) {
+    const std::vector<std::string> parts = parts_of(lease.gpus);
+    if (std::find(parts.begin(), parts.end(), key) != parts.end()) return &lease;
+  }
+  return nullptr;
+}
+
+}  // namespace berth

@@ -1,0 +1,76 @@
+#include "daemon/state_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <filesystem>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, pid, started)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, uid, user, holders, request, gpus, cpus,
+                                                since, cgroup)
+
+namespace {
+constexpr int state_version = 1;
+}  // namespace
+
+StateFile::StateFile(const std::string& directory)
+    : path_(directory + "/leases.json"), boot_(read_value("/proc/sys/kernel/random/boot_id")) {
+  std::error_code ignored;  // The lock then fails, with the reason.
+  std::filesystem::create_directories(directory, ignored);
+  lock_ = Fd(open((directory + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  const std::string reason = errno == EWOULDBLOCK ? "another berthd is using it" : errno_text();
+  throw Error(fmt::format("cannot keep state in {}: {}.", quote(directory), reason),
+              "Give --state-dir a directory of this daemon's own.");
+}
+
+Ledger StateFile::load(std::vector<std::string>& warnings) const {
+  if (!path_exists(path_)) return {};
+  int version = state_version;
+  try {
+    const auto json = nlohmann::json::parse(try_read(path_).value_or(""));
+    version = json.at("version").get<int>();
+    if (json.at("boot").get<std::string>() != boot_) {
+      log::info("dropped the state from before the last boot.");
+      return {};
+    }
+    if (version <= state_version) {
+      Ledger ledger{json.at("leases").get<std::list<Lease>>(),
+                    json.at("last_id").get<std::int64_t>()};
+      for (const Lease& lease : ledger.leases) {
+        if (lease.holders.empty()) throw Error("a lease has no holder");
+      }
+      return ledger;
+    }
+  } catch (const std::exception& error) {
+    const std::string aside = fmt::format("{}.damaged-{:.0f}", path_, wall_time());
+    checked(rename(path_.c_str(), aside.c_str()), "set the damaged state file aside");
+    warnings.push_back(fmt::format(
+        "the state file was damaged, and is now {}. Jobs that began before have no lease.", aside));
+    log::warning(warnings.back() + "\n" + error.what());
+    return {};
+  }
+  throw Error(fmt::format("{} is of version {}, from a later berthd.", path_, version),
+              "Run that berthd, or remove the file when no job has a lease.");
+}
+
+void StateFile::save(const Ledger& ledger) const {
+  // It is void after a reboot, so it need not reach the disk.
+  write_file(path_,
+             json_line({{"version", state_version},
+                        {"boot", boot_},
+                        {"last_id", ledger.last_id},
+                        {"leases", ledger.leases}}),
+             Durable::no);
+}
+
+}  // namespace berth

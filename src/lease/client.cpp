@@ -1,0 +1,87 @@
+#include "lease/client.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/local_socket.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// The answer's line; nothing if the daemon went away or is silent.
+std::optional<std::string> exchange(const Fd& socket, const std::string& line, Instant deadline) {
+  // A refusal may be waiting even if this fails.
+  send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
+  std::string reply;
+  std::array<char, 16384> buffer{};
+  while (!reply.ends_with('\n') && reply.size() < 64 * mebibyte) {
+    pollfd ready{socket.get(), POLLIN, 0};
+    if (poll(&ready, 1, poll_timeout(deadline)) != 1) return std::nullopt;
+    const ssize_t count = read(socket.get(), buffer.data(), buffer.size());
+    if (count <= 0) return std::nullopt;
+    reply.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return reply;
+}
+
+}  // namespace
+
+std::string find_daemon(const Environment& environment) {
+  std::vector<std::string> paths{std::string(system_daemon_directory) + daemon_socket_name};
+  if (const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR")) {
+    paths.push_back(*own + "/berth" + daemon_socket_name);
+  }
+  if (const auto named = lookup(environment, "BERTH_SOCKET")) paths = {*named};
+  const auto found = std::find_if(paths.begin(), paths.end(), path_exists);
+  return found == paths.end() ? "" : *found;
+}
+
+nlohmann::json ask_daemon(const std::string& socket, const std::string& op, nlohmann::json request,
+                          double seconds) {
+  if (socket.empty()) {
+    throw Error("berthd is not running here.", "Start it, or name its socket in BERTH_SOCKET.");
+  }
+  request["version"] = daemon_protocol;
+  request["op"] = op;
+  const std::string line = json_line(request);
+  std::string reason;
+  for (const Instant deadline = after(seconds); Clock::now() < deadline;
+       std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    const Fd connection = connect_locally(socket, SocketName::path);
+    reason = connection ? "it gives no answer" : errno_text();
+    if (!connection && errno != ECONNREFUSED && errno != EAGAIN && errno != ENOENT) break;
+    if (!connection) continue;
+    const uid_t owner = peer_of(connection.get()).value_or(ucred{0, ~0U, 0}).uid;
+    if (owner != 0 && owner != geteuid()) {
+      reason = fmt::format("it belongs to user {}, and only root or you can be trusted", owner);
+      break;
+    }
+    const auto reply = exchange(connection, line, deadline);
+    if (!reply) continue;
+    auto json = nlohmann::json::parse(*reply, nullptr, false);
+    reason = "its answer makes no sense";
+    if (!json.is_object()) break;
+    if (json["state"] != answer::later) return json;
+    reason = json["text"].dump();
+  }
+  throw Error(fmt::format("cannot use berthd at {}: {}.", quote(socket), reason),
+              "Start it again, or set BERTH_SOCKET to nothing to do without.");
+}
+
+nlohmann::json tell_daemon(const std::string& socket, const std::string& op, nlohmann::json request,
+                           double seconds) {
+  nlohmann::json reply = ask_daemon(socket, op, std::move(request), seconds);
+  if (reply["state"] == answer::refused) throw Error("berthd refuses: " + reply.value("text", ""));
+  reply.erase("state");
+  return reply;
+}
+
+}  // namespace berth

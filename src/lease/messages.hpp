@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "base/id_set.hpp"
+
+/// What berthd and its clients say: one line of JSON each way, on a connection of its own. A
+/// missing key has its default and an unknown one is ignored, so the two need not be of one
+/// version.
+namespace berth {
+
+inline constexpr int daemon_protocol = 1;
+inline constexpr std::size_t longest_request = std::size_t{64} * 1024;
+
+inline void to_json(nlohmann::json& json, const CpuSet& cpus) { json = cpus.str(); }
+inline void from_json(const nlohmann::json& json, CpuSet& cpus) {
+  cpus = CpuSet::parse(json.get<std::string>());
+}
+
+/// Asking again gives the same lease, so a request can be repeated until it is answered.
+struct LeaseRequest {
+  /// The GPUs that would do. Each is "<PCI address>[/<partition>]", or several joined by "+".
+  std::vector<std::string> gpus;
+  int count = 0;
+  std::string job;
+  std::string command;
+  bool wait = false;         ///< Join the queue if too few are free.
+  bool dry = false;          ///< Only say what would be granted.
+  bool observe = false;      ///< Slurm has granted these, so only record them.
+  bool with_parent = false;  ///< The lease lasts while the caller or its parent lives.
+  bool bound = true;         ///< The job's ranks are bound, so they can drift.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, job, command, wait, dry,
+                                                observe, with_parent, bound)
+
+/// The `state` of an Answer.
+namespace answer {
+inline constexpr const char* done = "done";
+inline constexpr const char* queued = "queued";
+inline constexpr const char* busy = "busy";
+inline constexpr const char* unknown_gpu = "unknown-gpu";
+inline constexpr const char* refused = "refused";
+inline constexpr const char* later = "later";  ///< The user is over a limit for now.
+}  // namespace answer
+
+struct Answer {
+  std::string state = answer::done;
+  std::string text;  ///< Why not; for a lease, who has the GPUs.
+  std::int64_t lease = 0;
+  std::vector<std::string> gpus;
+  CpuSet cpus;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus)
+
+struct GpuStatus {
+  std::string gpu;
+  std::string model;
+  CpuSet cpus;
+  std::string state;  ///< free, leased, or in-use by a process that has no lease.
+  std::string holder;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuStatus, gpu, model, cpus, state, holder)
+
+struct LeaseStatus {
+  std::int64_t id = 0;
+  std::string user;
+  int pid = 0;
+  std::string job;
+  std::string command;
+  int count = 0;
+  std::vector<std::string> gpus;
+  CpuSet cpus;
+  double since = 0;
+  bool slurm = false;
+  bool confined = false;
+  std::vector<std::string> drift;  ///< What the last look found, and did not repair.
+  std::int64_t repairs = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseStatus, id, user, pid, job, command, count,
+                                                gpus, cpus, since, slurm, confined, drift, repairs)
+
+struct DaemonStatus {
+  int schema = 1;
+  std::string host;
+  std::string version;
+  std::vector<GpuStatus> gpus;
+  std::vector<LeaseStatus> leases;
+  std::vector<LeaseStatus> queue;
+  std::vector<std::string> adopted;
+  std::vector<std::string> warnings;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DaemonStatus, schema, host, version, gpus, leases,
+                                                queue, adopted, warnings)
+
+/// JSON on one line. Bytes that are not UTF-8 become U+FFFD.
+inline std::string json_line(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace berth

@@ -1,0 +1,156 @@
+#include "lease/tenancy.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "lease/client.hpp"
+#include "lease/inventory.hpp"
+#include "placement/place.hpp"
+
+namespace berth {
+namespace {
+
+std::string key_of(const Machine& machine, const VisibleGpu& gpu) {
+  std::vector<std::string> parts;
+  parts.reserve(gpu.parts.size());
+  for (const std::size_t part : gpu.parts) parts.push_back(gpu_key(machine.gpus[part]));
+  return join(parts, "+");
+}
+
+LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>& devices) {
+  LeaseRequest request{.observe = true, .with_parent = true};
+  for (const std::size_t device : devices) {
+    std::string key = key_of(node.machine, node.plan.gpus.gpus[device]);
+    if (!key.empty()) request.gpus.push_back(std::move(key));
+  }
+  request.count = static_cast<int>(request.gpus.size());
+  return request;
+}
+
+}  // namespace
+
+Tenancy::Tenancy(Machine machine, Request request, const Environment& environment)
+    : machine_(std::move(machine)), request_(std::move(request)) {
+  const std::vector<VendorView> views = visible_gpus(machine_, environment);
+  const CpuSet allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus);
+  choice_ = choose_gpus(machine_, views, request_, allowed);
+  if (choice_.job.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
+  // A map was written for its own GPUs. Otherwise any of the job's kind will do.
+  candidates_ = request_.map.empty() ? choose_gpus(machine_, views, {.ranks = 1}, allowed).job.gpus
+                                     : choice_.job.gpus;
+  for (const VisibleGpu& gpu : candidates_) keys_.push_back(key_of(machine_, gpu));
+  socket_ = find_daemon(environment);
+  if (socket_.empty() && request_.gpus_per_node) {
+    findings_.note(
+        "no-daemon",
+        "berthd is not running, so berth cannot see other jobs, and takes the first GPUs.");
+  }
+  if (!socket_.empty() && std::find(keys_.begin(), keys_.end(), "") != keys_.end()) {
+    findings_.note("no-lease", "berth cannot tell which GPUs the job uses, so it leases none.");
+    socket_.clear();
+  }
+}
+
+void Tenancy::do_without(const Error& error) {
+  const auto [cause, cure] = cut(error.what(), '\n');
+  findings_.warn("no-lease",
+                 fmt::format("{} The job has no lease, and may meet another on its GPUs.", cause),
+                 std::string(cure.value_or("")));
+  socket_.clear();
+}
+
+Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command) {
+  if (!wanted()) return State::settled;
+  const LeaseRequest request{.gpus = keys_,
+                             .count = static_cast<int>(choice_.job.gpus.size()),
+                             .job = job,
+                             .command = command.substr(0, 200),
+                             .wait = how == Asking::in_queue,
+                             .dry = how == Asking::dry,
+                             .with_parent = true,
+                             .bound = request_.bind};
+  Answer reply;
+  try {
+    reply = ask_daemon(socket_, "lease", request).get<Answer>();
+  } catch (const nlohmann::json::exception& error) {
+    throw Error(fmt::format("berthd's answer makes no sense: {}", error.what()));
+  } catch (const Error& error) {
+    if (lease_ != 0) return State::queued;  // Its place is kept while the daemon restarts.
+    do_without(error);
+    return State::settled;
+  }
+  lease_ = reply.lease;
+  obstacle_ = reply.text;
+  if (reply.state == answer::queued) return State::queued;
+  if (reply.state == answer::busy && how == Asking::dry) {
+    findings_.warn("gpus-busy", obstacle_,
+                   "This is the plan for when they are free; run can --wait.");
+  }
+  if (reply.state == answer::busy) return State::busy;
+  if (reply.state == answer::unknown_gpu) {
+    do_without(Error(reply.text, "Give berthd the same gpu-types, in /etc/berth/berth.yaml."));
+    return State::settled;
+  }
+  if (reply.state != answer::done) throw Error("berthd refuses: " + reply.text);
+
+  for (std::size_t at = 0; at < choice_.job.gpus.size(); ++at) {
+    const auto key = std::find(keys_.begin(), keys_.end(), reply.gpus.at(at));
+    choice_.job.gpus[at] = candidates_.at(static_cast<std::size_t>(key - keys_.begin()));
+  }
+  std::erase_if(choice_.job.findings.notes,
+                [](const Finding& note) { return note.code == "unused-gpus"; });
+  cpus_ = reply.cpus;
+  return State::settled;
+}
+
+void Tenancy::release() {
+  if (lease_ != 0) ask_daemon(socket_, "release", {{"lease", std::exchange(lease_, 0)}});
+  cpus_.reset();
+}
+
+void Tenancy::begin() {
+  if (lease_ == 0 || !request_.bind || !cpus_ || !cpus_->intersects(machine_.limits.cpus)) return;
+  try {
+    ask_daemon(socket_, "begin", {{"lease", lease_}});
+  } catch (const Error& error) {
+    log::debug(error.what());  // The lease stands, and the ranks are bound all the same.
+  }
+}
+
+NodePlan Tenancy::plan() const {
+  Machine machine = machine_;
+  machine.findings.add(findings_);
+  Limits& limits = machine.limits;
+  if (cpus_ && request_.bind && !cpus_->intersects(limits.cpus)) {
+    machine.findings.warn(
+        "outside-lease",
+        fmt::format("the job's GPUs go with CPUs {}, and it may use only {}, which "
+                    "another job may have too.",
+                    cpus_->str(), limits.cpus.str()),
+        "Start it without a mask or a cpuset of its own.");
+  } else if (cpus_ && request_.bind && !cpus_->includes(limits.cpus)) {
+    limits.cpus = limits.cpus & *cpus_;
+    limits.narrowed_by = Narrowing::lease;
+  }
+  Plan plan = place(machine, choice_, request_);
+  return {std::move(machine), std::move(plan)};
+}
+
+void report_slurm_grant(const NodePlan& node, std::size_t local_rank,
+                        const Environment& environment, const std::string& job,
+                        const std::string& command) {
+  const std::string socket = find_daemon(environment);
+  LeaseRequest request = slurm_request(node, node.plan.ranks.at(local_rank).devices);
+  if (socket.empty() || request.count == 0) return;
+  request.job = job;
+  request.command = command.substr(0, 200);
+  try {
+    ask_daemon(socket, "lease", request, 0.2);
+  } catch (const Error& error) {
+    log::debug(error.what());  // Slurm's grant stands without it.
+  }
+}
+
+}  // namespace berth

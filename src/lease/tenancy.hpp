@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/node_plan.hpp"
+#include "placement/gpu_choice.hpp"
+
+namespace berth {
+
+/// A job's side of a lease on one node: which GPUs to ask berthd for, and the plan on those that it
+/// gets. Where there is no daemon, or no GPU, it asks for nothing and plans as usual.
+class Tenancy {
+ public:
+  enum class State { settled, queued, busy };
+  enum class Asking { now, in_queue, dry };
+
+  /// Throws Error if the request cannot be met even with every GPU free.
+  Tenancy(Machine machine, Request request, const Environment& environment);
+
+  /// Whether there is something to ask a daemon for.
+  [[nodiscard]] bool wanted() const { return !socket_.empty(); }
+  /// Asks for the lease, which then lasts as long as this process or its parent. If the daemon
+  /// cannot be used, that becomes a warning and the job goes on without.
+  State ask(Asking how, const std::string& job, const std::string& command);
+  /// Who has the GPUs, after `ask` has failed.
+  [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
+  /// Gives the lease back, or leaves the queue.
+  void release();
+  /// Says that ranks are about to start, so that the daemon may confine them.
+  void begin();
+
+  /// Throws Error.
+  [[nodiscard]] NodePlan plan() const;
+
+ private:
+  void do_without(const Error& error);
+
+  Machine machine_;
+  Request request_;
+  GpuChoice choice_;
+  std::vector<VisibleGpu> candidates_;
+  std::vector<std::string> keys_;
+  std::string socket_;
+  std::string obstacle_;
+  std::int64_t lease_ = 0;
+  std::optional<CpuSet> cpus_;
+  Findings findings_;
+};
+
+/// Tells a daemon, if there is one, which GPUs Slurm gave this process's rank.
+void report_slurm_grant(const NodePlan& node, std::size_t local_rank,
+                        const Environment& environment, const std::string& job,
+                        const std::string& command);
+
+}  // namespace berth

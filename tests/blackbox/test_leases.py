@@ -1,0 +1,190 @@
+"""`berth run` with a daemon, on this machine with two make-believe GPUs."""
+
+import json
+import os
+import signal
+
+import pytest
+from daemons import Daemon, with_gpus
+from support import BERTH, PYTHON, codes, ids, need_root, own_cores, run, wait_for
+
+SHOW = "echo $CUDA_VISIBLE_DEVICES $(grep Cpus_allowed_list /proc/self/status | cut -f2)"
+HOLD = ("sh", "-c", SHOW + "; exec sleep 600")
+
+
+@pytest.fixture
+def gpus(tmp_path):
+    need_root()
+    own_cores(2)
+    return with_gpus(tmp_path / "gpus", 2)
+
+
+@pytest.fixture
+def node(start, tmp_path_factory, gpus):
+    def with_config(config=""):
+        daemon = Daemon(start, tmp_path_factory.mktemp("d"), config=config, prefix=gpus)
+        daemon.run = lambda *words, **env: start(
+            *words, command=(*gpus, BERTH, "run"), env={**daemon.env, **env}
+        )
+        return daemon
+
+    return with_config
+
+
+def test_jobs_get_what_is_free_or_wait_for_it(node, gpus):
+    daemon = node()
+    first, second = (
+        daemon.run(*count, *HOLD).expect("\n")
+        for count in (["--gpus", 1], ["-n", 1, "--gpus-per-rank", 1])
+    )
+    (gpu, cpus), (other_gpu, other_cpus) = first.out.split(), second.out.split()
+    assert {gpu, other_gpu} == {"0", "1"} and not ids(cpus) & ids(other_cpus)
+
+    refused = daemon.run("--gpus", 1, "true").finish(125).err
+    assert "of root (sh, pid" in refused and "--wait" in refused
+    plan = run(*gpus, BERTH, "plan", "--format", "json", env=daemon.env, status=0).stdout
+    assert codes(json.loads(plan)["warnings"]) == ["gpus-busy"]
+
+    third = daemon.run("--gpus", 1, "--wait", "sh", "-c", SHOW)
+    wait_for(lambda: "waiting" in third.err)
+    daemon.kill()
+    daemon.start()
+    assert (daemon.holders(), daemon.holders("queue")) == (["sh", "sh"], ["sh"])
+    second.signal(signal.SIGKILL)
+    assert third.finish(0).out == second.out
+    assert first.process.poll() is None and "warning" not in first.err
+
+
+def test_a_visibility_list_limits_the_choice(node):
+    daemon = node()
+    assert daemon.run(*HOLD, CUDA_VISIBLE_DEVICES=1).expect("\n").out.startswith("1 ")
+    daemon.run("true", CUDA_VISIBLE_DEVICES=1).finish(125)
+    daemon.run("true", CUDA_VISIBLE_DEVICES=0).finish(0)
+
+
+def test_leaving_the_queue(node):
+    daemon = node()
+    daemon.run(*HOLD).expect("\n")
+    daemon.run("--wait", "--timeout", 0.5, "true").finish(124)
+    assert daemon.holders("queue") == []
+
+
+@pytest.mark.parametrize("victim", ["berth", "berth-agent", "berth-keeper"])
+def test_a_lease_lasts_exactly_as_long_as_its_processes(node, tmp_path, victim):
+    daemon = node()
+    job = daemon.run(
+        "-n",
+        1,
+        "sh",
+        "-c",
+        "trap 'touch stopping; until [ -e go ]; do sleep 0.01; done; exit' TERM; "
+        "echo ready; sleep 600 & wait",
+    )
+    os.kill(job.expect("ready").named(victim)[0], signal.SIGKILL)
+    wait_for((tmp_path / "stopping").exists)
+    assert daemon.holders() == ["sh"]
+    (tmp_path / "go").touch()
+    job.vanish()
+    wait_for(lambda: daemon.holders() == [])
+
+
+def test_jobs_run_without_a_daemon(node, gpus):
+    assert "cannot see other jobs" in run(*gpus, BERTH, "run", "--gpus", 1, "true", status=0).stderr
+    daemon = node()
+    daemon.kill()
+    assert "has no lease" in daemon.run("true").finish(0).err
+
+
+@pytest.mark.parametrize("policy", ["report", "repair"])
+def test_drift(node, policy):
+    daemon = node(f"drift: {policy}")
+    job = daemon.run("--gpus", 1, *HOLD).expect("\n")
+    (rank,) = wait_for(lambda: job.named("sleep"))
+    planned = os.sched_getaffinity(rank)
+    os.sched_setaffinity(rank, os.sched_getaffinity(0))
+    (lease,) = wait_for(
+        lambda: [each for each in daemon.status()["leases"] if each["drift"] or each["repairs"]]
+    )
+    assert (os.sched_getaffinity(rank) == planned) == (policy == "repair") == (not lease["drift"])
+    assert "outside its CPUs" in daemon.job.err
+
+
+@pytest.mark.parametrize("mode", ["off", "dry-run", "on"])
+def test_adoption(node, start, tmp_path, mode):
+    code = (
+        "import threading, time; threading.Thread(target=time.sleep, args=[600]).start(); print()"
+    )
+    service, other = (
+        start(command=(PYTHON, "-uSc", code, name), env={"CUDA_VISIBLE_DEVICES": 1}).expect("\n")
+        for name in (tmp_path, "other")
+    )
+    daemon = node(f"adopt: {mode}\nrules: [{{command: '*{tmp_path}', user: root}}]")
+    adopted = (
+        wait_for(lambda: daemon.status()["adopted"])
+        if mode != "off"
+        else daemon.status()["adopted"]
+    )
+    assert len(adopted) == (mode != "off")
+    everything = os.sched_getaffinity(0)
+    expected = ids(daemon.status()["gpus"][1]["cpus"]) if mode == "on" else everything
+    threads = os.listdir(f"/proc/{service.process.pid}/task")
+    assert [os.sched_getaffinity(int(thread)) for thread in threads] == [expected] * 2
+    assert os.sched_getaffinity(other.process.pid) == everything
+
+
+def test_bind_once(start, gpus):
+    pid = start(command=("sleep", 600)).process.pid
+    before = os.sched_getaffinity(pid)
+    command = (*gpus, BERTH, "bind", "--pid", pid, "--gpu")
+    assert "would bind" in run(*command, 1, "--dry-run", status=0).stdout
+    assert "no GPU '7'" in run(*command, 7, status=2).stderr and os.sched_getaffinity(pid) == before
+    said = run(*command, "0000:02:00.0", status=0).stdout.split()[-1].rstrip(".")
+    assert os.sched_getaffinity(pid) == ids(said) != before
+
+
+def test_a_job_on_two_hosts_gets_both_or_neither(node, start, open_lab, gpus, tmp_path):
+    lab = open_lab("ssh", 2)
+    daemons = {name: node() for name in ("node1", "node2")}
+    for name, daemon in daemons.items():
+        words = " ".join(f"'{word}'" for word in gpus)
+        (tmp_path / name).write_text(f'BERTH_SOCKET={daemon.socket} exec {words} {BERTH} "$@"')
+    (tmp_path / "berth").write_text(f"#!/bin/sh\n. {tmp_path}/$(hostname)\n")
+    (tmp_path / "berth").chmod(0o755)
+
+    def across(hosts, *words):
+        return start(
+            "-H",
+            hosts,
+            "--remote-berth",
+            tmp_path / "berth",
+            *words,
+            command=(*lab.prefix, BERTH, "run"),
+        )
+
+    blocker = daemons["node2"].run(*HOLD).expect("\n")
+    assert "on node2" in across("node1,node2", "true").finish(125).err
+    jobs = [across(hosts, "--wait", "hostname") for hosts in ("node1,node2", "node2,node1")]
+    wait_for(lambda: len(daemons["node2"].holders("queue")) == 2)
+    wait_for(lambda: daemons["node1"].holders() == [])
+    blocker.signal(signal.SIGTERM)
+    for job in jobs:
+        assert sorted(job.finish(0).out.split()) == ["node1", "node1", "node2", "node2"]
+
+
+def test_under_slurm_it_only_observes(node, start, open_lab, gpus):
+    lab = open_lab("slurm", 2)
+    daemon = node("drift: repair")
+    daemon.run(*HOLD).expect("\n")
+    wrapper = daemon.socket.parent / "berth"
+    wrapper.write_text(
+        "#!/bin/sh\nexec " + " ".join(f"'{word}'" for word in gpus) + f' {BERTH} "$@"'
+    )
+    wrapper.chmod(0o755)
+    start(
+        "--remote-berth",
+        wrapper,
+        *HOLD,
+        env=daemon.env,
+        command=(*lab.prefix, "salloc", "-N1", "--exclusive", "--gpus-per-node=2", BERTH, "run"),
+    ).expect("\n", 2)
+    assert [lease["slurm"] for lease in daemon.status()["leases"]] == [False, True, True]
