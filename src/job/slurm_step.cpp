@@ -61,7 +61,9 @@ void count_gpus(const Environment& environment, Allocation& allocation) {
     each = gpus_in(environment, "SLURM_GPUS_ON_NODE");
   const bool alike =
       by_task && !tasks.empty() && std::equal(tasks.begin() + 1, tasks.end(), tasks.begin());
-  if (!each && total && (allocation.nodes == 1 || alike)) each = *total / allocation.nodes;
+  const auto here = gpus_in(environment, "SLURM_GPUS_ON_NODE");
+  const bool half = allocation.nodes == 2 && here && total == 2 * *here;
+  if (!each && total && (allocation.nodes == 1 || alike || half)) each = *total / allocation.nodes;
   if (!each) allocation.gpus = total;
 }
 
@@ -178,9 +180,10 @@ std::vector<std::string> srun_command(const Job& job, const Allocation& allocati
   if (shape.overcommit) add("--overcommit");
   // All of a node's ranks see all of its GPUs, as they do outside Slurm.
   if (allocation.gpus_per_node) add("--gpus-per-node", std::to_string(*allocation.gpus_per_node));
-  if (shape.gpus_per_task) {
-    add("--gpus-per-task", std::to_string(*shape.gpus_per_task));
-    add("--gpu-bind", "none");
+  if (shape.gpus_per_task) add("--gpus-per-task", std::to_string(*shape.gpus_per_task));
+  // A step would otherwise ask for the job's whole count on its fewer nodes.
+  if (allocation.gpus && shape.nodes < allocation.nodes) {
+    add("--gpus-per-node", std::to_string(std::max(1, *allocation.gpus / allocation.nodes)));
   }
   if (allocation.inside_step) add("--overlap");
   if (!mpi.empty()) add("--mpi", mpi);

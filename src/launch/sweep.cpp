@@ -17,6 +17,18 @@ namespace {
 
 constexpr double scan_interval = 0.05;
 
+bool among(const std::vector<pid_t>& pids, pid_t pid) {
+  return std::find(pids.begin(), pids.end(), pid) != pids.end();
+}
+
+/// The clock of Process::started.
+std::uint64_t ticks_since_boot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  const long ticks = sysconf(_SC_CLK_TCK);
+  return static_cast<std::uint64_t>(now.tv_sec * ticks + now.tv_nsec / (1'000'000'000 / ticks));
+}
+
 std::vector<Process> living_descendants() {
   std::vector<Process> processes = descendants_of(getpid());
   std::erase_if(processes, [](const Process& process) { return process.dead(); });
@@ -60,14 +72,15 @@ Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told
       finishing_(std::move(finishing)),
       finished_by_(after(std::min(1.0, grace / 2))) {
   if (!has_children()) return;
+  const std::uint64_t now = ticks_since_boot();
   // While they are frozen, none can fork a child that misses TERM, and the helpers that a handler
   // of TERM starts, to save a checkpoint, come too late to get one.
   const std::vector<Process> processes = freeze_descendants();
   for (const Process& process : processes) {
+    // What a process that was told has only just started may be its handler's work.
+    if (among(told, process.parent) && process.started + 2 > now) finishing_.push_back(process.pid);
     if (spared(process)) continue;
-    if (std::find(told.begin(), told.end(), process.pid) == told.end()) {
-      signal_process(process, SIGTERM);
-    }
+    if (!among(told, process.pid)) signal_process(process, SIGTERM);
     told_[process.pid] = process;
   }
   // Children first: a parent that wakes to a stopped child may take that for job control.
@@ -76,8 +89,7 @@ Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told
 }
 
 bool Sweep::spared(const Process& process) const {
-  return Clock::now() < finished_by_ &&
-         std::find(finishing_.begin(), finishing_.end(), process.pid) != finishing_.end();
+  return Clock::now() < finished_by_ && among(finishing_, process.pid);
 }
 
 void Sweep::tell_newcomers() {
@@ -88,7 +100,8 @@ void Sweep::tell_newcomers() {
     const bool fresh = known == told_.end() || known->second.started != process.started;
     // Between fork and exec, a process has its parent's handlers, and these swallow a TERM.
     const bool lost_it = !fresh && known->second.forked_only && !process.forked_only;
-    if (!lost_it && !(fresh && orphans.contains(process.parent))) continue;
+    const bool due = orphans.contains(process.parent) || among(finishing_, process.pid);
+    if (!lost_it && !(fresh && due)) continue;
     orphans.insert(process.pid);
     signal_process(process, SIGTERM);
     signal_process(process, SIGCONT);

@@ -77,7 +77,7 @@ def test_a_lease_lasts_exactly_as_long_as_its_processes(node, tmp_path, victim):
         1,
         "sh",
         "-c",
-        "trap 'touch stopping; until [ -e go ]; do sleep 0.01; done; exit' TERM; "
+        "exec 2>&-; trap 'touch stopping; until [ -e go ]; do sleep 0.01; done; exit' TERM; "
         "echo ready; sleep 600 & wait",
     )
     os.kill(job.expect("ready").named(victim)[0], signal.SIGKILL)

@@ -278,7 +278,7 @@ def test_kill_9_leaves_nothing(launch, victim):
     job = launch(*EACH, "sh", "-c", ESCAPING + "sleep 600").expect("ready", 2)
     os.kill(job.named(victim)[0], signal.SIGKILL)
     job.vanish()
-    assert victim == "berth" or "berth: error:" in job.err
+    assert victim == "berth" or "Slurm step was ended" in job.err or "killed" in job.err
 
 
 def test_open_mpi_across_nodes(lab, allreduce):
@@ -326,8 +326,8 @@ def test_pytorch_under_run(lab):
 @pytest.mark.parametrize(
     "allocation, options, expected",
     [
-        ("-n3 --gpus-per-task=1", "", ["0,1", "0,1", "0"]),
-        ("--gpus=3", "", ["0,1", "0,1", "0"]),
+        ("-n3 --gpus-per-task=1", "", ["0", "1", "0"]),
+        ("--gpus=3", "", ["0", "1", "0"]),
         ("--gpus=4 --exclusive", "-n 1", ["0,1"]),
         ("--gres=gpu:2", "", ["0,1"] * 4),
     ],

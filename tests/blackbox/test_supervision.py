@@ -135,7 +135,7 @@ def test_nothing_survives_a_closed_pipe(start):
     ids="+".join,
 )
 def test_nothing_survives_kill_9_and_all_get_term_first(start, tmp_path, victims):
-    script = f"""setsid sh -c 'trap "touch helper$RANK; exit" TERM; echo set; {WAIT}' &
+    script = f"""exec 2>&-; setsid sh -c 'trap "touch helper$RANK; exit" TERM; echo set; {WAIT}' &
                  trap 'touch rank$RANK; exit' TERM; {ESCAPING} {WAIT}"""
     job = escaped(start("-n", 2, *NO_WAITING, *sh(script))).expect("set", 2)
     (keeper,) = job.named("berth-keeper")
