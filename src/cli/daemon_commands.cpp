@@ -16,7 +16,8 @@ namespace {
 
 /// The daemon's absence or refusal is something found, and not bad usage.
 nlohmann::json call_daemon(const Environment& environment, const std::string& op,
-                           nlohmann::json request = nlohmann::json::object(), double seconds = 3) {
+                           nlohmann::json request = nlohmann::json::object(),
+                           double seconds = daemon_patience) {
   try {
     return tell_daemon(find_daemon(environment), op, std::move(request), seconds);
   } catch (const Error& error) {

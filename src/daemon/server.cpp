@@ -100,7 +100,7 @@ void Server::watch(Poller& poller) {
   for (auto entry = connections_.begin(); entry != connections_.end();) {
     auto& [id, connection] = *entry;
     if (!connection.answered && poller.reached(connection.deadline)) {
-      refuse(id, answer::refused, fmt::format("a request must arrive within {} s.", patience));
+      refuse(id, answer::later, fmt::format("a request must arrive within {} s.", patience));
     }
     const bool given_up = connection.answered && Clock::now() >= connection.deadline;
     if (!given_up) connection.out.flush(poller);

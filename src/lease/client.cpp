@@ -53,11 +53,13 @@ nlohmann::json ask_daemon(const std::string& socket, const std::string& op, nloh
   request["op"] = op;
   const std::string line = json_line(request);
   std::string reason;
+  const Instant restarted_by = after(1);
   for (const Instant deadline = after(seconds); Clock::now() < deadline;
        std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     const Fd connection = connect_locally(socket, SocketName::path);
     reason = connection ? "it gives no answer" : errno_text();
-    if (!connection && errno != ECONNREFUSED && errno != EAGAIN && errno != ENOENT) break;
+    const bool absent = errno == ECONNREFUSED || errno == ENOENT;
+    if (!connection && errno != EAGAIN && !(absent && Clock::now() < restarted_by)) break;
     if (!connection) continue;
     const uid_t owner = peer_of(connection.get()).value_or(ucred{0, ~0U, 0}).uid;
     if (owner != 0 && owner != geteuid()) {

@@ -144,7 +144,9 @@ def test_only_its_owner_or_root_releases_a_lease(daemon, lease, public):
 def test_clients_trust_only_root_and_themselves(start, public):
     need_root()
     shutil.copy(BERTHD, public)
-    start(command=(public / "berthd",), env={"XDG_RUNTIME_DIR": public / "run"}, user=60001, cwd="/")
+    start(
+        command=(public / "berthd",), env={"XDG_RUNTIME_DIR": public / "run"}, user=60001, cwd="/"
+    )
     env = {"BERTH_SOCKET": public / "run/berth/berthd.sock"}
     wait_for(lambda: answers(env["BERTH_SOCKET"]))
     run(public / "berth", "status", env=env, user=60001, status=0)

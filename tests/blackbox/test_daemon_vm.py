@@ -1,4 +1,4 @@
-"""berthd, started by systemd with its own units, on the two sockets and four GPUs of numa-vm."""
+"""berthd, started by systemd with its own units, on two sockets of four CPUs and two GPUs each."""
 
 import json
 
@@ -10,18 +10,15 @@ pytestmark = [pytest.mark.vm, pytest.mark.heavy]
 
 # systemd becomes pid 1 of a namespace, with nothing to start but the socket and the test.
 GUEST = r"""
-mkdir -p /run/systemd/system /var/tmp/bin /var/tmp/etc/berth /var/tmp/work /var/tmp/work-etc
+mkdir -p /run/systemd/system /var/tmp/bin /var/tmp/etc/berth /var/tmp/work
 cp $(command -v berth berthd) {folder}/test.sh /var/tmp/bin
 cp $ROOT/systemd/berthd.* /run/systemd/system
 mount --bind /var/tmp/bin /usr/local/bin
 mount -t tmpfs tmpfs /tmp
 cp -a /etc/{{passwd,group,nsswitch.conf,os-release,ld.so.cache,alternatives}} /var/tmp/etc
 mount --bind /var/tmp/etc /etc
-printf 'drift: repair\ninterval: 0.5\ndrop-caches-group: 60100\n' >/etc/berth/berthd.yaml
+printf 'drift: repair\ninterval: 2\ndrop-caches-group: 60100\n' >/etc/berth/berthd.yaml
 for unit in sysinit basic; do echo '[Unit]' >/run/systemd/system/$unit.target; done
-for unit in $(ls /lib/systemd/system/{{sysinit,basic}}.target.wants | grep '\.'); do
-  ln -sf /dev/null /run/systemd/system/$unit
-done
 cat >/run/systemd/system/test.service <<UNIT
 [Unit]
 Requires=berthd.socket
@@ -30,9 +27,10 @@ After=berthd.socket
 ExecStart=/bin/bash /usr/local/bin/test.sh
 StandardOutput=file:/var/tmp/output
 UNIT
-container=test unshare -pf --mount-proc /lib/systemd/systemd --unit=test.service >/dev/null 2>&1 &
-until [ -e /var/tmp/done ]; do sleep 0.5; done
-cat /var/tmp/output
+mkfifo /var/tmp/output
+container=test SYSTEMD_UNIT_PATH=/run/systemd/system SYSTEMD_GENERATOR_PATH=/none \
+  unshare -pf --mount-proc /lib/systemd/systemd --unit=test.service >/dev/null 2>&1 &
+sed '/^=== done/q' /var/tmp/output
 """
 
 TEST = r"""
@@ -45,6 +43,7 @@ reload() { printf "$1" >>/etc/berth/berthd.yaml; systemctl reload berthd; }
 hold='echo $$ $CUDA_VISIBLE_DEVICES $BERTH_RANK_CPUS; exec sleep 900'
 cd /var/tmp/work
 echo $$ >/sys/fs/cgroup/cgroup.procs
+soon 'berth status >/dev/null 2>&1'
 
 $ann berth run -q --gpus 2 -n 1 sh -c "$hold" >ann & ann_head=$!
 soon '[ -s ann ]'; read -r rank _ <ann
@@ -53,7 +52,7 @@ soon '[ -s bob ]'
 section jobs;     cut -d' ' -f2 ann bob; cpus $rank; cpus $(cut -d' ' -f1 bob)
 section refused;  berth run -q --gpus 1 true; echo $?
 section stranger; $bob berth release 1; echo $?; $bob berth bind --pid $rank --gpu 3; echo $?
-section repaired; taskset -pc 0-15 $rank >/dev/null; soon '[ $(cpus $rank) != 0-15 ]'; cpus $rank
+section repaired; taskset -pc 0-7 $rank >/dev/null; soon '[ $(cpus $rank) != 0-7 ]'; cpus $rank
 section caches;   $bob berth drop-caches 2>/dev/null; echo $?; $ann berth drop-caches; echo $?
 section killed
 first=$(systemctl show -P MainPID berthd); kill -9 $first
@@ -64,11 +63,11 @@ berth run -q --gpus 2 -n 1 --wait sh -c 'echo $CUDA_VISIBLE_DEVICES' & waiter=$!
 soon 'berth status | grep -q "1 waiting"'
 { kill -9 $bob_head; wait $bob_head; } 2>/dev/null; wait $waiter
 section offline
-for cpu in 0 1; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done
+echo 0 >/sys/devices/system/cpu/cpu1/online
 berth run -q --gpus 2 -n 1 printenv BERTH_RANK_CPUS
 section confined
 reload 'confine: /sys/fs/cgroup/berth\n'
-$bob berth run -q --gpus 2 -n 1 sh -c 'taskset -c 0-15 grep Cpus_allowed_list /proc/self/status'
+$bob berth run -q --gpus 2 -n 1 sh -c 'taskset -c 0-7 grep Cpus_allowed_list /proc/self/status'
 soon '! ls /sys/fs/cgroup/berth | grep -q lease'
 section adopted
 CUDA_VISIBLE_DEVICES=0 $bob taskset -c 2 python3 -Sc \
@@ -78,7 +77,7 @@ pages() { grep -E 'anon=[0-9]{4}' /proc/$service/numa_maps | grep -oE ' N[0-9]' 
 pages
 reload 'adopt: on\nrules: [{command: "* served", move-pages: true}]\n'
 soon 'berth status | grep -q "bound python"'; cpus $service; pages
-touch /var/tmp/done
+section done
 """
 
 
@@ -87,11 +86,11 @@ def guest(tmp_path_factory):
     need("systemctl", "setpriv")
     folder = tmp_path_factory.mktemp("guest")
     (folder / "test.sh").write_text(TEST)
-    return boot(GUEST.format(folder=folder), folder)
+    return boot(GUEST.format(folder=folder), folder, "-c", 2)
 
 
 def test_two_jobs_get_disjoint_gpus_and_cores_and_a_third_is_refused(guest):
-    assert guest["jobs"].split() == ["0,1", "2,3", "8-15", "0-7"]
+    assert guest["jobs"].split() == ["0,1", "2,3", "4-7", "0-3"]
     assert "of 60001" in guest["refused"] and guest["refused"].endswith("\n125\n")
 
 
@@ -101,7 +100,7 @@ def test_a_stranger_can_neither_release_nor_rebind(guest):
 
 
 def test_a_rank_that_widens_its_mask_is_put_back(guest):
-    assert guest["repaired"] == "8-15\n"
+    assert guest["repaired"] == "4-7\n"
 
 
 def test_the_hardened_daemon_drops_caches_for_its_group(guest):
@@ -111,8 +110,8 @@ def test_the_hardened_daemon_drops_caches_for_its_group(guest):
 def test_leases_outlive_kill_9_of_the_daemon(guest):
     leases = json.loads(guest["killed"])["leases"]
     assert [(lease["user"], lease["cpus"]) for lease in leases] == [
-        ("60001", "8-15"),
-        ("60002", "0-7"),
+        ("60001", "4-7"),
+        ("60002", "0-3"),
     ]
 
 
@@ -121,12 +120,12 @@ def test_a_waiting_job_runs_when_another_is_killed(guest):
 
 
 def test_the_map_follows_cpus_that_go_offline(guest):
-    assert guest["offline"] == "2-7\n"
+    assert guest["offline"] == "0,2-3\n"
 
 
 def test_a_confined_job_cannot_leave_its_cpus(guest):
-    assert guest["confined"] == "Cpus_allowed_list:\t2-7\n"
+    assert guest["confined"] == "Cpus_allowed_list:\t0,2-3\n"
 
 
 def test_an_adopted_process_moves_to_its_gpus_node(guest):
-    assert guest["adopted"].split() == ["N0", "8-11", "N1"]
+    assert guest["adopted"].split() == ["N0", "4-5", "N1"]
