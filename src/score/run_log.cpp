@@ -56,9 +56,7 @@ class RunReader {
   }
 
   void add_result(double seconds) {
-    if (seconds > longest_run) return;
-    const double mean = run_.wall_seconds.value_or(0);
-    run_.wall_seconds = mean + (seconds - mean) / static_cast<double>(++results_);
+    if (!run_.wall_seconds && seconds < longest_run) run_.wall_seconds = seconds;
   }
 
   Run finish(const LogSummary& summary) && {
@@ -135,7 +133,6 @@ class RunReader {
   std::optional<double> stop_;
   std::string status_;
   std::size_t second_run_ = 0;  ///< The line on which it starts.
-  std::size_t results_ = 0;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ struct Run {
   std::string file;                    ///< Without the folder.
   std::optional<double> seconds;       ///< From run_start to run_stop, even if the run failed.
   std::string failure;                 ///< Why it failed; empty if it did not.
-  std::optional<double> wall_seconds;  ///< The mean of its RESULT lines.
+  std::optional<double> wall_seconds;  ///< From its first RESULT line.
   // As logged, or empty.
   std::string benchmark;
   std::string batch_size;
