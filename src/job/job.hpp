@@ -78,6 +78,7 @@ struct Job {
   std::optional<int> master_port;
   std::optional<int> usual_port;  ///< Used if it is free and no other is given.
   Pmi pmi = Pmi::automatic;
+  bool as_mpirun = false;  ///< Ranks also get the variables that Open MPI's mpirun sets.
 
   std::optional<double> grace;
   std::optional<double> timeout;

@@ -80,6 +80,14 @@ Environment identity_variables(const RankIdentity& identity) {
   return variables;
 }
 
+Environment open_mpi_variables(const Environment& rank) {
+  return {{"OMPI_COMM_WORLD_RANK", rank.at("RANK")},
+          {"OMPI_COMM_WORLD_SIZE", rank.at("WORLD_SIZE")},
+          {"OMPI_COMM_WORLD_LOCAL_RANK", rank.at("LOCAL_RANK")},
+          {"OMPI_COMM_WORLD_LOCAL_SIZE", rank.at("LOCAL_WORLD_SIZE")},
+          {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
+}
+
 bool describes_one_host(std::string_view name) {
   constexpr std::array names{"BERTH_SOCKET",
                              "DISPLAY",

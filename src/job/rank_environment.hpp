@@ -25,6 +25,9 @@ Environment placement_variables(const NodePlan& node, std::size_t local_rank,
 /// The variables that tell a rank who it is and where the others are.
 Environment identity_variables(const RankIdentity& identity);
 
+/// The numbers in a rank's environment, under the names that Open MPI's mpirun gives them.
+Environment open_mpi_variables(const Environment& rank);
+
 /// Whether a variable describes only the host, login or launcher that it was set under, and so
 /// does not travel to other hosts.
 bool describes_one_host(std::string_view name);

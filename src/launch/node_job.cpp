@@ -139,6 +139,7 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start) const 
                                          .master_port = start.master_port,
                                          .job_id = setup_.job_id,
                                          .attempt = setup_.attempt}));
+  if (setup_.as_mpirun) overlay(variables, open_mpi_variables(variables));
   variables["TORCHELASTIC_RESTART_COUNT"] = std::to_string(setup_.attempt);
   variables["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(setup_.max_restarts);
   // Its stdout is a pipe, to which Python would write nothing until 8 KiB had gathered.

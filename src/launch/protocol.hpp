@@ -15,7 +15,7 @@
 namespace berth::protocol {
 
 /// Raise this with any change to the messages, or to a type that they hold.
-inline constexpr int version = 1;
+inline constexpr int version = 2;
 
 enum class Role {
   here,    ///< Plans and runs a whole node, and shares the head's directory and environment.
@@ -49,6 +49,7 @@ struct Setup {
   InputMode input = InputMode::forwarded;
   bool merge_stderr = false;
   Pmi pmi = Pmi::automatic;
+  bool as_mpirun = false;
   bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
   double grace = 0;
   double grace_when_lost = 0;  ///< The grace period once the head has fallen silent.

@@ -33,6 +33,7 @@ protocol::Setup describe_job(const Job& job, const Route& route) {
           .environment = job.exports,
           .merge_stderr = job.output.merge_stderr,
           .pmi = job.pmi,
+          .as_mpirun = job.as_mpirun,
           .several_launchers = route.launchers > 1,
           .grace = job.grace_seconds(),
           .grace_when_lost = job.grace.value_or(default_grace_when_lost)};
