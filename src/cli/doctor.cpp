@@ -1,9 +1,95 @@
+#include "doctor/doctor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/text_or_json.hpp"
 
 namespace berth::cli {
+namespace {
 
-int doctor_command(const Words& /*words*/, const Environment& /*environment*/) {
-  throw Error("not written yet.");
+struct DoctorOptions {
+  doctor::Questions questions;
+  Words ignored;
+  Words saved_machines;
+};
+
+void add_names(const std::string& list, Words& names) {
+  for (const std::string_view name : split(list, ',')) {
+    if (!trim(name).empty()) names.emplace_back(trim(name));
+  }
+}
+
+std::vector<Option> doctor_flags(DoctorOptions& options, const Environment& environment) {
+  std::vector<Option> flags{export_option(environment), option_named("srun-args"),
+                            text_or_json_option()};
+  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
+    flags.push_back({name, {}, value, format_options, false, help, set});
+  };
+  using Text = const std::string&;
+  add("declare", "NAMES", "Variables that the job reads, to find misspellings of them",
+      [&options](Job& /*job*/, Text text) { add_names(text, options.questions.declared); });
+  add("ignore", "CODES", "Make notes of the warnings with these codes",
+      [&options](Job& /*job*/, Text text) { add_names(text, options.ignored); });
+  add("connect-timeout", "TIME", "How long each node tries to reach rank 0's port (10s)",
+      [&options](Job& /*job*/, Text text) {
+        const double seconds = options.questions.patience = parse_duration(text);
+        if (seconds < 0.1 || seconds > 3600) throw Error("it must be from 0.1 s to an hour.");
+      });
+  add("topology", "FILE", "Examine a saved machine; give it again to compare several",
+      [&options](Job& job, Text text) {
+        option_named("topology").set(job, text);
+        options.saved_machines.push_back(text);
+      });
+  return flags;
+}
+
+void ignore_warnings(const Words& codes, Findings& findings) {
+  for (const Finding& warning : std::exchange(findings.warnings, {})) {
+    const bool ignored = std::find(codes.begin(), codes.end(), warning.code) != codes.end();
+    (ignored ? findings.notes : findings.warnings).push_back(warning);
+  }
+}
+
+}  // namespace
+
+int doctor_command(const Words& words, const Environment& environment) {
+  if (!words.empty() && words.front() == doctor::survey_flag) {
+    print(doctor::answer_survey({words.begin() + 1, words.end()}, environment));
+    return 0;
+  }
+  DoctorOptions options;
+  const Syntax syntax{
+      .command = "berth doctor",
+      .usage = "[options]",
+      .about =
+          "Finds what would make a launch with the same options fail or run slowly. With hosts, "
+          "or inside a Slurm job, it examines and compares every node. It exits 1 if it finds a "
+          "problem.",
+      .groups = count_options | placement_options | host_options | rank_options,
+      .extra = doctor_flags(options, environment)};
+  const Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  // A command after "--" is let be, so that a launch becomes its check by changing one word.
+  if (std::find(words.begin(), words.end(), "--") == words.end()) refuse_rest(syntax, arguments);
+  Job job = make_job(arguments, environment);
+  job.strict = false;  // Every warning counts already, and none may cut the examination short.
+  if (!options.saved_machines.empty() && !job.remote.hosts.empty()) {
+    throw Error("--topology stands for a machine, and a list of hosts has their own.",
+                "Leave one of the two out.");
+  }
+
+  doctor::Diagnosis diagnosis =
+      options.saved_machines.empty()
+          ? doctor::diagnose(job, environment, options.questions)
+          : doctor::diagnose_saved(options.saved_machines, job, environment, options.questions);
+  ignore_warnings(options.ignored, diagnosis.findings);
+  print(job.format == Format::json ? doctor::diagnosis_json(diagnosis)
+                                   : doctor::diagnosis_text(diagnosis, use_colour(environment)));
+  return diagnosis.findings.warnings.empty() ? 0 : exit_status::check_failed;
 }
 
 }  // namespace berth::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+
+#include "base/environment.hpp"
+#include "base/finding.hpp"
+
+namespace berth::doctor {
+
+struct CudaVersion {
+  int release = 0;
+  int update = 0;
+
+  [[nodiscard]] std::string str() const;
+  auto operator<=>(const CudaVersion&) const = default;
+};
+
+/// The CUDA runtime that a job would load.
+struct CudaRuntime {
+  CudaVersion version;
+  std::string source;  ///< The file or variable that gave it away.
+  /// The branch of a libcuda that comes before the host's, as NVIDIA's cuda-compat does; or 0.
+  int compat_branch = 0;
+};
+
+/// Looks in the PyTorch of the Python on PATH, on LD_LIBRARY_PATH, in CUDA_VERSION, and in the
+/// toolkit, in that order. It runs and loads nothing. Paths are taken below `root`.
+std::optional<CudaRuntime> find_cuda_runtime(const std::string& root,
+                                             const Environment& environment);
+
+/// Whether NVIDIA's `driver`, such as "535.104.05", can run `runtime`.
+Findings check_cuda(const CudaRuntime& runtime, const std::string& driver);
+
+}  // namespace berth::doctor

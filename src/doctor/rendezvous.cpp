@@ -1,0 +1,159 @@
+#include "doctor/rendezvous.hpp"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <memory>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "job/ports.hpp"
+#include "launch/address.hpp"
+#include "launch/spawn.hpp"
+
+namespace berth::doctor {
+namespace {
+
+/// Node 0 sends this and the time. Only a caller that has read them answers, with one byte.
+constexpr std::string_view greeting = "berth-doctor ";
+constexpr int stream_flags = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+/// On every address, as PyTorch's store does. On failure owns nothing, with errno set.
+Fd listen_on(int port) {
+  if (!port_is_free(port)) return {};
+  const auto open = [](int family, const auto& address) {
+    Fd server(socket(family, stream_flags, 0));
+    const int on = 1;
+    const int off = 0;
+    setsockopt(server.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (family == AF_INET6) setsockopt(server.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (bind(server.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+        listen(server.get(), SOMAXCONN) != 0) {
+      server.close();
+    }
+    return server;
+  };
+  const auto number = htons(static_cast<std::uint16_t>(port));
+  Fd server = open(AF_INET6, sockaddr_in6{.sin6_family = AF_INET6, .sin6_port = number});
+  if (server) return server;
+  return open(AF_INET, sockaddr_in{.sin_family = AF_INET, .sin_port = number});
+}
+
+void greet_callers(int server, int expected, Instant deadline) {
+  std::vector<Fd> callers;
+  while (expected > 0 && Clock::now() < deadline) {
+    std::vector<pollfd> watched{{server, POLLIN, 0}};
+    for (const Fd& caller : callers) watched.push_back({caller.get(), POLLIN, 0});
+    poll(watched.data(), watched.size(), poll_timeout(deadline));
+    for (std::size_t index = 0; index < callers.size(); ++index) {
+      if (watched[index + 1].revents == 0) continue;
+      if (char answer = 0; recv(callers[index].get(), &answer, 1, 0) == 1) --expected;
+      callers[index].close();
+    }
+    std::erase_if(callers, [](const Fd& caller) { return !caller; });
+    if (Fd caller{accept4(server, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)}) {
+      const std::string line = fmt::format("{}{:.6f}\n", greeting, wall_time());
+      send(caller.get(), line.data(), line.size(), MSG_NOSIGNAL);
+      callers.push_back(std::move(caller));
+    }
+  }
+}
+
+bool ready_by(const Fd& socket, short event, Instant deadline) {
+  pollfd watched{socket.get(), event, 0};
+  return poll(&watched, 1, poll_timeout(deadline)) == 1;
+}
+
+struct Call {
+  std::optional<double> clock_offset;  ///< Set if the call went through.
+  std::string failure;
+};
+
+Call call_once(const addrinfo& address, Instant deadline) {
+  const Fd line(socket(address.ai_family, stream_flags, 0));
+  const double before = wall_time();
+  if (connect(line.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) {
+    return {.failure = errno_text()};
+  }
+  int error = ETIMEDOUT;
+  socklen_t size = sizeof error;
+  if (ready_by(line, POLLOUT, deadline))
+    getsockopt(line.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+  if (error != 0) return {.failure = errno_text(error)};
+
+  std::array<char, 64> buffer{};
+  const ssize_t count =
+      ready_by(line, POLLIN, deadline) ? recv(line.get(), buffer.data(), buffer.size(), 0) : 0;
+  const double later = wall_time();
+  const std::string_view text(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  const auto time = text.starts_with(greeting) && text.ends_with('\n')
+                        ? parse_real(text.substr(greeting.size()))
+                        : std::nullopt;
+  if (!time) return {.failure = "another program answers there"};
+  send(line.get(), "\n", 1, MSG_NOSIGNAL);
+  // Node 0 read its clock somewhere between the two readings here.
+  return {.clock_offset = std::clamp(*time, before, std::max(before, later)) - *time};
+}
+
+/// Calls again and again, since node 0 may not be listening yet.
+Call call_master(const Rendezvous& rendezvous, Instant deadline) {
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const std::string port = std::to_string(rendezvous.port);
+  if (const int error = getaddrinfo(rendezvous.address.c_str(), port.c_str(), &hints, &found)) {
+    return {.failure = gai_strerror(error)};
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
+  for (;;) {
+    Call call;
+    for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
+      // An address that swallows packets must leave time for the next.
+      const Instant limit = each->ai_next == nullptr ? deadline : after(rendezvous.patience / 4);
+      call = call_once(*each, std::min(limit, deadline));
+      if (call.clock_offset) return call;
+    }
+    if (after(0.2) >= deadline) return call;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+}  // namespace
+
+Meeting meet(const Rendezvous& rendezvous) {
+  Meeting meeting;
+  const Instant deadline = after(rendezvous.patience);
+  const Fd server = rendezvous.node == 0 ? listen_on(rendezvous.port) : Fd();
+  std::jthread greeter;
+  if (server) {
+    raise_descriptor_limit();
+    greeter = std::jthread(greet_callers, server.get(), rendezvous.nodes, deadline);
+  } else if (rendezvous.node == 0) {
+    const std::string reason = errno_text();
+    meeting.findings.warn(
+        "master-port-taken",
+        fmt::format("Rank 0 cannot listen on port {}: {}.", rendezvous.port, reason),
+        "End the job that has it, or choose another with --master-port.");
+    return meeting;
+  }
+  const Call call = call_master(rendezvous, deadline);
+  meeting.clock_offset = call.clock_offset;
+  if (call.clock_offset) return meeting;
+  meeting.findings.warn(
+      "master-unreachable",
+      fmt::format("Rank 0 cannot be reached at {}, port {}: {}.", rendezvous.address,
+                  rendezvous.port, call.failure),
+      is_loopback(rendezvous.address)
+          ? "That address means each node itself. Give --master-addr the first node's own."
+          : "Give --master-addr an address of the first node that all nodes reach, and "
+            "--master-port a port that its firewall lets through.");
+  return meeting;
+}
+
+}  // namespace berth::doctor
