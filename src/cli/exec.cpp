@@ -1,13 +1,36 @@
+#include "cli/exec.hpp"
+
 #include <fmt/core.h>
 
 #include "base/error.hpp"
 #include "binding/bind.hpp"
 #include "cli/commands.hpp"
 #include "job/program.hpp"
-#include "job/task_plan.hpp"
 #include "report/plan_text.hpp"
 
 namespace berth::cli {
+
+bool announce_plan(const Job& job, const Task& task, const TaskPlan& planned) {
+  const Findings& findings = planned.node.plan.findings;
+  const bool speaks = task.local_rank == 0 || planned.alone;
+  // Warnings are about the node. Notes are the same on each of thousands, so one rank gives them.
+  if (speaks)
+    log::findings(
+        {findings.warnings, task.identity.rank == 0 ? findings.notes : std::vector<Finding>()});
+  if (!job.strict || findings.warnings.empty()) return true;
+  if (speaks) throw strict_refusal();
+  return false;
+}
+
+Environment enter_plan(const Task& task, const TaskPlan& planned, Environment variables) {
+  const auto local_rank = static_cast<std::size_t>(task.local_rank);
+  const Binding& binding = planned.node.plan.ranks.at(local_rank).binding;
+  if (planned.request.bind) apply_binding(binding);
+  log::debug(fmt::format("rank {} on {}: {}.", task.identity.rank, planned.node.machine.name,
+                         binding_text(binding)));
+  overlay(variables, placement_variables(planned.node, local_rank, planned.request, variables));
+  return variables;
+}
 
 int exec_command(const Words& words, const Environment& environment) {
   const char* counted = "The launcher around berth exec says how many ranks there are.";
@@ -42,23 +65,8 @@ int exec_command(const Words& words, const Environment& environment) {
                 "berth run starts the ranks itself.");
   }
   const TaskPlan planned = plan_task(*task, job.placement, job.gpu_types, variables);
-  const Findings& findings = planned.node.plan.findings;
-  const bool speaks = task->local_rank == 0 || planned.alone;
-  // Warnings are about the node. Notes are the same on each of thousands, so one rank gives them.
-  if (speaks)
-    log::findings(
-        {findings.warnings, task->identity.rank == 0 ? findings.notes : std::vector<Finding>()});
-  if (job.strict && !findings.warnings.empty()) {
-    if (!speaks) return exit_status::launch_error;
-    throw strict_refusal();
-  }
-
-  const auto local_rank = static_cast<std::size_t>(task->local_rank);
-  const Binding& binding = planned.node.plan.ranks.at(local_rank).binding;
-  if (planned.request.bind) apply_binding(binding);
-  log::debug(fmt::format("rank {} on {}: {}.", task->identity.rank, planned.node.machine.name,
-                         binding_text(binding)));
-  overlay(variables, placement_variables(planned.node, local_rank, planned.request, variables));
+  if (!announce_plan(job, *task, planned)) return exit_status::launch_error;
+  variables = enter_plan(*task, planned, std::move(variables));
   overlay(variables, identity_variables(task->identity));
   become(arguments.rest, variables);
 }

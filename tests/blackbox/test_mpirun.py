@@ -1,0 +1,143 @@
+"""berth mpirun: the command lines of Gaudi and Horovod recipes."""
+
+import pytest
+from fake_machine import FakeMachine, column, variable
+from support import BERTH, assert_reduced, berth, ids, lines, own_cores, report
+
+WHO = (
+    "sh",
+    "-c",
+    "echo $OMPI_COMM_WORLD_RANK $OMPI_COMM_WORLD_SIZE "
+    "$OMPI_COMM_WORLD_LOCAL_RANK $OMPI_COMM_WORLD_LOCAL_SIZE",
+)
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    """The first four GPUs are on the second socket, where mpirun would not look for them."""
+    machine = FakeMachine(tmp_path_factory.mktemp("node"), cores=28, nodes_per_socket=2)
+    return machine.nvidia(2, 2, 3, 3, 0, 0, 1, 1)
+
+
+@pytest.fixture(scope="module")
+def ssh(open_lab):
+    return open_lab("ssh", 2)
+
+
+def plan(machine, line):
+    return report("mpirun", "--dry-run", "--topology", machine.root, *line.split())
+
+
+@pytest.mark.parametrize(
+    "line, cores",
+    [
+        ("-np 8 --bind-to core --map-by socket:PE=6 --rank-by core", 6),
+        ("--bind-to core --map-by ppr:4:socket:PE=6", 6),
+        ("-n 8 -map-by ppr:2:numa:pe=3,OVERSUBSCRIBE", 3),
+        ("-N 8 --map-by ppr:8:node --bind-to socket", 7),
+        ("-np 8 --bind-to core", 1),
+        ("-np 8 --map-by slot", 7),
+    ],
+)
+def test_each_rank_gets_its_cores_next_to_its_gpu(machine, line, cores):
+    found = plan(machine, line)
+    shares = [ids(each) for each in column(found, "cpus")]
+    assert len(shares) == 8 and len(set().union(*shares)) == 8 * 2 * cores
+    for rank, share in enumerate(shares):
+        assert len(share) == 2 * cores and share <= machine.cpus_where(socket=1 - rank // 4)
+    assert variable(found, "OMP_NUM_THREADS") == [None] * 8
+
+
+def test_bind_to_none(machine):
+    found = plan(machine, "-np 2 -bind-to none -map-by slot")
+    assert [ids(each) for each in column(found, "cpus")] == [machine.cpus] * 2
+
+
+def test_a_gaudi_recipe(tmp_path):
+    own_cores(2)
+    line = (
+        "--allow-run-as-root -np 2 --bind-to core --map-by socket:PE=1 --rank-by core "
+        "--report-bindings --tag-output --merge-stderr-to-stdout --output-filename logs"
+    )
+    result = berth("mpirun", *line.split(), "sh", "-c", WHO[2] + " >&2", cwd=tmp_path)
+    assert [line[-7:] for line in lines(result.stdout)] == ["0 2 0 2", "1 2 1 2"]
+    assert "rank 1 on" in result.stderr and "CPU" in result.stderr
+    assert sorted(log.read_text() for log in (tmp_path / "logs").iterdir()) == [
+        "0 2 0 2\n",
+        "1 2 1 2\n",
+    ]
+
+
+def test_variables_and_the_directory(tmp_path):
+    line = f"-np 1 -mca pml ob1 -x A -x B=2 --mca btl ^openib --prefix /opt/mpi -wdir {tmp_path}"
+    script = 'echo $A $B $OMPI_MCA_pml $OMPI_MCA_btl ${PATH%%:*} $LD_LIBRARY_PATH $PWD "$@"'
+    result = berth("mpirun", *line.split(), "sh", "-c", script, "sh", "--mca", "x", env={"A": 1})
+    assert result.stdout == f"1 2 ob1 ^openib /opt/mpi/bin /opt/mpi/lib {tmp_path} --mca x\n"
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_mpi_programs(allreduce, library):
+    assert_reduced(berth("mpirun", "-np", 3, "--oversubscribe", allreduce[library]).stdout, [3])
+
+
+def test_a_failed_rank_gives_the_status():
+    assert "rank 0" in berth("mpirun", "-np", 1, "sh", "-c", "exit 9", status=9).stderr
+
+
+@pytest.mark.parametrize(
+    "line, name",
+    [
+        ("--map-by node", "node"),
+        ("--map-by ppr:2", "ppr"),
+        ("--map-by ppr:1:l3cache", "l3cache"),
+        ("--map-by socket:SPAN", "span"),
+        ("--map-by socket:PE=0", "--map-by"),
+        ("--map-by socket:PE=2 --bind-to none", "PE=2"),
+        ("--bind-to hwthread", "hwthread"),
+        ("--rank-by node", "--rank-by"),
+        ("--rankfile f", "--rankfile"),
+        ("-use-hwthread-cpus", "-use-hwthread-cpus"),
+        ("--xterm 1", "--xterm"),
+        ("--mca rmaps_base_mapping_policy node", "rmaps_base_mapping_policy"),
+        ("--mca btl", "no command"),
+        ("-np 3 -N 2", "room for 2"),
+        ("-np 1 true : -np 1", "':'"),
+        ("-wdir /nonexistent", "--wdir"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(line, name):
+    assert name in berth("mpirun", *line.split(), "true", status=125).stderr
+
+
+def test_hosts_as_recipes_name_them(ssh, tmp_path):
+    line = "-np 3 -H node1:2 -H node2:1 --mca plm_rsh_args -p3022 -mca plm_rsh_no_tree_spawn 1"
+    expected = ["0 3 0 2", "1 3 1 2", "2 3 0 1"]
+    assert lines(ssh.berth("mpirun", *line.split(), *WHO).stdout) == expected
+    (tmp_path / "hosts").write_text("node1 slots=1\nnode2 slots=1\n")
+    options = ("mpirun", "-np", 3, "--hostfile", tmp_path / "hosts")
+    assert "2 slots" in ssh.berth(*options, *WHO, status=125).stderr
+    assert lines(ssh.berth(*options, "--oversubscribe", *WHO).stdout) == expected
+
+
+def test_ssh_gets_its_arguments(tmp_path):
+    agent = tmp_path / "agent"
+    agent.write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/seen\n')
+    agent.chmod(0o755)
+    mca = ("--mca", "plm_rsh_args", "-p 3022 -i key", "--mca", "plm_rsh_agent", agent)
+    berth("mpirun", *mca, "-H", "node1", "true", status=125)
+    assert (tmp_path / "seen").read_text().startswith("-i key -p 3022 node1 ")
+
+
+def test_ppr_counts_the_sockets_of_the_hosts(ssh):
+    each = 2 * len(report("topo")["sockets"])
+    result = ssh.berth("mpirun", "-H", "node1,node2", "--map-by", "ppr:2:socket", *WHO)
+    assert lines(result.stdout) == sorted(
+        f"{rank} {2 * each} {rank % each} {each}" for rank in range(2 * each)
+    )
+
+
+def test_in_a_slurm_job(open_lab):
+    own_cores(2)
+    job = ("salloc", "-Q", "-N2", "--exclusive")
+    result = open_lab("slurm", 2).run(*job, BERTH, "mpirun", "-npernode", 2, *WHO)
+    assert lines(result.stdout) == ["0 4 0 2", "1 4 1 2", "2 4 0 2", "3 4 1 2"]
