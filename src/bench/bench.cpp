@@ -1,0 +1,88 @@
+#include "bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "bench/dry_run.hpp"
+#include "bench/preflight.hpp"
+#include "bench/progress.hpp"
+#include "bench/report.hpp"
+#include "bench/trial.hpp"
+
+namespace berth::bench {
+namespace {
+
+/// A placeholder that has no value would fail every trial, and should be known before the first.
+void check_scripts(const Benchmark& bench, const Nodes& nodes) {
+  for (std::size_t series = 0; series < bench.series.size(); ++series) {
+    Environment names = nodes.placeholders(series);
+    for (const std::string& name : port_placeholders()) names[name] = "0";
+    const std::string directory = script_of(bench, {series, 0}, names).directory;
+    if (directory.empty() || !bench.spec.before.empty() || is_directory(directory) ||
+        directory.starts_with(bench.folder)) {
+      continue;
+    }
+    throw Error(
+        fmt::format("{}: there is no folder {}.", bench.spec.directory->where, quote(directory)),
+        "It must be on this node too.");
+  }
+}
+
+void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
+  const std::vector<TrialId> pending = pending_trials(bench);
+  const std::size_t total = bench.schedule().size();
+  std::size_t done = total - pending.size();
+  if (done > 0) {
+    log::info(fmt::format("{} has {} of {} already.", printable(bench.folder), done,
+                          counted(total, "result")));
+  }
+  if (pending.empty()) return;
+  const Nodes nodes(bench, runner);
+  check_scripts(bench, nodes);
+  preflight(request, bench, nodes, runner);
+  for (const TrialId id : pending) {
+    const std::string title = fmt::format("[{}/{}] {}", ++done, total, bench.label(id));
+    log::info(fmt::format("{} starts, with seed {}.", title, bench.seed(id.number)));
+    const TrialRecord record = run_trial(bench, id, nodes, runner, title);
+    if (record.failure.empty()) {
+      log::info(fmt::format("{} took {}.", title, duration_text(record.seconds.value_or(0))));
+    } else {
+      log::warning(fmt::format("{} failed: {}\nSee {}; remove it to have the trial run again.",
+                               title, printable(record.failure),
+                               printable(TrialPaths(bench, id).result)));
+    }
+  }
+}
+
+}  // namespace
+
+BenchResult run_benchmark(const BenchRequest& request, const Environment& environment) {
+  Runner runner;
+  Benchmark bench = make_benchmark(request, environment, runner);
+  if (request.dry_run) {
+    continue_results(bench, request.accept_changes);
+    const auto [report, ready] = dry_run(request, bench, runner);
+    return {report, ready ? 0 : exit_status::check_failed};
+  }
+  const Fd lock = open_results(bench, request.accept_changes);
+  runner.share(lock.get());
+  run_pending(request, bench, runner);
+
+  const Outcome outcome = read_outcome(bench);
+  const std::string json = report_json(bench, outcome);
+  const std::string csv = metrics_csv(bench, outcome);
+  write_file(bench.folder + "/report.json", json);
+  write_file(bench.folder + "/report.txt", report_text(bench, outcome, false));
+  write_file(bench.folder + "/metrics.csv", csv);
+  write_file(bench.folder + "/trials.csv", trials_csv(bench, outcome));
+  if (outcome.comparison) write_file(bench.folder + "/compare.svg", comparison_svg(bench, outcome));
+  log::info(fmt::format("the results are in {}{}.", printable(bench.folder),
+                        outcome.comparison ? ", with a plot in compare.svg" : ""));
+  return {request.format == ReportFormat::json  ? json
+          : request.format == ReportFormat::csv ? csv
+                                                : report_text(bench, outcome, request.colour),
+          outcome.failed > 0 || outcome.metric_missing ? exit_status::check_failed : 0};
+}
+
+}  // namespace berth::bench

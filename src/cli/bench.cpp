@@ -1,9 +1,137 @@
+#include "bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "bench/node_side.hpp"
 #include "cli/commands.hpp"
 
 namespace berth::cli {
+namespace {
 
-int bench_command(const Words& /*words*/, const Environment& /*environment*/) {
-  throw Error("not written yet.");
+Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment) {
+  Syntax syntax{
+      .command = "berth bench",
+      .usage = "[options] SPEC.yaml",
+      .about =
+          "Runs a benchmark's trials here, over ssh or in a Slurm job, and reports their metrics. "
+          "The same command resumes a run that was interrupted. An option of berth run replaces "
+          "the spec's, and one with an empty value removes it. It exits 1 if a check or a trial "
+          "fails.",
+      .groups = bench::run_groups,
+      .extra = {export_option(environment)}};
+  using Text = const std::string&;
+  const auto add = [&](const char* name, const char* value, unsigned group, const char* help,
+                       const std::function<void(Text)>& set) {
+    syntax.extra.push_back(
+        {name, {}, value, group, false, help, [set](Job&, Text text) { set(text); }});
+  };
+  add("trials", "N", launch_options, "How many trials to run, of each variant",
+      [&](Text text) { request.trials = parse_number(text, 1, bench::max_trials); });
+  add("compare", "", launch_options, "Run placement variants in turn, and say which is best",
+      [&](Text text) { request.compare = parse_switch(text); });
+  add("clear-caches", "", launch_options, "Drop each node's page cache before every trial",
+      [&](Text text) { request.clear_caches = parse_switch(text); });
+  add("no-doctor", "", launch_options, "Do not run berth doctor first",
+      [&](Text text) { request.doctor = !parse_switch(text); });
+  add("declare", "NAMES", launch_options, "Variables that the program reads, for berth doctor",
+      [&](Text text) { request.declared.push_back(text); });
+  add("accept-changes", "", launch_options, "Add trials to results that have another setup",
+      [&](Text text) { request.accept_changes = parse_switch(text); });
+  add("dry-run", "", launch_options, "Show the plan and every trial's commands, and run none",
+      [&](Text text) { request.dry_run = parse_switch(text); });
+  add("results", "DIR", format_options, "Where the results go (results/NAME)", [&](Text text) {
+    if (text.empty()) throw Error("the path is empty.");
+    request.results = text;
+  });
+  add("metric", "NAME", format_options, "The metric that --compare judges by (the first)",
+      [&](Text text) { request.metric = text; });
+  add("format", "text|json|csv", format_options, "The form of the report", [&](Text text) {
+    request.format = static_cast<bench::ReportFormat>(choose(text, {"text", "json", "csv"}));
+  });
+  // They stay out of the help, and the parser refuses them with the reason.
+  for (const Option& option : all_options()) {
+    if ((option.group & syntax.groups) == 0) continue;
+    const auto own = [&](const Option& each) { return each.name == option.name; };
+    if (const std::string cure = bench::why_not_for_bench(option.name); !cure.empty()) {
+      syntax.refused.push_back({option.name, cure});
+    } else if (option.group != general_options &&
+               std::none_of(syntax.extra.begin(), syntax.extra.end(), own)) {
+      syntax.extra.push_back(option);
+    }
+  }
+  syntax.groups = 0;
+  return syntax;
+}
+
+/// Flags may also follow the spec.
+Arguments flags_around_spec(const Syntax& syntax, const Words& words, std::string& spec) {
+  Arguments arguments = parse_arguments(syntax, words);
+  if (arguments.rest.empty()) return arguments;
+  spec = arguments.rest.front();
+  const Arguments later =
+      parse_arguments(syntax, {arguments.rest.begin() + 1, arguments.rest.end()});
+  if (!later.rest.empty()) {
+    throw Error(fmt::format("berth bench takes one spec, and {} follows {}.",
+                            quote(later.rest.front()), quote(spec)),
+                "The command to run goes in the spec.");
+  }
+  arguments.flags.insert(arguments.flags.end(), later.flags.begin(), later.flags.end());
+  arguments.help = arguments.help || later.help;
+  return arguments;
+}
+
+bool is_for_children(const Option& option) {
+  if (option.name == "dry-run" || option.name == "format") return false;
+  return option.name == "config" ||
+         std::any_of(all_options().begin(), all_options().end(),
+                     [&](const Option& each) { return each.name == option.name; });
+}
+
+}  // namespace
+
+int bench_command(const Words& words, const Environment& environment) {
+  if (words.size() == 2 && words.front() == bench::node_flag) {
+    print(bench::answer_head(words.back()));
+    return 0;
+  }
+  bench::BenchRequest request{.colour = use_colour(environment)};
+  const Syntax syntax = bench_syntax(request, environment);
+  Arguments arguments = flags_around_spec(syntax, words, request.spec);
+  if (arguments.help) return show_help(syntax);
+  if (request.spec.empty()) {
+    throw Error("there is no spec to run.",
+                "For example: berth bench configs/benchmarks/hpcc.yaml");
+  }
+  for (const auto& [option, spelling, value] : arguments.flags) {
+    if (!is_for_children(*option)) continue;
+    // A trial may run in another directory.
+    const bool is_path = !value.empty() && (option->value == "FILE" || option->value == "DIR");
+    request.settings.push_back(
+        {option->name, is_path ? bench::absolute_path(value) : value, option->group});
+  }
+  std::erase_if(arguments.flags, [](const Arguments::Given& given) {
+    return given.value.empty() && is_for_children(*given.option);
+  });
+  const Job job = make_job(arguments, environment);
+  request.exports = job.exports;
+  request.strict = job.strict;
+  // -x takes these two for options.
+  if (!job.master_addr.empty() && !arguments.has("master-addr")) {
+    request.settings.push_back({"master-addr", job.master_addr, rank_options});
+  }
+  if (job.master_port && !arguments.has("master-port")) {
+    request.settings.push_back({"master-port", std::to_string(*job.master_port), rank_options});
+  }
+  if (!request.metric.empty() && !request.compare) {
+    throw Error("--metric chooses what --compare judges by.", "Add --compare, or leave it out.");
+  }
+  if (request.dry_run && request.format == bench::ReportFormat::csv) {
+    throw Error("a dry run has no metrics for --format csv.", "Use text or json.");
+  }
+  const auto [report, status] = bench::run_benchmark(request, environment);
+  print(report);
+  return status;
 }
 
 }  // namespace berth::cli

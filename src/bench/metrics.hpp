@@ -1,0 +1,19 @@
+#pragma once
+
+#include "bench/results.hpp"
+#include "bench/statistics.hpp"
+
+namespace berth::bench {
+
+/// What one trial's log says of one metric.
+struct Reading {
+  std::optional<double> value;
+  std::size_t samples = 0;     ///< After the warm-up.
+  std::size_t unreadable = 0;  ///< Places where it is logged, but not as a finite number.
+};
+
+/// A reading for each of `metrics`. The log is streamed. Throws Error.
+std::vector<Reading> read_metrics(const std::vector<Metric>& metrics, const std::string& log,
+                                  const TrialRecord& record);
+
+}  // namespace berth::bench

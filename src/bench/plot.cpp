@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "bench/report.hpp"
+
+namespace berth::bench {
+namespace {
+
+constexpr double page_width = 900;
+constexpr double page_margin = 20;
+constexpr double axis_left = 190;
+constexpr double axis_right = 660;
+constexpr double row_height = 44;
+constexpr const char* ink = "#1f2933";
+constexpr const char* faint = "#616e7c";
+
+std::string svg_text(double x, double y, std::string_view text, const char* fill = ink,
+                     const char* more = "") {
+  std::string content;
+  for (const char letter : printable(text)) {
+    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+    content += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" fill=\"{}\" {}>{}</text>\n", x, y, fill, more,
+                     content);
+}
+
+std::string svg_line(double x1, double y1, double x2, double y2, const char* stroke, int width) {
+  return fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="{}" stroke-width="{}"/>)"
+                     "\n",
+                     x1, y1, x2, y2, stroke, width);
+}
+
+std::string svg_dot(double x, double y, int radius, const char* fill) {
+  return fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{}\" fill=\"{}\"/>\n", x, y, radius,
+                     fill);
+}
+
+std::string shortened(const std::string& text, std::size_t most) {
+  if (text.size() <= most) return text;
+  while (most > 0 && (text[most] & 0xc0) == 0x80) --most;
+  return text.substr(0, most) + "...";
+}
+
+/// A logarithmic axis around 1, so that half and twice are as far from it.
+struct Axis {
+  double reach = 0.01;
+
+  [[nodiscard]] double x(double ratio) const {
+    return std::lerp(axis_left, axis_right,
+                     std::clamp(std::log(ratio) / reach / 2 + 0.5, 0.0, 1.0));
+  }
+};
+
+Samples round_ratios(const Benchmark& bench, const Outcome& outcome, std::size_t series) {
+  const Rounds base = outcome.series.front().rounds(bench.compared_metric);
+  const Rounds own = outcome.series[series].rounds(bench.compared_metric);
+  Samples ratios;
+  for (std::size_t round = 0; series > 0 && round < own.size(); ++round) {
+    if (own[round] > 0 && base[round] > 0) ratios.push_back(*own[round] / *base[round]);
+  }
+  return ratios;
+}
+
+Axis fit_axis(const Benchmark& bench, const Outcome& outcome) {
+  // An interval from two rounds can be so wide that nothing else would show.
+  constexpr double widest_interval = 10;
+  double reach = Axis().reach;
+  for (std::size_t at = 0; at < bench.series.size(); ++at) {
+    Samples points = round_ratios(bench, outcome, at);
+    if (const auto& ratio = outcome.comparison->ratios[at]) {
+      points.insert(points.end(), {std::max(ratio->low, ratio->value / widest_interval),
+                                   std::min(ratio->high, ratio->value * widest_interval)});
+    }
+    for (const double point : points) reach = std::max(reach, std::abs(std::log(point)));
+  }
+  return {reach * 1.05};
+}
+
+std::string variant_row(const Benchmark& bench, const Outcome& outcome, std::size_t at,
+                        const Axis& axis, double y) {
+  const Series& series = bench.series[at];
+  const bool won = outcome.comparison->winner == at;
+  std::string svg = svg_text(page_margin, y + 4, shortened(series.name, 18), ink,
+                             won ? "font-weight=\"bold\"" : "");
+  for (const double ratio : round_ratios(bench, outcome, at)) {
+    svg += svg_dot(axis.x(ratio), y + 11, 2, faint);
+  }
+  const auto& ratio = outcome.comparison->ratios[at];
+  if (at == 0) svg += svg_dot(axis.x(1), y, 5, ink);
+  if (!ratio)
+    return svg + svg_text(axis_right + 16, y + 4, at == 0 ? "baseline" : "too few trials", faint);
+  const bool better =
+      (ratio->value > 1) == bench.spec.metrics[bench.compared_metric].higher_is_better;
+  const char* colour = ratio->is_noise() ? faint : better ? "#0b69a3" : "#c2410c";
+  const char* word = ratio->is_noise() ? "noise" : better ? "better" : "worse";
+  return svg + svg_line(axis.x(ratio->low), y, axis.x(ratio->high), y, colour, 3) +
+         svg_dot(axis.x(ratio->value), y, 5, colour) +
+         svg_text(axis_right + 16, y - 3, fmt::format("{}, {}", number_text(ratio->value), word),
+                  colour) +
+         svg_text(axis_right + 16, y + 13,
+                  number_text(ratio->low) + " to " + number_text(ratio->high), faint,
+                  "font-size=\"11\"");
+}
+
+}  // namespace
+
+std::string comparison_svg(const Benchmark& bench, const Outcome& outcome) {
+  const Metric& metric = bench.spec.metrics[bench.compared_metric];
+  std::string svg =
+      svg_text(page_margin, 30,
+               fmt::format("{}: {} relative to {} ({} is better)", shortened(bench.spec.name, 22),
+                           shortened(metric.name, 22), shortened(bench.series.front().name, 18),
+                           metric.higher_is_better ? "higher" : "lower"),
+               ink, R"(font-size="16" font-weight="bold")");
+  double top = 54;
+  for (const std::string& line : wrap(verdict(bench, outcome), 115)) {
+    svg += svg_text(page_margin, std::exchange(top, top + 18), line);
+  }
+  const Axis axis = fit_axis(bench, outcome);
+  const double bottom = top + row_height * static_cast<double>(bench.series.size());
+  for (int step = -2; step <= 2; ++step) {
+    const double ratio = std::exp(axis.reach * step / 2);
+    svg +=
+        svg_line(axis.x(ratio), top, axis.x(ratio), bottom, step == 0 ? faint : "#e4e7eb", 1) +
+        svg_text(axis.x(ratio), bottom + 18, number_text(ratio), faint, R"(text-anchor="middle")");
+  }
+  for (std::size_t at = 0; at < bench.series.size(); ++at) {
+    svg +=
+        variant_row(bench, outcome, at, axis, top + row_height * (static_cast<double>(at) + 0.5));
+  }
+  svg += svg_text(page_margin, bottom + 46,
+                  "Bars are 95% confidence intervals, and one that crosses 1 is noise. Small dots "
+                  "are single rounds.",
+                  faint);
+  return fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
+      R"(font-family="sans-serif" font-size="13">)"
+      "\n<rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{2}</svg>\n",
+      page_width, bottom + 62, svg);
+}
+
+}  // namespace berth::bench

@@ -1,0 +1,182 @@
+#include "bench/preflight.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "bench/results.hpp"
+#include "bench/versions.hpp"
+#include "report/cluster.hpp"
+
+namespace berth::bench {
+namespace {
+
+/// Complaints, each with the nodes that it is true of.
+using Complaints = std::map<std::string, Words>;
+
+Words complaint_lines(const Complaints& complaints) {
+  Words lines;
+  for (const auto& [text, hosts] : complaints) {
+    lines.push_back(fmt::format(" on {}: {}", fold_host_names(hosts), text));
+  }
+  return lines;
+}
+
+[[noreturn]] void refuse_to_start(const std::string& why, const std::string& cure) {
+  throw StatusError(exit_status::check_failed, "no trial was started, since " + why, cure);
+}
+
+std::string version_fault(const VersionCheck& check, const std::optional<std::string>& version) {
+  if (check.at_least.empty() && check.below.empty()) return "";
+  if (!version) return fmt::format("the command for {} printed no version", check.name);
+  if (version_before(*version, check.at_least)) {
+    return fmt::format("{} is {}, and must be at least {}", check.name, *version, check.at_least);
+  }
+  if (check.below.empty() || version_before(*version, check.below)) return "";
+  return fmt::format("{} is {}, and must be below {}", check.name, *version, check.below);
+}
+
+Json check_versions(const Benchmark& bench, const Nodes& nodes) {
+  Json list = Json::array();
+  for (std::size_t node = 0; node < nodes.hosts().size(); ++node) {
+    const Json& facts = nodes.facts()[node];
+    list.push_back({{"host", nodes.hosts()[node]}, {"programs", Json::object()}});
+    for (const char* key : {"berth", "kernel", "drivers"})
+      list.back()[key] = facts.value(key, Json());
+  }
+  // The container's prefix may speak of a trial, and there is none yet.
+  Values values = bench.variables.values;
+  overlay(values.names, nodes.placeholders(0));
+  overlay(values.names, {{"trial", "0"},
+                         {"seed", std::to_string(bench.seed(0))},
+                         {"variant", bench.series.front().name},
+                         {"trial_dir", bench.folder},
+                         {"results_dir", bench.folder}});
+  for (const std::string& name : port_placeholders()) values.names[name] = "0";
+  values = trial_variables(bench.spec, {values, {}, bench.variables.fixed}, {}).values;
+
+  Complaints complaints;
+  for (const VersionCheck& check : bench.spec.versions) {
+    if (check.step.in_container) (void)nodes.prepare(bench.folder, 0);
+    const Words command = step_command(bench.spec, check.step, values);
+    Words outputs;
+    try {
+      outputs = nodes.outputs(command, "get the version of " + check.name, true);
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      refuse_to_start(fmt::format("berth {}", error.what()), "Install it on every node.");
+    }
+    std::set<std::string> seen;
+    for (std::size_t node = 0; node < outputs.size(); ++node) {
+      const auto version = find_version(outputs[node]);
+      const std::string text = version.value_or(std::string(trim(outputs[node].substr(0, 200))));
+      list[node]["programs"][check.name] = text;
+      seen.insert(printable(text));
+      const std::string fault = version_fault(check, version);
+      if (!fault.empty()) complaints[fault].push_back(nodes.hosts()[node]);
+    }
+    if (seen.size() > 1) {
+      log::warning(fmt::format("the nodes differ in {}: {}.\nInstall one version on all.",
+                               check.name, join({seen.begin(), seen.end()}, ", ")));
+    }
+  }
+  if (!complaints.empty()) {
+    refuse_to_start(
+        "a version is not what the spec requires:\n" + join(complaint_lines(complaints), "\n"),
+        "Install one that fits, or change 'require' in the spec.");
+  }
+  return {{"schema", results_schema}, {"nodes", list}};
+}
+
+/// A trial would fail, or run with a setting that was not meant. The other findings cost only
+/// speed.
+bool is_fatal(const std::string& code) {
+  const std::set<std::string> fatal{"cannot-launch", "cuda-too-new", "master-port-taken",
+                                    "master-unreachable", "misspelt-variable"};
+  return fatal.contains(code);
+}
+
+void consult_doctor(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
+  constexpr const char* skip = "--no-doctor runs the benchmark without these checks.";
+  // The last variant, unlike the first, is usually one that binds.
+  Call call = berth_call("doctor", bench.series.back().settings, plan_groups | rank_options,
+                         bench.variables);
+  call.arguments.emplace_back("--format=json");
+  if (const auto more = setting_value(bench.series.back().settings, "srun-args")) {
+    call.arguments.push_back("--srun-args=" + *more);
+  }
+  const Spec& spec = bench.spec;
+  Words declared = request.declared;
+  declared.insert(declared.end(), spec.declared.begin(), spec.declared.end());
+  // Not the names under 'env': a slip in one of those is what the doctor is there to find.
+  for (const auto* list : {&spec.required_variables, &spec.defaults}) {
+    for (const Variable& variable : *list) declared.push_back(variable.name);
+  }
+  if (!declared.empty()) call.arguments.push_back("--declare=" + join(declared, ","));
+  const Captured result = runner.capture(call);
+  const Json report = Json::parse(result.out, nullptr, false);
+  if (result.status > exit_status::check_failed || !report.is_object()) {
+    refuse_to_start("berth doctor could not finish: " + result.complaint(), skip);
+  }
+  keep_file(bench.folder + "/doctor", ".json", result.out);
+  std::size_t stoppers = 0;
+  for (const Json& finding : report.value("warnings", Json::array())) {
+    const bool stops = request.strict || is_fatal(finding.value("code", ""));
+    stoppers += stops ? 1 : 0;
+    log::write(stops ? log::Level::error : log::Level::warning, finding.value("message", ""));
+  }
+  if (stoppers > 0)
+    refuse_to_start(fmt::format("berth doctor found {}.", counted(stoppers, "problem")), skip);
+}
+
+void record_machines(const Benchmark& bench, const Nodes& nodes, const Json& versions) {
+  const auto warn_of = [](const std::optional<std::string>& path, const char* what) {
+    if (!path) return;
+    log::warning(
+        fmt::format("{} since the earlier trials: see {}.\nIf that matters, start again "
+                    "with another --results.",
+                    what, printable(*path)));
+  };
+  warn_of(keep_file(bench.folder + "/versions", ".json", json_text(versions)),
+          "the nodes or their versions have changed");
+  for (std::size_t series = 0; series < bench.series.size(); ++series) {
+    warn_of(
+        keep_file(bench.series[series].folder + "/plan", ".json", json_text(nodes.plan(series))),
+        "the plan has changed");
+  }
+  const Words saved = nodes.outputs(node_berth({"topo", "--quiet", "--save", "/dev/stdout"}),
+                                    "save the nodes' topologies");
+  for (std::size_t node = 0; node < saved.size(); ++node) {
+    keep_file(bench.folder + "/topology/" + nodes.hosts()[node], ".xml", saved[node]);
+  }
+}
+
+}  // namespace
+
+Words path_problems(const Nodes& nodes) {
+  Complaints complaints;
+  for (std::size_t node = 0; node < nodes.hosts().size(); ++node) {
+    for (const std::string& fault : nodes.facts()[node].value("faults", Words())) {
+      complaints[fault].push_back(nodes.hosts()[node]);
+    }
+  }
+  return complaint_lines(complaints);
+}
+
+void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes,
+               Runner& runner) {
+  if (const Words problems = path_problems(nodes); !problems.empty()) {
+    refuse_to_start("the spec requires paths that are not ready:\n" + join(problems, "\n"),
+                    "Put the data there, or correct the path.");
+  }
+  const Json versions = check_versions(bench, nodes);
+  if (request.doctor) consult_doctor(request, bench, runner);
+  record_setup(bench);
+  record_machines(bench, nodes, versions);
+}
+
+}  // namespace berth::bench

@@ -1,0 +1,239 @@
+#include "bench/trial.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "bench/progress.hpp"
+#include "score/run_log.hpp"
+
+namespace berth::bench {
+namespace {
+
+/// As `date +'%Y-%m-%d %r'` gives it to MLPerf's scripts.
+std::string result_date(double when) {
+  const auto seconds = static_cast<std::time_t>(when);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  std::array<char, 40> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%d %I:%M:%S %p", &local);
+  return text.data();
+}
+
+class Trial {
+ public:
+  Trial(const Benchmark& bench, TrialId id, const Nodes& nodes, Runner& runner, std::string title)
+      : bench_(bench),
+        spec_(bench.spec),
+        id_(id),
+        nodes_(nodes),
+        runner_(runner),
+        title_(std::move(title)),
+        paths_(bench, id) {}
+
+  TrialRecord run() {
+    begin_trial(paths_);
+    log_ = Fd(open(paths_.log.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+    record_ = {.seed = bench_.seed(id_.number), .started = wall_time()};
+    say(fmt::format("Beginning trial {} of {}", id_.number + 1, bench_.trials));
+
+    try {
+      prepare();
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+    for (const Words& step : script_.before) {
+      if (record_.failure.empty()) fail(run_step(step, "before"));
+    }
+    if (record_.failure.empty()) {
+      if (bench_.clear_caches) clear_caches();
+      log_cache_clear();
+      run_command();
+    }
+    // The measurement is over, so neither a signal nor a failure in what follows may lose it.
+    std::exception_ptr interruption;
+    try {
+      for (const Words& step : script_.after) {
+        const std::string failure = run_step(step, "after");
+        if (!failure.empty()) log::warning(fmt::format("in {}, {}", bench_.label(id_), failure));
+      }
+    } catch (const Interrupted&) {
+      interruption = std::current_exception();
+    }
+    finish();
+    if (interruption) std::rethrow_exception(interruption);
+    return record_;
+  }
+
+ private:
+  void append(std::string_view bytes) const {
+    if (log_ && write_all(log_.get(), bytes)) return;
+    throw Error(fmt::format("cannot write {}: {}.", quote(paths_.log), errno_text()),
+                "Make room there, and the same command goes on from this trial.");
+  }
+
+  /// Adds a line of its own, even if the program left one unfinished.
+  void say(const std::string& line) const {
+    char last = '\n';
+    const off_t size = log_ ? lseek(log_.get(), 0, SEEK_END) : 0;
+    const bool open_line = size > 0 && pread(log_.get(), &last, 1, size - 1) == 1 && last != '\n';
+    append((open_line ? "\n" : "") + line + "\n");
+  }
+
+  void fail(const std::string& why) {
+    if (record_.failure.empty()) record_.failure = why;
+  }
+
+  void prepare() {
+    std::size_t count = 0;
+    for (std::size_t at = 0; at < port_placeholders().size(); ++at) {
+      if (spec_.uses(port_placeholders()[at])) count = at + 1;
+    }
+    const bool needs_folder = spec_.uses("trial_dir") || spec_.uses("results_dir");
+    ports_ = nodes_.prepare(needs_folder ? paths_.folder : "", count);
+    Environment names = nodes_.placeholders(id_.series);
+    for (std::size_t at = 0; at < count; ++at) {
+      names[port_placeholders()[at]] = std::to_string(ports_[at].port);
+    }
+    script_ = script_of(bench_, id_, names);
+  }
+
+  int run_logged(const Call& call) {
+    const Progress progress(title_, paths_.log, lookup(bench_.inherited, "TERM") != "dumb");
+    return runner_.run(call, log_.get(), log_.get(), [&] { progress.show(); });
+  }
+
+  /// Gives what went wrong, if anything.
+  std::string run_step(const Words& command, const char* when) {
+    const int status = run_logged(nodes_.on_each(command, script_.variables));
+    if (status == 0) return "";
+    return fmt::format("the '{}' step {} ended with status {}.", when, quote(join(command, " ")),
+                       status);
+  }
+
+  void clear_caches() {
+    const Captured result =
+        runner_.capture(nodes_.on_each(node_berth({"drop-caches"}), bench_.variables));
+    record_.cache_clear = result.status == 0;
+    if (result.status != 0) {
+      log::warning(
+          fmt::format("the page caches were not dropped, so {} logs cache_clear as false: {}\n"
+                      "Run as root or with berthd, or give --clear-caches=off.",
+                      bench_.label(id_), cut(result.complaint(), '\n').first));
+    }
+  }
+
+  void log_cache_clear() const {
+    say(fmt::format(R"(:::MLLOG {{"namespace": "", "time_ms": {}, "event_type": "POINT_IN_TIME", )"
+                    R"("key": "cache_clear", "value": {}, )"
+                    R"("metadata": {{"file": "berth", "lineno": 0}}}})",
+                    std::llround(wall_time() * 1000), record_.cache_clear.value_or(false)));
+  }
+
+  void run_command() {
+    const std::string summary_path = paths_.folder + "/summary.json";
+    Call call =
+        berth_call("run", bench_.series[id_.series].settings, run_groups, script_.variables);
+    call.arguments.insert(call.arguments.end(),
+                          {"--max-restarts=0", "--summary", summary_path, "--"});
+    call.arguments.insert(call.arguments.end(), script_.command.begin(), script_.command.end());
+    call.directory = script_.directory;
+    record_.started = wall_time();
+    const Instant began = Clock::now();
+    const int status = run_logged(call);
+    record_.seconds = std::chrono::duration<double>(Clock::now() - began).count();
+    record_.status = status;
+    if (status == 0) return;
+
+    Json summary = Json::parse(try_read(summary_path).value_or(""), nullptr, false);
+    if (!summary.is_object()) summary = Json::object();
+    // Slurm, for one, may signal the launcher before it signals this process.
+    if (summary.value("ending", "") == "signal")
+      throw Interrupted(status - exit_status::of_signal(0));
+    const std::string message = summary.value("message", "");
+    fail(message.empty() ? fmt::format("the launch ended with status {}.", status)
+                         : std::string(cut(message, '\n').first));
+  }
+
+  void collect(const std::string& name) {
+    const Fd file(open((paths_.folder + "/" + name).c_str(), O_RDONLY | O_CLOEXEC));
+    std::vector<char> buffer(mebibyte);
+    ssize_t count = -1;
+    if (file) say("berth: the contents of " + printable(name) + " follow.");
+    while (file && (count = read(file.get(), buffer.data(), buffer.size())) > 0) {
+      append({buffer.data(), static_cast<std::size_t>(count)});
+    }
+    if (count < 0) fail(fmt::format("{} cannot be collected: {}.", quote(name), errno_text()));
+  }
+
+  void finish() {
+    for (const std::string& name : spec_.collect) collect(name);
+    bool succeeded = !spec_.success;
+    bool has_result = false;
+    for_each_line(paths_.log, [&](const std::string& line) {
+      succeeded = succeeded || spec_.success->find(line);
+      has_result = has_result || line.starts_with("RESULT,");
+    });
+    if (!succeeded) fail(fmt::format("no line matches {}.", quote(spec_.success->text())));
+    if (spec_.score && record_.failure.empty()) {
+      const mlperf::Run run = mlperf::read_run(paths_.log);
+      if (run.failed())
+        fail(fmt::format("its MLPerf log is not that of a finished run: {}.", run.failure));
+    }
+    // MLPerf's scripts, too, write the line only after a run that ended well.
+    if (!record_.failure.empty()) {
+      say("berth: this trial failed: " + printable(record_.failure));
+    } else if (!has_result) {
+      say(fmt::format("RESULT,{},{},{},{},{}", spec_.name, record_.seed,
+                      std::llround(record_.seconds.value_or(0)), spec_.organization,
+                      result_date(record_.started)));
+    }
+    fsync(log_.get());
+    commit_trial(paths_, record_);
+  }
+
+  const Benchmark& bench_;
+  const Spec& spec_;
+  TrialId id_;
+  const Nodes& nodes_;
+  Runner& runner_;
+  std::string title_;
+  TrialPaths paths_;
+  Fd log_;
+  std::vector<PortClaim> ports_;
+  TrialScript script_;
+  TrialRecord record_;
+};
+
+}  // namespace
+
+TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names) {
+  const Spec& spec = bench.spec;
+  overlay(names, {{"trial", std::to_string(trial.number)},
+                  {"seed", std::to_string(bench.seed(trial.number))},
+                  {"variant", bench.series[trial.series].name},
+                  {"trial_dir", TrialPaths(bench, trial).folder},
+                  {"results_dir", bench.folder}});
+  TrialScript script{.variables = trial_variables(spec, bench.variables, names)};
+  const Values& values = script.variables.values;
+  if (spec.directory) script.directory = absolute_path(fill(*spec.directory, values));
+  for (const Step& step : spec.before) script.before.push_back(step_command(spec, step, values));
+  script.command = step_command(spec, {spec.command, true}, values);
+  for (const Step& step : spec.after) script.after.push_back(step_command(spec, step, values));
+  return script;
+}
+
+TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes, Runner& runner,
+                      const std::string& title) {
+  return Trial(bench, trial, nodes, runner, title).run();
+}
+
+}  // namespace berth::bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "bench/nodes.hpp"
+#include "bench/results.hpp"
+
+namespace berth::bench {
+
+/// All that one trial runs, with every placeholder filled.
+struct TrialScript {
+  Variables variables;
+  std::string directory;  ///< Empty for berth's own.
+  std::vector<Words> before;
+  Words command;
+  std::vector<Words> after;
+};
+
+/// `names` are the placeholders of the nodes and the ports. Throws Error.
+TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names);
+
+/// Runs a trial and makes its result, whether it succeeds or fails. Throws Interrupted, or an Error
+/// if no result can be written.
+TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes, Runner& runner,
+                      const std::string& title);
+
+}  // namespace berth::bench
