@@ -73,7 +73,7 @@ class RunReader {
  private:
   void add_start(const Event& event) {
     if (starts_++ == 0) first_start_ = start_ = event.time;
-    const bool after_stop = stop_ && starts_ > 1 && event.time >= *stop_;
+    const bool after_stop = stop_ && starts_ > 1;
     if (after_stop || std::abs(event.time - first_start_) > start_spread) {
       if (second_run_ == 0) second_run_ = event.line;
     } else if (!stop_) {

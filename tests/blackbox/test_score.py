@@ -136,7 +136,7 @@ def test_one_number_in_several_spellings_agrees(tmp_path):
     assert report("score", tmp_path)["warnings"] == []
 
 
-@pytest.mark.parametrize("first, later", [(0.1, 10), (None, 900)])
+@pytest.mark.parametrize("first, later", [(0.1, 10), (1, 0), (None, 900)])
 def test_two_runs_in_one_file_are_not_averaged(tmp_path, first, later):
     score = report("score", save(tmp_path, 1, 2, 3, 4, log(first) + log(2, start=START + later)))
     assert (score["minutes"], codes(score["warnings"])) == (3, ["several-runs"])
