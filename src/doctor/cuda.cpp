@@ -27,7 +27,8 @@ constexpr std::array<Release, 26> releases{
 int branch_for(CudaVersion version) {
   int branch = 0;
   for (const Release& release : releases) {
-    if (release.version <= version) branch = release.branch;
+    if (version < release.version) break;
+    branch = release.branch;
   }
   return branch;
 }

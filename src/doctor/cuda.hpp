@@ -1,8 +1,8 @@
 #pragma once
 
-#include <compare>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/environment.hpp"
 #include "base/finding.hpp"
@@ -14,7 +14,9 @@ struct CudaVersion {
   int update = 0;
 
   [[nodiscard]] std::string str() const;
-  auto operator<=>(const CudaVersion&) const = default;
+  bool operator<(const CudaVersion& other) const {
+    return std::pair(release, update) < std::pair(other.release, other.update);
+  }
 };
 
 /// The CUDA runtime that a job would load.

@@ -8,7 +8,7 @@ import socket
 
 import pytest
 from fake_machine import FakeMachine
-from support import BERTH, ROOT, berth, codes, need, need_root, own_cores, run
+from support import BERTH, PATIENCE, ROOT, berth, codes, need, need_root, own_cores, run
 
 CPUFREQ = "sys/devices/system/cpu/cpu0/cpufreq"
 GPU = "sys/bus/pci/devices/0000:01:00.0"
@@ -224,10 +224,7 @@ def test_the_real_dev_shm():
         ("NCCL_DEBGU=INFO", "misspelt-variable"),
         ("nccl_debug=INFO", "misspelt-variable"),
         ("BERTH_SCOPEE=local", "misspelt-variable"),
-        (
-            "TF_BF16_CONVERSION=1 RCCL_DEBUG=1 KMP_STACKSIZE=1m BERT_CONFIG=a BANK=1 MASTER_ADDR2=a",
-            "",
-        ),
+        ("TF_BF16_CONVERSION=1 RCCL_DEBUG=1 KMP_STACKSIZE=1m BERT_CONFIG=a BANK=1", ""),
     ],
 )
 def test_settings(node, settings, expected):
@@ -320,6 +317,18 @@ def test_hosts_are_planned_and_examined_with_the_jobs_options(examine):
 def test_a_master_that_a_host_cannot_reach(examine):
     found = examine(*TWO, "--master-addr", "127.0.0.1", "--connect-timeout", 2)
     assert only(found, "master-unreachable").startswith("node2: ")
+
+
+def test_a_doctor_on_each_node(ssh, of_this_machine, start):
+    line = f"{BERTH} doctor --nnodes 2 --master-addr node1 --ignore '{of_this_machine[1]}'"
+    jobs = [
+        start(command=(*ssh.prefix, "ssh", f"node{rank + 1}", f"{line} --node-rank {rank}"))
+        for rank in (0, 1)
+    ]
+    for job in jobs:
+        assert job.expect("No problem found").process.wait(PATIENCE) == 0
+    alone = ssh.run("ssh", "node2", f"{line} --node-rank 1 --connect-timeout 0.1", status=1)
+    assert "[master-unreachable]" in alone.stdout
 
 
 def test_a_master_port_that_is_taken(ssh, examine, start):

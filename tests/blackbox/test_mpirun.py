@@ -139,5 +139,8 @@ def test_ppr_counts_the_sockets_of_the_hosts(ssh):
 def test_in_a_slurm_job(open_lab):
     own_cores(2)
     job = ("salloc", "-Q", "-N2", "--exclusive")
-    result = open_lab("slurm", 2).run(*job, BERTH, "mpirun", "-npernode", 2, *WHO)
+    slurm = open_lab("slurm", 2)
+    result = slurm.run(*job, BERTH, "mpirun", "-npernode", 2, *WHO)
     assert lines(result.stdout) == ["0 4 0 2", "1 4 1 2", "2 4 0 2", "3 4 1 2"]
+    result = slurm.run(*job, BERTH, "mpirun", "-np", 2, "--map-by", "ppr:2:socket", *WHO)
+    assert lines(result.stdout) == ["0 2 0 2", "1 2 1 2"]
