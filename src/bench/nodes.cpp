@@ -27,6 +27,18 @@ Words hosts_in(const Json& plan) {
   return hosts;
 }
 
+/// How much of the list of hosts it takes to reach all of `used`. Some may have no slots.
+std::size_t hosts_listed(const Settings& settings, const Words& used) {
+  Job job;
+  for (const Setting& each : settings) {
+    if (each.group == host_options) option_named(each.name).set(job, each.value);
+  }
+  for (std::size_t at = 0; at < job.remote.hosts.size(); ++at) {
+    if (job.remote.hosts[at].name == used.back()) return at + 1;
+  }
+  return used.size();
+}
+
 }  // namespace
 
 Words node_berth(const Words& arguments) {
@@ -71,6 +83,7 @@ Nodes::Nodes(const Benchmark& bench, Runner& runner) : bench_(bench), runner_(ru
     }
     hosts_ = hosts;
   }
+  listed_ = hosts_listed(bench.series.front().settings, hosts_);
   Json question{{"paths", Json::array()}, {"peers", Json::array()}};
   for (const Template& path : bench.spec.required_paths) {
     question["paths"].push_back(absolute_path(fill(path, bench.variables.values)));
@@ -86,11 +99,12 @@ Environment Nodes::placeholders(std::size_t series) const {
     const std::string found = hosts_.size() > 1 ? facts_[node].value("address", "") : "127.0.0.1";
     addresses.push_back(is_literal_address(hosts_[node]) || found.empty() ? hosts_[node] : found);
   }
+  const auto master = setting_value(bench_.series[series].settings, "master-addr");
   const Json& ranks = plans_[series]["ranks"];
   Environment names{{"nodes", std::to_string(hosts_.size())},
                     {"hosts", join(hosts_, ",")},
                     {"addresses", join(addresses, ",")},
-                    {"master_addr", addresses.front()},
+                    {"master_addr", master ? parse_endpoint(*master).address : addresses.front()},
                     {"ranks", std::to_string(ranks.size())}};
 
   std::map<std::string, std::pair<std::size_t, std::set<std::string>>> by_host;
@@ -113,11 +127,8 @@ Environment Nodes::placeholders(std::size_t series) const {
 Call Nodes::on_each(const Words& command, const Variables& variables) const {
   Settings settings = bench_.series.front().settings;
   // A count for the whole job may leave the last nodes unused.
-  if (setting_value(settings, "ranks") &&
-      std::none_of(settings.begin(), settings.end(), [](const Setting& each) {
-        return each.name == "hosts" && each.value.find(":0") != std::string::npos;
-      })) {
-    settings = overridden(settings, {{"nnodes", std::to_string(hosts_.size()), host_options}});
+  if (setting_value(settings, "ranks")) {
+    settings = overridden(settings, {{"nnodes", std::to_string(listed_), host_options}});
   }
   std::erase_if(settings, [](const Setting& each) { return each.name == "stall-timeout"; });
   Call call =

@@ -32,6 +32,7 @@ class Nodes {
   const Benchmark& bench_;
   Runner& runner_;
   Words hosts_;
+  std::size_t listed_ = 0;
   std::vector<Json> plans_;
   std::vector<Json> facts_;
 };

@@ -32,7 +32,7 @@ Words complaint_lines(const Complaints& complaints) {
 std::string version_fault(const VersionCheck& check, const std::optional<std::string>& version) {
   if (check.at_least.empty() && check.below.empty()) return "";
   if (!version) return fmt::format("the command for {} printed no version", check.name);
-  if (version_before(*version, check.at_least)) {
+  if (!check.at_least.empty() && version_before(*version, check.at_least)) {
     return fmt::format("{} is {}, and must be at least {}", check.name, *version, check.at_least);
   }
   if (check.below.empty() || version_before(*version, check.below)) return "";

@@ -228,8 +228,9 @@ def test_a_trial_needs_its_collected_files_and_its_line_of_success(bench):
 
 def test_cache_clear_says_what_happened(bench):
     """This is the one test that drops the machine's caches."""
-    can = os.access("/proc/sys/vm/drop_caches", os.W_OK) and "drop-caches" in berth("help").stdout
-    result = bench.write(command=["true"], clear_caches=True)()
+    can = berth("help", "drop-caches", status=None).returncode == 0
+    can = can and os.access("/proc/sys/vm/drop_caches", os.W_OK)
+    result = bench.write(command=["true"], clear_caches=True)(env={"BERTH_SOCKET": bench.folder / "none"})
     assert cache_clears(bench.log()) == [can]
     assert ("were not dropped" in result.stderr) != can
 

@@ -95,7 +95,7 @@ def assert_identities(ranks, nodes, each, ompi=False):
     names = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"]
     expected = [[rank, nodes * each, rank % each, each] for rank in range(nodes * each)]
     assert [[int(rank.env[name]) for name in names] for rank in ranks] == expected
-    assert len({rank.host for rank in ranks}) == nodes
+    assert [int(rank.env["NODE_RANK"]) for rank in ranks] == [row[0] // each for row in expected]
     assert (
         len({(rank.line, rank.env["MASTER_ADDR"], rank.env["MASTER_PORT"]) for rank in ranks}) == 1
     )
@@ -166,14 +166,15 @@ def test_steps_and_checks_reach_the_nodes_in_use_without_berth_on_them(ssh, tmp_
     spec = {
         "require": {"paths": ["/proc/sys/net/ipv4/conf/{env.NIC}"]},
         "before": [["sh", "-c", "hostname >>steps"]],
-        "command": ["echo", "{hosts} {addresses} {master_addr}"],
+        "command": ["echo", "{hosts} of {nodes}"],
     }
     (tmp_path / "a.yaml").write_text(json.dumps(spec))
-    command = ("bench", "a.yaml", "--no-doctor", "--send-self", "-H", "node2:2,node1:2", "-n")
+    command = ("bench", "a.yaml", "--no-doctor", "-H", "head:0,node2:2,node1:2", "-n")
     error = ssh.berth(*command, 3, cwd=tmp_path, env={"NIC": "none"}, status=1).stderr
     assert "on node[2,1]: /proc/sys/net/ipv4/conf/none does not exist" in error
-    ssh.berth(*command, 2, cwd=tmp_path, env={"NIC": "lo"})
+    ssh.berth(*command, 2, "--send-self", cwd=tmp_path, env={"NIC": "lo"})
     assert (tmp_path / "steps").read_text() == "node2\n"
+    assert "node2 of 1" in (tmp_path / "results" / "a" / "result_0.txt").read_text()
 
 
 def nvidia(site, slurm, name, config):
@@ -248,6 +249,7 @@ def test_oneflow_bert(site, ssh):
     )
     ranks = site.run("oneflow-bert", "--hosts", "node1,node2", lab=ssh)
     assert_identities(ranks, 2, 1)
+    assert [rank.host for rank in ranks] == ["node1", "node2"]
     port = ranks[0].arguments[4].removeprefix("--ctrl_port=")
     gpus = len(report("plan", "-n", 1)["ranks"][0]["gpus"])
     assert 1024 < int(port) != int(ranks[0].env["MASTER_PORT"])
@@ -313,11 +315,12 @@ def test_tensorflow_ssd(site, gpus):
     assert ",throughput,images/s,1,512.5," in (site.folder / "out" / "metrics.csv").read_text()
 
 
-def gaudi2(site, ssh, name):
-    """Runs a spec from a file of addresses, and checks how ssh was called."""
+def gaudi2(site, name, lab=None):
+    """Runs a spec from a file of addresses. Without a lab, both servers are this machine."""
     site.env["HOSTS_FILE"] = site.file("hosts", "# servers\n" + "\n".join(ADDRESSES))
-    site.file("bin/ssh", '#!/bin/sh\necho "$*" >>"$SEEN.ssh"\nexec /usr/bin/ssh "$@"\n')
-    ranks = site.run(f"gaudi2-{name}", lab=ssh)
+    connect = '/usr/bin/ssh "$@"' if lab else 'sh -c "$5"'
+    site.file("bin/ssh", f'#!/bin/sh\necho "$*" >>"$SEEN.ssh"\nexec {connect}\n')
+    ranks = site.run(f"gaudi2-{name}", lab=lab)
     calls = (site.folder / "seen.ssh").read_text().splitlines()
     assert {call.split(" exec")[0] for call in calls} == {f"-T -p 3022 {at}" for at in ADDRESSES}
     assert ranks[-1].env["MASTER_ADDR"] == ADDRESSES[0]
@@ -329,9 +332,9 @@ def provide_bert(site):
     return site.provide("CODE_DIR", "run_pretraining.py"), site.provide("DATA_ROOT", *parts)
 
 
-def test_gaudi2_bert(site, ssh):
+def test_gaudi2_bert(site):
     code, data = provide_bert(site)
-    ranks = gaudi2(site, ssh, "bert")
+    ranks = gaudi2(site, "bert")
     assert_identities(ranks, 2, 8, ompi=True)
     assert (
         ranks[15].arguments
@@ -365,7 +368,7 @@ def test_gaudi2_bert_has_other_settings_for_one_server_and_none_for_three(site):
 
 def test_gaudi2_resnet(site, ssh):
     code, data = site.provide("CODE_DIR", "train.py"), site.provide("DATA_DIR", "train/0", "val/0")
-    ranks = gaudi2(site, ssh, "resnet")
+    ranks = gaudi2(site, "resnet", ssh)
     assert_identities(ranks, 2, 8, ompi=True)
     assert (
         ranks[8].arguments
@@ -386,10 +389,10 @@ def provide_gpt3(site):
     return site.provide("DATA_DIR", "vocab.json"), site.provide("UNIVERSAL_CKPT_PATH", "zero")
 
 
-def test_gaudi2_gpt3(site, ssh):
+def test_gaudi2_gpt3(site):
     data, checkpoint = provide_gpt3(site)
     site.env |= {"PP": 2, "GLOBAL_BATCH": 2048, "GPT3_OPTIONS": "--one --two"}
-    ranks = gaudi2(site, ssh, "gpt3")
+    ranks = gaudi2(site, "gpt3")
     assert_identities(ranks, 2, 8)
     rank = ranks[9]
     flags = ("--pipeline-model-parallel-size", "--global-batch-size", "--split", "--load")
@@ -412,7 +415,7 @@ def test_gaudi2_gpt3_plans_48_servers(site):
     assert len(dry["trials"]) == 3
 
 
-def test_gaudi2_stable_diffusion(site, ssh):
+def test_gaudi2_stable_diffusion(site):
     code = site.provide("CODE_DIR", "main.py", "configs/train_08x08x08.yaml")
     for name in ("BASE_CKPT", "WARMUP_FILE", "ANNOTATION_FILE", "FID_GT_PATH"):
         site.env[name] = site.file(name.lower())
@@ -420,7 +423,7 @@ def test_gaudi2_stable_diffusion(site, ssh):
     saved = f"{site.trial}/now_trial/checkpoints"
     steps = [f"{saved}/epoch=000000-step=00000{number}000.ckpt" for number in range(1, 6)]
     site.file("bin/python3", f"{PYTHON_STAND_IN}mkdir -p {saved}; touch {' '.join(steps)}\n")
-    calls = gaudi2(site, ssh, "stable-diffusion")
+    calls = gaudi2(site, "stable-diffusion")
     trainings = [call for call in calls if call.value("-m") == "train"]
     assert_identities(trainings, 2, 8)
     assert (
