@@ -230,7 +230,9 @@ def test_cache_clear_says_what_happened(bench):
     """This is the one test that drops the machine's caches."""
     can = berth("help", "drop-caches", status=None).returncode == 0
     can = can and os.access("/proc/sys/vm/drop_caches", os.W_OK)
-    result = bench.write(command=["true"], clear_caches=True)(env={"BERTH_SOCKET": bench.folder / "none"})
+    result = bench.write(command=["true"], clear_caches=True)(
+        env={"BERTH_SOCKET": bench.folder / "none"}
+    )
     assert cache_clears(bench.log()) == [can]
     assert ("were not dropped" in result.stderr) != can
 

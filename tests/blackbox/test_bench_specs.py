@@ -197,8 +197,8 @@ def test_nvidia_gnmt(site, slurm):
         == (
             f"-u train.py --save gnmt_wmt16 --seed {seed} --dataset-dir /data --preproc-data-dir "
             "/preproc_data/75 --target-bleu 24.0 --epochs 8 --math fp16 --max-length-train 75 "
-            "--print-freq 10 --train-batch-size 128 --test-batch-size 128 --optimizer FusedAdam --lr "
-            "3e-3 --warmup-steps 200 --remain-steps 10336 --decay-interval 1296 --one --two 2"
+            "--print-freq 10 --train-batch-size 128 --test-batch-size 128 --optimizer FusedAdam "
+            "--lr 3e-3 --warmup-steps 200 --remain-steps 10336 --decay-interval 1296 --one --two 2"
         ).split()
     )
     assert rank.env["CONTAINER"] == (
@@ -236,8 +236,9 @@ def test_nvidia_maskrcnn(site, slurm):
         rank.arguments
         == (
             "-u tools/train_mlperf.py --config-file configs/e2e_mask_rcnn_R_50_FPN_1x.yaml DTYPE "
-            "float16 PATHS_CATALOG maskrcnn_benchmark/config/paths_catalog_dbcluster.py MODEL.WEIGHT "
-            "/coco/models/R-50.pkl DISABLE_REDUCED_LOGGING True OUTPUT_DIR /results SOLVER.STEPS (12,16)"
+            "float16 PATHS_CATALOG maskrcnn_benchmark/config/paths_catalog_dbcluster.py "
+            "MODEL.WEIGHT /coco/models/R-50.pkl DISABLE_REDUCED_LOGGING True OUTPUT_DIR /results "
+            "SOLVER.STEPS (12,16)"
         ).split()
     )
     assert f"|--bind|{data}/coco2017:/coco|" in rank.env["CONTAINER"]
@@ -262,9 +263,9 @@ def test_oneflow_bert(site, ssh):
             "--seq_length=128 --max_predictions_per_seq=20 --max_position_embeddings=512 "
             "--num_hidden_layers=12 --num_attention_heads=12 --hidden_size_per_head=64 "
             "--type_vocab_size=2 --vocab_size=30522 --attention_probs_dropout_prob=0.1 "
-            f"--hidden_dropout_prob=0.1 --data_dir={data} --data_part_num=32 --log_dir={site.trial}/log "
-            f"--model_save_dir={site.trial}/snapshots --model_save_every_n_iter=10000 "
-            "--save_last_snapshot=False"
+            f"--hidden_dropout_prob=0.1 --data_dir={data} --data_part_num=32 "
+            f"--log_dir={site.trial}/log --model_save_dir={site.trial}/snapshots "
+            "--model_save_every_n_iter=10000 --save_last_snapshot=False"
         ).split()
     )
 
@@ -344,10 +345,10 @@ def test_gaudi2_bert(site):
             f"{data}/packed_data_500_pt --enable_packed_data_mode true --init_checkpoint "
             f"{data}/phase1/model.ckpt-28252.pt --eval_dir {data}/hdf5/eval_varlength/ --output_dir "
             f"{site.trial}/checkpoints --checkpoint_filter model --json-summary "
-            f"{site.trial}/dllogger.json --tensorboard_dir {site.trial}/tensorboard --max_seq_length "
-            "512 --max_predictions_per_seq 76 --warmup_proportion 0 --log_freq 20 --train_batch_size "
-            "192 --gradient_accumulation_steps 8 --max_steps 1140 --learning_rate 0.002 "
-            "--lamb_weight_decay 0.01 --lamb_beta_1 0.71 --lamb_beta_2 0.998 "
+            f"{site.trial}/dllogger.json --tensorboard_dir {site.trial}/tensorboard "
+            "--max_seq_length 512 --max_predictions_per_seq 76 --warmup_proportion 0 --log_freq 20 "
+            "--train_batch_size 192 --gradient_accumulation_steps 8 --max_steps 1140 "
+            "--learning_rate 0.002 --lamb_weight_decay 0.01 --lamb_beta_1 0.71 --lamb_beta_2 0.998 "
             "--num_steps_per_checkpoint 57 --eval_batch_size 125 --num_eval_examples 10000 "
             "--num_eval_workers 16 --samples_between_eval 175104 --distribution_strategy "
             "gradientbuffer --allreduce_dtype fp32"
@@ -377,8 +378,8 @@ def test_gaudi2_resnet(site, ssh):
             f"--data-path {data} --dl-worker-type HABANA --workers 8 --dl-time-exclude False "
             f"--output-dir {site.trial} --log-dir {site.trial} --print-freq 1000 --batch-size 256 "
             "--epochs 35 --lars_decay_epochs 36 --warmup_epochs 3 --base_learning_rate 9 "
-            "--end_learning_rate 0.0001 --weight-decay 0.00005 --momentum 0.9 --label-smoothing 0.1 "
-            "--target_accuracy 0.759 --eval_offset_epochs 3 --epochs_between_evals 4"
+            "--end_learning_rate 0.0001 --weight-decay 0.00005 --momentum 0.9 --label-smoothing "
+            "0.1 --target_accuracy 0.759 --eval_offset_epochs 3 --epochs_between_evals 4"
         ).split()
     )
     assert ranks[8].env["PT_HPU_AUTOCAST_FP32_OPS_LIST"] == f"{code}/ops_fp32_Resnet.txt"
