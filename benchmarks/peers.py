@@ -12,7 +12,22 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import BERTH, ROOT, Command, compare, median_times, medians, note, kibibytes
+from measure import (
+    BERTH,
+    ROOT,
+    Command,
+    compare,
+    median_times,
+    medians,
+    note,
+    kibibytes,
+    status_field,
+)
+
+sys.path.append(str(ROOT / "tests/blackbox"))
+from daemons import answers, ask  # noqa: E402
+from fake_machine import FakeMachine  # noqa: E402
+from support import wait_for  # noqa: E402
 
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 RUN = [BERTH, "run", "--log-level", "error"]
@@ -110,8 +125,81 @@ def hosts_in_lab() -> None:
         compare(f"start on {count} ssh hosts", times, "parallel ssh", 1.15)
 
 
+def daemon(folder: Path) -> None:
+    """berthd on a generated machine of 8 GPUs: a lease, and the cost of holding one."""
+    machine = FakeMachine(folder / "machine").nvidia(0, 0, 0, 0, 1, 1, 1, 1)
+    path = folder / "socket"
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:  # In memory, as /run is.
+        command = [
+            BERTH + "d",
+            "-q",
+            f"--socket={path}",
+            f"--state-dir={state}",
+            f"--topology={machine.root}",
+        ]
+        with subprocess.Popen(command) as server:
+            try:
+                measure_daemon(server.pid, path)
+            finally:
+                server.terminate()
+
+
+def measure_daemon(pid: int, path: Path) -> None:
+    gpus = [gpu["gpu"] for gpu in wait_for(lambda: answers(path))["gpus"]]
+
+    def lease(pause: float) -> float:
+        time.sleep(pause)
+        began = time.perf_counter()
+        answer = ask(path, op="lease", gpus=gpus, count=2)
+        taken = time.perf_counter() - began
+        ask(path, op="release", lease=answer["lease"])
+        return taken
+
+    busy = medians(500, {"": lambda: lease(0.003)})[""]
+    fresh = medians(9, {"": lambda: lease(1.1)})[""]
+    processes = sum(name.isdigit() for name in os.listdir("/proc"))
+    note(
+        "a lease from berthd",
+        f"{busy * 1e3:.2f} ms, target 2; {fresh * 1e3:.2f} ms after looking at {processes} pids",
+    )
+
+    def nanoseconds() -> int:
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+    ask(path, op="lease", gpus=gpus, count=2)
+    before = nanoseconds()
+    time.sleep(20)
+    share = (nanoseconds() - before) / 20e9
+    note(
+        "berthd, idle with one lease",
+        f"{share:.4%} of a core, target 0.1%; {status_field(pid, 'VmRSS') / 1024:.1f} MB, target 10",
+    )
+
+
+def start(folder: Path) -> None:
+    """Binding `true` as a wrapper, and starting 8 and 64 ranks of it."""
+    os.environ.update(LOCAL_RANK="0", LOCAL_WORLD_SIZE="1")
+    cpus = ",".join(map(str, os.sched_getaffinity(0)))
+    times = median_times(
+        300,
+        {
+            "berth": [BERTH, "exec", "true"],
+            "numactl": ["numactl", f"--physcpubind={cpus}", "--membind=0", "true"],
+            "hwloc-bind": ["hwloc-bind", "all", "true"],
+        },
+    )
+    compare("berth exec true", times, "numactl", 2)
+    compare("berth exec true", times, "hwloc-bind", 0.2)
+    for count in ("8", "64"):
+        times = median_times(
+            40,
+            {"berth": [*RUN, "-n", count, "true"], "Hydra": ["mpiexec.mpich", "-n", count, "true"]},
+        )
+        compare(f"start {count} ranks", times, "Hydra", 1)
+
+
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (output, failure, hosts)}
+    benchmarks = {each.__name__: each for each in (start, output, failure, hosts, daemon)}
     parser = argparse.ArgumentParser(
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
