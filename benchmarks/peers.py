@@ -169,10 +169,11 @@ def measure_daemon(pid: int, path: Path) -> None:
     ask(path, op="lease", gpus=gpus, count=2)
     before = nanoseconds()
     time.sleep(20)
+    megabytes = status_field(pid, "VmRSS") / 1024
     share = (nanoseconds() - before) / 20e9
     note(
         "berthd, idle with one lease",
-        f"{share:.4%} of a core, target 0.1%; {status_field(pid, 'VmRSS') / 1024:.1f} MB, target 10",
+        f"{share:.4%} of a core, target 0.1%; {megabytes:.1f} MB, target 10",
     )
 
 

@@ -36,7 +36,7 @@ bool print_own_plan(const Job& job, std::optional<int> ranks, Environment enviro
     return print_node_plan(job, plan_node(std::move(machine), request, environment), request,
                            environment);
   }
-  Tenancy tenancy(std::move(machine), request, environment);
+  Tenancy tenancy(std::move(machine), request, environment, job.lease);
   tenancy.ask(Tenancy::Asking::dry, "", "");
   return print_node_plan(job, tenancy.plan(), request, environment);
 }

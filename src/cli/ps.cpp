@@ -2,27 +2,19 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/text_or_json.hpp"
 #include "machine/probe.hpp"
 
 namespace berth::cli {
 
 int ps_command(const Words& words, const Environment& environment) {
-  const auto set_format = [](Job& job, const std::string& text) {
-    job.format = static_cast<Format>(choose(text, {"text", "json"}));
-  };
   const Syntax syntax{
       .command = "berth ps",
       .usage = "[options]",
       .about =
           "Compares the threads and pages of your running ranks on this node with their plan. "
           "It exits 1 if a thread has left its CPUs, or a rank has shrunk to one core.",
-      .extra = {{"format",
-                 {},
-                 "text|json",
-                 format_options,
-                 false,
-                 "The form of the report",
-                 set_format}}};
+      .extra = {text_or_json_option()}};
   const Arguments arguments = parse_arguments(syntax, words);
   if (arguments.help) return show_help(syntax);
   refuse_rest(syntax, arguments);

@@ -85,6 +85,7 @@ Job survey_job(Job job, const Questions& questions) {
   survey.nnodes = job.nnodes;
   survey.master_addr = job.master_addr;
   survey.pmi = Pmi::none;
+  survey.lease = false;
   survey.grace = 1;
   survey.timeout = questions.patience + survey.remote.timeout + time_to_start;
   return survey;

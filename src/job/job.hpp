@@ -87,6 +87,7 @@ struct Job {
   OutputOptions output;
   std::string summary;
   bool dry_run = false;
+  bool lease = true;  ///< Ask berthd for the GPUs, if it is there.
   bool wait = false;  ///< Queue for GPUs that berthd has leased to others.
 
   std::string topology;

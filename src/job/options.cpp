@@ -171,6 +171,8 @@ void add_launch_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.pmi = parse_name<Pmi>(text); });
   add("srun-args", "OPTIONS", configurable, "More options for srun, inside a Slurm job",
       [](Job& job, Text text) { job.srun_arguments = word_list(text); });
+  add("lease", "on|off", configurable, "With off, do not ask berthd for the GPUs",
+      [](Job& job, Text text) { job.lease = parse_switch(text); });
   add("wait", "", configurable, "Queue for GPUs that berthd has leased to other jobs",
       [](Job& job, Text text) { job.wait = parse_switch(text); });
   add("dry-run", "", flag_only, "Show the plan, or the srun line, and start nothing",

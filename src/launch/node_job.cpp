@@ -59,7 +59,7 @@ NodeJob::NodeJob(protocol::Setup setup, Environment own_environment)
   Machine machine = find_machine("", environment_, setup_.gpu_types);
   // The head names the hosts, and folds together those that say the same.
   if (setup_.among_hosts) machine.name = "this node";
-  tenancy_.emplace(std::move(machine), setup_.request, environment_);
+  tenancy_.emplace(std::move(machine), setup_.request, environment_, setup_.lease);
 }
 
 std::string NodeJob::title() const {

@@ -40,6 +40,7 @@ struct Setup {
   bool among_hosts = false;  ///< Its findings are shown with those of other hosts.
   Request request;
   std::vector<GpuType> gpu_types;
+  bool lease = true;
   bool report = false;  ///< Only the plan is wanted, as text and JSON.
   std::vector<std::string> command;
   std::optional<std::size_t> local_rank_argument;

@@ -31,12 +31,12 @@ LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>&
 
 }  // namespace
 
-Tenancy::Tenancy(Machine machine, Request request, const Environment& environment)
+Tenancy::Tenancy(Machine machine, Request request, const Environment& environment, bool may_lease)
     : machine_(std::move(machine)), request_(std::move(request)) {
   const std::vector<VendorView> views = visible_gpus(machine_, environment);
   const CpuSet allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus);
   choice_ = choose_gpus(machine_, views, request_, allowed);
-  if (choice_.job.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
+  if (!may_lease || choice_.job.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
   // A map was written for its own GPUs. Otherwise any of the job's kind will do.
   candidates_ = request_.map.empty() ? choose_gpus(machine_, views, {.ranks = 1}, allowed).job.gpus
                                      : choice_.job.gpus;

@@ -17,7 +17,7 @@ class Tenancy {
   enum class Asking { now, in_queue, dry };
 
   /// Throws Error if the request cannot be met even with every GPU free.
-  Tenancy(Machine machine, Request request, const Environment& environment);
+  Tenancy(Machine machine, Request request, const Environment& environment, bool may_lease);
 
   /// Whether there is something to ask a daemon for.
   [[nodiscard]] bool wanted() const { return !socket_.empty(); }

@@ -142,8 +142,8 @@ class CpuChooser {
           fmt::format("{} of {} need {} cores, but {} can be used on {}: {}.",
                       counted(gpus_.size(), "rank"), counted(*fixed_, "core"),
                       *fixed_ * gpus_.size(), usable_.size(), machine_.name, allowance_.cause()),
-          most > 0 ? fmt::format("Give --cores-per-rank {} or less.", most)
-                   : "Leave --cores-per-rank out, or start fewer ranks.");
+          most > 0 ? fmt::format("Give each rank {} or fewer (--cores-per-rank).", most)
+                   : "Start fewer ranks, or let them share cores: ask for no fixed number.");
     }
   }
 

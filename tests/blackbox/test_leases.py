@@ -188,3 +188,12 @@ def test_under_slurm_it_only_observes(node, start, open_lab, gpus):
         command=(*lab.prefix, "salloc", "-N1", "--exclusive", "--gpus-per-node=2", BERTH, "run"),
     ).expect("\n", 2)
     assert [lease["slurm"] for lease in daemon.status()["leases"]] == [False, True, True]
+
+
+def test_what_does_not_compute_needs_no_lease(node, gpus, tmp_path):
+    daemon = node()
+    daemon.run("--gpus", 1, *HOLD).expect("\n")
+    daemon.run("--lease", "off", "true").finish(0)
+    (tmp_path / "spec.yaml").write_text("command: [echo, fine]\nbefore: [[touch, prepared]]\ntrials: 1\noptions: {gpus: 1}\n")
+    run(*gpus, BERTH, "bench", "spec.yaml", env=daemon.env, cwd=tmp_path, status=0)
+    assert (tmp_path / "prepared").exists() and daemon.job.err.count("(echo, pid") >= 1
