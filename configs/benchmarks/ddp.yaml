@@ -9,7 +9,8 @@ defaults:
 require:
   versions:
     torch:
-      command: ["{env.PYTHON}", -c, "from importlib.metadata import version; print(version('torch'))"]
+      command: ["{env.PYTHON}", -c,
+                "from importlib.metadata import version; print(version('torch'))"]
       at-least: 1.10
 
 options:

@@ -1,4 +1,5 @@
-# Intel's MLPerf v3.1 Stable Diffusion on Gaudi2 servers. See docs/benchmarks/gaudi2-stable-diffusion.md.
+# Intel's MLPerf v3.1 Stable Diffusion on Gaudi2 servers.
+# See docs/benchmarks/gaudi2-stable-diffusion.md.
 version: 1
 name: gaudi2-stable-diffusion
 organization: Intel-HabanaLabs

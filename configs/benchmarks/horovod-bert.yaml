@@ -1,4 +1,5 @@
-# TensorFlow BERT-large on SQuAD, with Horovod on 8 Gaudi cards. See docs/benchmarks/horovod-bert.md.
+# TensorFlow BERT-large on SQuAD, with Horovod on 8 Gaudi cards.
+# See docs/benchmarks/horovod-bert.md.
 version: 1
 name: horovod-bert
 
@@ -35,4 +36,5 @@ trials: 3
 time-limit: 2h
 metrics:
   # Each rank logs the rate of its own card.
-  rank0_throughput: {pattern: '^\[ *0\].*examples/sec: ([0-9.]+)', skip: 1, take: median, unit: examples/s}
+  rank0_throughput:
+    {pattern: '^\[ *0\].*examples/sec: ([0-9.]+)', skip: 1, take: median, unit: examples/s}

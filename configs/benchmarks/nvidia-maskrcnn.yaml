@@ -1,4 +1,5 @@
-# NVIDIA's MLPerf v0.7 Mask R-CNN, in its container under Slurm. See docs/benchmarks/nvidia-maskrcnn.md.
+# NVIDIA's MLPerf v0.7 Mask R-CNN, in its container under Slurm.
+# See docs/benchmarks/nvidia-maskrcnn.md.
 version: 1
 name: maskrcnn
 organization: nvidia

@@ -1,4 +1,5 @@
-# NVIDIA's MLPerf v0.7 Transformer, in its container under Slurm. See docs/benchmarks/nvidia-transformer.md.
+# NVIDIA's MLPerf v0.7 Transformer, in its container under Slurm.
+# See docs/benchmarks/nvidia-transformer.md.
 version: 1
 name: transformer
 organization: nvidia

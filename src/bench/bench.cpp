@@ -69,6 +69,8 @@ BenchResult run_benchmark(const BenchRequest& request, const Environment& enviro
   runner.share(lock.get());
   run_pending(request, bench, runner);
 
+  // No child is left to be told of a signal, and reading large logs must not hold one up.
+  reset_signals(ignored_signals());
   const Outcome outcome = read_outcome(bench);
   const std::string json = report_json(bench, outcome);
   const std::string csv = metrics_csv(bench, outcome);

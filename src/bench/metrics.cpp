@@ -56,10 +56,13 @@ Json dllogger_data(const std::string& line) {
 
 void scan_lines(const std::vector<Metric>& metrics, const std::string& log,
                 std::vector<Tally>& tallies) {
+  const bool wants_dllogger = std::any_of(metrics.begin(), metrics.end(), [](const Metric& metric) {
+    return metric.source == Source::dllogger;
+  });
   for_each_line(log, [&](const std::string& line) {
     // berth's own lines may quote the program's, as the end of a failed rank's stderr.
     if (line.starts_with("berth:")) return;
-    const Json data = dllogger_data(line);
+    const Json data = wants_dllogger ? dllogger_data(line) : Json();
     for (std::size_t at = 0; at < metrics.size(); ++at) {
       const Metric& metric = metrics[at];
       if (metric.source == Source::dllogger && data.contains(metric.key)) {

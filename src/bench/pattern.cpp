@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -34,6 +36,15 @@ std::string with_posix_classes(std::string_view text) {
     }
   }
   return result;
+}
+
+/// Both bytes that are replaced are rare, and memchr passes over the others fastest.
+void replace_bytes(char* data, std::size_t size, char from, char to) {
+  const char* end = data + size;
+  while ((data = static_cast<char*>(
+              std::memchr(data, from, static_cast<std::size_t>(end - data)))) != nullptr) {
+    *data = to;
+  }
 }
 
 }  // namespace
@@ -72,13 +83,16 @@ void for_each_line(const std::string& path, const std::function<void(const std::
     const ssize_t count = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
     if (count < 0) throw Error(fmt::format("cannot read {}: {}.", quote(path), errno_text()));
     if (count == 0) break;
-    for (const char letter : std::string_view(buffer.data(), static_cast<std::size_t>(count))) {
-      if (letter != '\n' && letter != '\r') {
-        if (line.size() < longest) line += letter == '\0' ? ' ' : letter;
-      } else if (!line.empty()) {
-        take(line);
-        line.clear();
-      }
+    const auto size = static_cast<std::size_t>(count);
+    replace_bytes(buffer.data(), size, '\r', '\n');
+    replace_bytes(buffer.data(), size, '\0', ' ');
+    for (std::string_view rest(buffer.data(), size);;) {
+      const std::size_t end = rest.find('\n');
+      line.append(rest.substr(0, std::min(end, longest - line.size())));
+      if (end == std::string_view::npos) break;
+      if (!line.empty()) take(line);
+      line.clear();
+      rest.remove_prefix(end + 1);
     }
   }
   if (!line.empty()) take(line);

@@ -281,7 +281,8 @@ def test_horovod_bert(site):
         ranks[7].arguments
         == (
             f"{root}/TensorFlow/nlp/bert/run_squad.py --vocab_file={model}/vocab.txt "
-            f"--bert_config_file={model}/bert_config.json --init_checkpoint={model}/bert_model.ckpt "
+            f"--bert_config_file={model}/bert_config.json "
+            f"--init_checkpoint={model}/bert_model.ckpt "
             f"--do_train=True --train_file={squad}/train-v1.1.json --train_batch_size=24 "
             "--num_train_epochs=2 --learning_rate=3e-5 --max_seq_length=384 --doc_stride=128 "
             f"--output_dir={site.trial} --use_horovod=true"
@@ -340,10 +341,12 @@ def test_gaudi2_bert(site):
     assert (
         ranks[15].arguments
         == (
-            f"{code}/run_pretraining.py --do_train --do_eval --phase2 --use_habana --use_fused_lamb "
+            f"{code}/run_pretraining.py --do_train --do_eval --phase2 "
+            "--use_habana --use_fused_lamb "
             f"--use_autocast true --config_file {code}/bert_config.json --input_dir "
             f"{data}/packed_data_500_pt --enable_packed_data_mode true --init_checkpoint "
-            f"{data}/phase1/model.ckpt-28252.pt --eval_dir {data}/hdf5/eval_varlength/ --output_dir "
+            f"{data}/phase1/model.ckpt-28252.pt --eval_dir "
+            f"{data}/hdf5/eval_varlength/ --output_dir "
             f"{site.trial}/checkpoints --checkpoint_filter model --json-summary "
             f"{site.trial}/dllogger.json --tensorboard_dir {site.trial}/tensorboard "
             "--max_seq_length 512 --max_predictions_per_seq 76 --warmup_proportion 0 --log_freq 20 "
