@@ -21,7 +21,7 @@ command: ["{env.PYTHON}", "{spec_dir}/../../examples/time_to_train.py",
 trials: 5
 seeds: 1
 time-limit: 10m
-score: {runs: 5}
+score: {runs: 3}
 metrics:
   throughput: {mlperf: tracked_stats.throughput, take: median, skip: 1, unit: samples/s}
   accuracy: {mlperf: eval_accuracy}

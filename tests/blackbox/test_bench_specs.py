@@ -133,20 +133,20 @@ def assert_converged(folder, found):
 @pytest.mark.heavy
 def test_the_training_is_killed_half_way_and_resumes_to_a_score(tmp_path, start):
     need_torch()
-    job = start(*QUICK_DDP, command=(BERTH, "bench"))
-    running = tmp_path / "out" / "trial_2" / "output.log"
+    job = start(*QUICK_DDP, "--trials", 3, command=(BERTH, "bench"))
+    running = tmp_path / "out" / "trial_1" / "output.log"
     wait_for(lambda: running.exists() or job.process.poll() is not None, 200)
     job.process.send_signal(signal.SIGKILL)
     job.vanish()
     kept = {path: path.read_text() for path in (tmp_path / "out").glob("result_*")}
-    assert 2 <= len(kept) < 5, job.err
+    assert 1 <= len(kept) < 3, job.err
 
-    found = report("bench", *QUICK_DDP, cwd=tmp_path, timeout=300)
+    found = report("bench", *QUICK_DDP, "--trials", 3, cwd=tmp_path, timeout=300)
     assert_converged(tmp_path, found)
     assert {path: path.read_text() for path in kept} == kept
     times = sorted(trial["metrics"]["time_to_train"] for trial in found["trials"])
-    assert found["score"]["minutes"] == pytest.approx(sum(times[1:4]) / 3 / 60)
-    assert report("score", "--runs", 5, tmp_path / "out")["minutes"] == found["score"]["minutes"]
+    assert found["score"]["minutes"] == pytest.approx(times[1] / 60)
+    assert report("score", "--runs", 3, tmp_path / "out")["minutes"] == found["score"]["minutes"]
 
 
 @pytest.mark.heavy
