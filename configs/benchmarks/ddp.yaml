@@ -9,7 +9,8 @@ defaults:
 require:
   versions:
     torch:
-      command: ["{env.PYTHON}", -c, "from importlib.metadata import version; print(version('torch'))"]
+      command: ["{env.PYTHON}", -c,
+                "from importlib.metadata import version; print(version('torch'))"]
       at-least: 1.10
 
 options:
@@ -20,7 +21,7 @@ command: ["{env.PYTHON}", "{spec_dir}/../../examples/time_to_train.py",
 trials: 5
 seeds: 1
 time-limit: 10m
-score: {runs: 5}
+score: {runs: 3}
 metrics:
   throughput: {mlperf: tracked_stats.throughput, take: median, skip: 1, unit: samples/s}
   accuracy: {mlperf: eval_accuracy}

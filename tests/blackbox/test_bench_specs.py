@@ -133,20 +133,20 @@ def assert_converged(folder, found):
 @pytest.mark.heavy
 def test_the_training_is_killed_half_way_and_resumes_to_a_score(tmp_path, start):
     need_torch()
-    job = start(*QUICK_DDP, command=(BERTH, "bench"))
-    running = tmp_path / "out" / "trial_2" / "output.log"
+    job = start(*QUICK_DDP, "--trials", 3, command=(BERTH, "bench"))
+    running = tmp_path / "out" / "trial_1" / "output.log"
     wait_for(lambda: running.exists() or job.process.poll() is not None, 200)
     job.process.send_signal(signal.SIGKILL)
     job.vanish()
     kept = {path: path.read_text() for path in (tmp_path / "out").glob("result_*")}
-    assert 2 <= len(kept) < 5, job.err
+    assert 1 <= len(kept) < 3, job.err
 
-    found = report("bench", *QUICK_DDP, cwd=tmp_path, timeout=300)
+    found = report("bench", *QUICK_DDP, "--trials", 3, cwd=tmp_path, timeout=300)
     assert_converged(tmp_path, found)
     assert {path: path.read_text() for path in kept} == kept
     times = sorted(trial["metrics"]["time_to_train"] for trial in found["trials"])
-    assert found["score"]["minutes"] == pytest.approx(sum(times[1:4]) / 3 / 60)
-    assert report("score", "--runs", 5, tmp_path / "out")["minutes"] == found["score"]["minutes"]
+    assert found["score"]["minutes"] == pytest.approx(times[1] / 60)
+    assert report("score", "--runs", 3, tmp_path / "out")["minutes"] == found["score"]["minutes"]
 
 
 @pytest.mark.heavy
@@ -281,7 +281,8 @@ def test_horovod_bert(site):
         ranks[7].arguments
         == (
             f"{root}/TensorFlow/nlp/bert/run_squad.py --vocab_file={model}/vocab.txt "
-            f"--bert_config_file={model}/bert_config.json --init_checkpoint={model}/bert_model.ckpt "
+            f"--bert_config_file={model}/bert_config.json "
+            f"--init_checkpoint={model}/bert_model.ckpt "
             f"--do_train=True --train_file={squad}/train-v1.1.json --train_batch_size=24 "
             "--num_train_epochs=2 --learning_rate=3e-5 --max_seq_length=384 --doc_stride=128 "
             f"--output_dir={site.trial} --use_horovod=true"
@@ -340,10 +341,12 @@ def test_gaudi2_bert(site):
     assert (
         ranks[15].arguments
         == (
-            f"{code}/run_pretraining.py --do_train --do_eval --phase2 --use_habana --use_fused_lamb "
+            f"{code}/run_pretraining.py --do_train --do_eval --phase2 "
+            "--use_habana --use_fused_lamb "
             f"--use_autocast true --config_file {code}/bert_config.json --input_dir "
             f"{data}/packed_data_500_pt --enable_packed_data_mode true --init_checkpoint "
-            f"{data}/phase1/model.ckpt-28252.pt --eval_dir {data}/hdf5/eval_varlength/ --output_dir "
+            f"{data}/phase1/model.ckpt-28252.pt --eval_dir "
+            f"{data}/hdf5/eval_varlength/ --output_dir "
             f"{site.trial}/checkpoints --checkpoint_filter model --json-summary "
             f"{site.trial}/dllogger.json --tensorboard_dir {site.trial}/tensorboard "
             "--max_seq_length 512 --max_predictions_per_seq 76 --warmup_proportion 0 --log_freq 20 "
