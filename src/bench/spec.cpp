@@ -224,9 +224,19 @@ Pattern read_pattern(const YamlValue& value) {
   return converted(value, [](const std::string& text) { return Pattern(text); });
 }
 
+/// What a metric's name and unit say, where the spec does not.
+bool less_is_better(const YamlValue& entry) {
+  const YamlValue* unit = entry.find("unit");
+  const std::string given = unit != nullptr ? lower(unit->as_text()) : "";
+  const std::array times{"ns", "us", "ms", "s", "sec", "seconds", "min", "minutes", "h", "hours"};
+  const std::array costs{"time", "latency", "loss", "error"};
+  return std::find(times.begin(), times.end(), given) != times.end() ||
+         std::any_of(costs.begin(), costs.end(), [&](const char* word) { return entry.key.find(word) != std::string::npos; });
+}
+
 Metric read_metric(const YamlValue& entry) {
   entry.allow_only({"mlperf", "dllogger", "pattern", "unit", "better", "skip", "take"});
-  Metric metric{.name = plain_name(entry, entry.key_as_written), .higher_is_better = true};
+  Metric metric{.name = plain_name(entry, entry.key_as_written), .higher_is_better = !less_is_better(entry)};
   int sources = 0;
   for (const YamlValue& member : entry.items) {
     if (member.key == "mlperf" || member.key == "dllogger") {

@@ -142,8 +142,9 @@ class Trial {
     const std::string summary_path = paths_.folder + "/summary.json";
     Call call =
         berth_call("run", bench_.series[id_.series].settings, run_groups, script_.variables);
+    // Another job may take the GPUs between two trials, and that is no failure of the second.
     call.arguments.insert(call.arguments.end(),
-                          {"--max-restarts=0", "--summary", summary_path, "--"});
+                          {"--max-restarts=0", "--wait", "--summary", summary_path, "--"});
     call.arguments.insert(call.arguments.end(), script_.command.begin(), script_.command.end());
     call.directory = script_.directory;
     record_.started = wall_time();
@@ -151,10 +152,17 @@ class Trial {
     const int status = run_logged(call);
     record_.seconds = std::chrono::duration<double>(Clock::now() - began).count();
     record_.status = status;
-    if (status == 0) return;
-
     Json summary = Json::parse(try_read(summary_path).value_or(""), nullptr, false);
     if (!summary.is_object()) summary = Json::object();
+    const double queued = summary.value("queued_seconds", 0.0);
+    record_.started += queued;
+    record_.seconds = record_.seconds.value_or(0) - queued;
+    if (status == 0) return;
+
+    if (queued > 0 && status == exit_status::timeout) {
+      throw Error(fmt::format("{} reached its time limit, of which it spent {:.0f} s waiting for GPUs.", bench_.label(id_), queued),
+                  "The same command goes on from this trial.");
+    }
     // Slurm, for one, may signal the launcher before it signals this process.
     if (summary.value("ending", "") == "signal")
       throw Interrupted(status - exit_status::of_signal(0));

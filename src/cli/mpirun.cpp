@@ -130,6 +130,10 @@ int mpirun_command(const Words& words, const Environment& environment) {
                 supervision_options | output_options,
       .extra = mpirun_flags(line, environment),
       .refused = mpirun_refusals()};
+  if (words == Words{"--version"} || words == Words{"-V"}) {
+    print("mpirun (berth) " BERTH_VERSION "\n");
+    return 0;
+  }
   const Arguments arguments = parse_arguments(syntax, join_mca_words(syntax, words));
   if (arguments.help) return show_help(syntax);
   Job job = make_job(arguments, environment, [](Job& defaults) {

@@ -23,6 +23,19 @@ std::optional<Process> callers_process(const Caller& caller, pid_t pid) {
   return own ? process : std::nullopt;
 }
 
+/// Its parent first, for as long as they are the caller's own.
+std::vector<Holder> ancestors_of(const Caller& caller, Process process) {
+  constexpr std::size_t most = 32;
+  std::vector<Holder> ancestors;
+  while (ancestors.size() < most) {
+    const auto parent = callers_process(caller, process.parent);
+    if (!parent || parent->started > process.started) break;
+    ancestors.push_back({parent->pid, parent->started});
+    process = *parent;
+  }
+  return ancestors;
+}
+
 /// It changes when a CPU goes or comes, or when a GPU's driver is loaded.
 std::string hardware_mark() {
   return fmt::format("{} {} {}", read_value("/sys/devices/system/cpu/online"),
@@ -151,16 +164,15 @@ Answer Authority::lease(const Caller& caller, LeaseRequest request) {
                .user = user_name(caller.peer.uid),
                .holders = {{process->pid, process->started}},
                .since = wall_time()};
-  const auto parent = request.with_parent ? callers_process(caller, process->parent) : std::nullopt;
-  if (parent && parent->started <= process->started)
-    wanted.holders.push_back({parent->pid, parent->started});
+  const std::vector<Holder> ancestors = ancestors_of(caller, *process);
+  wanted.holders.insert(wanted.holders.end(), ancestors.begin(), ancestors.begin() + std::clamp<std::ptrdiff_t>(request.ancestors, 0, std::min<std::ptrdiff_t>(2, std::ssize(ancestors))));
   request.job.resize(std::min<std::size_t>(request.job.size(), 200));
   request.command.resize(std::min<std::size_t>(request.command.size(), 200));
   wanted.request = std::move(request);
 
   refresh();
   const std::int64_t last = ledger_.last_id;
-  Answer reply = ledger_.ask(std::move(wanted), inventory_, users());
+  Answer reply = ledger_.ask(std::move(wanted), inventory_, users(), ancestors);
   if (ledger_.last_id == last) return reply;
   try {
     state_.save(ledger_);
@@ -199,12 +211,9 @@ void Authority::release(const Caller& caller, std::int64_t id) {
 void Authority::begin(const Caller& caller, std::int64_t id) {
   refresh();
   Lease& lease = *find(caller, id);
-  if (config_.confine.empty() || lease.cpus.empty() || !lease.cgroup.empty() ||
-      lease.holders.front().pid != caller.peer.pid || !handles_.contains(lease.holders.front())) {
-    return;
-  }
+  if (config_.confine.empty() || lease.cpus.empty() || !callers_process(caller, caller.peer.pid)) return;
   try {
-    lease.cgroup = confine(lease, config_.confine);
+    lease.cgroup = confine(lease, caller.peer.pid, config_.confine);
     save();
   } catch (const Error& error) {
     log::warning(fmt::format("{} is not confined: {}.", lease.name(), error.what()));

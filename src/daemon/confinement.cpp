@@ -14,9 +14,7 @@ namespace berth {
 namespace {
 
 /// A container's or a service's cgroup may hold rules that cannot be seen, such as on devices.
-void check_origin(pid_t pid) {
-  const std::string memberships = read_value(fmt::format("/proc/{}/cgroup", pid));
-  const std::string path(field(memberships, "0", ':').value_or(":").substr(1));
+void check_origin(const std::string& path) {
   const std::vector<std::string> own = Cgroups().directories("");
   if (own.empty() || (path != "/" && !path.starts_with("/user.slice/"))) {
     throw Error(fmt::format("its cgroup, {}, is not a login's", quote(path)));
@@ -31,9 +29,11 @@ void check_origin(pid_t pid) {
 
 }  // namespace
 
-std::string confine(const Lease& lease, const std::string& parent) {
-  const pid_t pid = lease.holders.front().pid;
-  check_origin(pid);
+std::string confine(const Lease& lease, pid_t pid, const std::string& parent) {
+  const std::string memberships = read_value(fmt::format("/proc/{}/cgroup", pid));
+  const std::string origin(field(memberships, "0", ':').value_or(":").substr(1));
+  if (!lease.cgroup.empty() && (origin + "/").find(fmt::format("/lease-{}/", lease.id)) != std::string::npos) return lease.cgroup;
+  check_origin(origin);
   std::string path = fmt::format("{}/lease-{}", parent, lease.id);
   const auto made = [](const std::string& directory) {
     return mkdir(directory.c_str(), 0755) == 0 || errno == EEXIST;

@@ -6,10 +6,10 @@
 
 namespace berth {
 
-/// Moves the process that asked for `lease` into a new cgroup below `parent`, whose cpuset is the
+/// Moves a process of `lease` into its cgroup below `parent`, whose cpuset is the
 /// lease's CPUs, and gives that cgroup. Throws Error if there is no cgroup v2 with cpusets there,
 /// or if the move would free the process of a limit.
-std::string confine(const Lease& lease, const std::string& parent);
+std::string confine(const Lease& lease, pid_t pid, const std::string& parent);
 
 /// Gives a confined lease's cgroup its present CPUs.
 void update_confinement(const Lease& lease);

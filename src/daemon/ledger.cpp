@@ -69,6 +69,7 @@ class Obstacles {
         text += fmt::format("\n {} {}", reason, join(gpus, ", "));
       return text;
     }
+    keep_reachable(request, free, slots);
     for (const std::size_t position : closest_gpus(slots, count))
       lease.gpus.push_back(free[position]);
     // With every GPU go the cores that belong to none.
@@ -78,6 +79,17 @@ class Obstacles {
   }
 
  private:
+  /// Drops the GPUs whose cores the job may not use, if enough are left.
+  static void keep_reachable(const LeaseRequest& request, std::vector<std::string>& gpus, std::vector<const Slot*>& slots) {
+    const auto reachable = [&](const Slot* slot) { return slot->cpus.intersects(request.allowed); };
+    if (std::count_if(slots.begin(), slots.end(), reachable) < request.count) return;
+    for (std::ptrdiff_t at = std::ssize(slots); at-- > 0;) {
+      if (reachable(slots[static_cast<std::size_t>(at)])) continue;
+      gpus.erase(gpus.begin() + at);
+      slots.erase(slots.begin() + at);
+    }
+  }
+
   [[nodiscard]] std::string reason_against(const std::string& gpu) const {
     for (const std::string& part : parts_of({gpu})) {
       if (const auto found = reasons_.find(part); found != reasons_.end()) return found->second;
@@ -106,6 +118,16 @@ Answer check(const LeaseRequest& request, const Inventory& inventory) {
 
 Answer granted(const Lease& lease) { return {answer::done, "", lease.id, lease.gpus, lease.cpus}; }
 
+std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request, const Inventory& inventory) {
+  Answer part{.lease = outer.id, .cpus = outer.cpus, .nested = true};
+  for (const std::string& gpu : request.gpus) {
+    if (std::ssize(part.gpus) < request.count && std::find(outer.gpus.begin(), outer.gpus.end(), gpu) != outer.gpus.end()) part.gpus.push_back(gpu);
+  }
+  if (std::ssize(part.gpus) < request.count || outer.request.observe) return std::nullopt;
+  if (part.gpus.size() < outer.gpus.size()) part.cpus = outer.cpus & share_of(inventory, part.gpus);
+  return part;
+}
+
 }  // namespace
 
 std::string Lease::name() const {
@@ -113,7 +135,7 @@ std::string Lease::name() const {
                      holders.front().pid);
 }
 
-Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users) {
+Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users, const std::vector<Holder>& ancestors) {
   Obstacles obstacles(*this, inventory, users);
   std::size_t users_own = 0;
   for (const Lease& known : leases) {
@@ -126,6 +148,12 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
     if (known.waiting()) obstacles.add_waiter(known);
   }
   if (Answer fault = check(lease.request, inventory); fault.state != answer::done) return fault;
+  if (lease.request.queued_as != 0) return {answer::refused, "the job was taken out of the queue."};
+  for (const Lease& known : leases) {
+    const auto around = std::find_first_of(known.holders.begin(), known.holders.end(), ancestors.begin(), ancestors.end());
+    if (known.uid != lease.uid || around == known.holders.end()) continue;
+    if (const auto part = part_of(known, lease.request, inventory)) return *part;
+  }
   if (users_own >= most_leases_for_a_user) {
     return {answer::refused, fmt::format("a user may have {} leases.", most_leases_for_a_user)};
   }

@@ -98,9 +98,12 @@ class Agent {
   void on(const protocol::Acquire& request) {
     if (!job_ || job_->tenancy() == nullptr) return;
     const bool was_queued = std::exchange(ask_again_at_, never) != never;
+    // The keeper holds the lease too. So does the head, on a job's only node, from one attempt to
+    // the next; among hosts that would be to hold one node while waiting for another.
+    const bool keeps_for_restarts = job_->setup().max_restarts > 0 && !job_->setup().among_hosts;
     Tenancy& tenancy = *job_->tenancy();
     const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
-                                   job_->setup().job_id, job_->title());
+                                   job_->setup().job_id, job_->title(), keeps_for_restarts ? 2 : 1);
     const bool queued = state == Tenancy::State::queued;
     if (queued) ask_again_at_ = after(0.2);
     if (queued && was_queued) return;

@@ -139,16 +139,24 @@ class Attempt {
 
   void on(std::size_t agent, const protocol::Acquired& answer) {
     const std::string host = route_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
+    if (answer.queued) queued_at_ = std::min(queued_at_, Clock::now());
     if (answer.queued) log::info(fmt::format("waiting: {}{}", host, answer.obstacle));
     if (leases_.answered(agent, answer)) return;
     throw Error(host + answer.obstacle,
                 "Add --wait to queue for them, or ask for fewer with --gpus.");
   }
 
+  void leave_queue() {
+    if (queued_at_ == never) return;
+    const auto waited = Clock::now() - std::exchange(queued_at_, never);
+    record_.queued_seconds = std::chrono::duration<double>(waited).count();
+  }
+
   void on(std::size_t agent, const protocol::Planned& planned) {
     plans_.at(agent) = planned;
     if (++planned_ + leases_.size() == plans_.size()) leases_.start();
     if (planned_ < plans_.size() || ending_) return;
+    leave_queue();
     const Roster& roster = roster_.emplace(route_, std::move(plans_));
     record_.first_rank = roster.first_rank();
     record_.ranks = roster.ranks();
@@ -315,6 +323,7 @@ class Attempt {
   /// Only the first cause counts.
   void end(Cause cause) {
     if (std::exchange(ending_, true)) return;
+    leave_queue();
     record_.cause = std::move(cause);
     poller_.wake_at(Clock::now());  // What this sends may come too late for the present turn.
     if (!result_.started) return agents_.dismiss(false);
@@ -395,6 +404,7 @@ class Attempt {
   Agents agents_;
 
   LeaseBroker leases_;
+  Instant queued_at_ = never;
   std::vector<protocol::Planned> plans_;
   std::size_t planned_ = 0;
   std::optional<Roster> roster_;

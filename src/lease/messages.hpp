@@ -25,16 +25,18 @@ struct LeaseRequest {
   /// The GPUs that would do. Each is "<PCI address>[/<partition>]", or several joined by "+".
   std::vector<std::string> gpus;
   int count = 0;
+  CpuSet allowed;  ///< The CPUs that the job may use, if not all.
   std::string job;
   std::string command;
   bool wait = false;         ///< Join the queue if too few are free.
   bool dry = false;          ///< Only say what would be granted.
   bool observe = false;      ///< Slurm has granted these, so only record them.
-  bool with_parent = false;  ///< The lease lasts while the caller or its parent lives.
+  int ancestors = 0;  ///< The lease lasts while the caller lives, or one of so many ancestors.
+  std::int64_t queued_as = 0;  ///< The lease that the caller is waiting for, if it has asked before.
   bool bound = true;         ///< The job's ranks are bound, so they can drift.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, job, command, wait, dry,
-                                                observe, with_parent, bound)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, allowed, job, command, wait, dry,
+                                                observe, ancestors, queued_as, bound)
 
 /// The `state` of an Answer.
 namespace answer {
@@ -52,8 +54,9 @@ struct Answer {
   std::int64_t lease = 0;
   std::vector<std::string> gpus;
   CpuSet cpus;
+  bool nested = false;  ///< These are part of the lease of a job that the caller runs in.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus, nested)
 
 struct GpuStatus {
   std::string gpu;

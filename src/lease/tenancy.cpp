@@ -20,7 +20,7 @@ std::string key_of(const Machine& machine, const VisibleGpu& gpu) {
 }
 
 LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>& devices) {
-  LeaseRequest request{.observe = true, .with_parent = true};
+  LeaseRequest request{.observe = true, .ancestors = 1};
   for (const std::size_t device : devices) {
     std::string key = key_of(node.machine, node.plan.gpus.gpus[device]);
     if (!key.empty()) request.gpus.push_back(std::move(key));
@@ -61,15 +61,17 @@ void Tenancy::do_without(const Error& error) {
   socket_.clear();
 }
 
-Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command) {
+Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command, int ancestors) {
   if (!wanted()) return State::settled;
   const LeaseRequest request{.gpus = keys_,
                              .count = static_cast<int>(choice_.job.gpus.size()),
-                             .job = job,
+                             .allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus),
+.job = job,
                              .command = command.substr(0, 200),
                              .wait = how == Asking::in_queue,
                              .dry = how == Asking::dry,
-                             .with_parent = true,
+                             .ancestors = ancestors,
+.queued_as = lease_,
                              .bound = request_.bind};
   Answer reply;
   try {
@@ -77,11 +79,15 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
   } catch (const nlohmann::json::exception& error) {
     throw Error(fmt::format("berthd's answer makes no sense: {}", error.what()));
   } catch (const Error& error) {
-    if (lease_ != 0) return State::queued;  // Its place is kept while the daemon restarts.
+    // Its place is kept while the daemon restarts.
+    if (lease_ != 0 && Clock::now() < after(60, answered_)) return State::queued;
+    if (lease_ != 0) throw;
     do_without(error);
     return State::settled;
   }
+  answered_ = Clock::now();
   lease_ = reply.lease;
+  nested_ = reply.nested;
   obstacle_ = reply.text;
   if (reply.state == answer::queued) return State::queued;
   if (reply.state == answer::busy && how == Asking::dry) {
@@ -106,7 +112,8 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
 }
 
 void Tenancy::release() {
-  if (lease_ != 0) ask_daemon(socket_, "release", {{"lease", std::exchange(lease_, 0)}});
+  if (lease_ != 0 && !nested_) ask_daemon(socket_, "release", {{"lease", lease_}});
+  lease_ = 0;
   cpus_.reset();
 }
 

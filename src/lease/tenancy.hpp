@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "job/node_plan.hpp"
 #include "placement/gpu_choice.hpp"
 
@@ -21,9 +22,10 @@ class Tenancy {
 
   /// Whether there is something to ask a daemon for.
   [[nodiscard]] bool wanted() const { return !socket_.empty(); }
-  /// Asks for the lease, which then lasts as long as this process or its parent. If the daemon
+  /// Asks for the lease, which then lasts as long as this process or one of so many `ancestors`.
+  /// If the daemon
   /// cannot be used, that becomes a warning and the job goes on without.
-  State ask(Asking how, const std::string& job, const std::string& command);
+  State ask(Asking how, const std::string& job, const std::string& command, int ancestors = 0);
   /// Who has the GPUs, after `ask` has failed.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
   /// Gives the lease back, or leaves the queue.
@@ -45,6 +47,8 @@ class Tenancy {
   std::string socket_;
   std::string obstacle_;
   std::int64_t lease_ = 0;
+  bool nested_ = false;
+  Instant answered_;
   std::optional<CpuSet> cpus_;
   Findings findings_;
 };

@@ -57,6 +57,7 @@ struct AttemptRecord {
   Cause cause;
   double started = 0;
   double ended = 0;
+  double queued_seconds = 0;  ///< How long it waited for berthd's GPUs.
   int first_rank = 0;  ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
 

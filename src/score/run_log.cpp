@@ -63,6 +63,7 @@ class RunReader {
     run_.has_events = summary.markers > 0;
     if (starts_ > 0 && stop_ && second_run_ == 0) {
       const double seconds = *stop_ - start_;
+      run_.started = start_;
       if (seconds >= 0 && seconds < longest_run) run_.seconds = seconds;
     }
     run_.failure = failure();

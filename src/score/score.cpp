@@ -150,6 +150,16 @@ void refuse_score(Score& score, const char* code, const std::string& cause,
   score.findings.warn(code, cause, cure);
 }
 
+void flag_copies(Score& score) {
+  std::map<std::pair<double, double>, const Run*> by_times;
+  for (const Run& run : score.runs) {
+    if (!run.seconds) continue;
+    const Run& first = *by_times.emplace(std::pair(run.started, *run.seconds), &run).first->second;
+    if (&first == &run) continue;
+    return score.findings.warn("copied-run", fmt::format("{} starts and stops at the same moments as {}.", printable(run.file), printable(first.file)), "If it is a copy, move it away.");
+  }
+}
+
 void apply_rules(Score& score) {
   const std::size_t runs = score.runs.size();
   const std::size_t failed = score.failed_runs();
@@ -188,6 +198,7 @@ Score score_directory(const std::string& folder, const ScoreOptions& options) {
   score.scaling_factor = read_scaling_factor(folder + "/scaling.json");
   choose_rules(score, folder, options);
   apply_rules(score);
+  flag_copies(score);
   score.wall_minutes = wall_mean(score.runs);
   for (const Run& run : score.runs) score.findings.add(run.findings);
   const char* one_set = "A score is for runs of one configuration: move the others away.";

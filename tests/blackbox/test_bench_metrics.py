@@ -180,3 +180,15 @@ def test_text_stays_text(bench):
     berth("bench", "<a&b>.yaml", "--compare", "--results", bench.results, cwd=bench.folder)
     plot = ElementTree.parse(bench.results / "compare.svg").getroot()
     assert "<a&b>: speed" in "".join(plot.itertext())
+
+
+def test_a_lazy_quantifier_is_refused(bench):
+    replay(bench, ["loss 12.75\n"], metrics={"loss": {"pattern": "loss.*?([0-9.]+)"}})
+    assert "lazy" in bench(status=2).stderr
+
+
+def test_a_time_is_better_when_lower_unless_the_spec_says_otherwise(bench):
+    metrics = {"step": {"pattern": "took ([0-9]+)", "unit": "ms"}}
+    script = "[ {variant} = off ] && echo took 10{trial} || echo took 90{trial}"
+    bench.write(command=["sh", "-c", script], trials=3, metrics=metrics)
+    assert "off wins" in bench("--compare", "--metric", "step").stdout

@@ -194,6 +194,65 @@ def test_what_does_not_compute_needs_no_lease(node, gpus, tmp_path):
     daemon = node()
     daemon.run("--gpus", 1, *HOLD).expect("\n")
     daemon.run("--lease", "off", "true").finish(0)
-    (tmp_path / "spec.yaml").write_text("command: [echo, fine]\nbefore: [[touch, prepared]]\ntrials: 1\noptions: {gpus: 1}\n")
+    (tmp_path / "spec.yaml").write_text(
+        "command: [echo, fine]\nbefore: [[touch, prepared]]\ntrials: 1\noptions: {gpus: 1}\n"
+    )
     run(*gpus, BERTH, "bench", "spec.yaml", env=daemon.env, cwd=tmp_path, status=0)
     assert (tmp_path / "prepared").exists() and daemon.job.err.count("(echo, pid") >= 1
+
+
+def test_a_job_inside_another_shares_its_lease(node):
+    daemon = node()
+    daemon.run("--gpus", 1, *HOLD).expect("\n")
+    job = daemon.run("--gpus", 1, "sh", "-c", f"{SHOW}; {BERTH} run sh -c '{SHOW}'").finish(0)
+    outer, inner = job.out.splitlines()
+    assert outer == inner
+
+
+def test_a_restart_keeps_the_lease_and_a_released_waiter_ends(node, tmp_path):
+    daemon = node()
+    job = daemon.run(
+        "-n",
+        1,
+        "--max-restarts",
+        1,
+        "sh",
+        "-c",
+        "echo up; [ -e go ] && sleep 600; until [ -e go ]; do sleep 0.01; done; exit 1",
+    ).expect("up")
+    waiter = daemon.run("--wait", *HOLD)
+    (queued,) = wait_for(lambda: daemon.status()["queue"])
+    (tmp_path / "go").touch()
+    job.expect("up", 2)
+    run(BERTH, "release", queued["id"], env=daemon.env, status=0)
+    assert "out of the queue" in waiter.finish(125).err and waiter.out == ""
+
+
+def test_a_job_gets_a_gpu_whose_cores_it_may_use(node):
+    daemon = node()
+    for number, gpu in enumerate(daemon.status()["gpus"]):
+        job = daemon.run("--gpus", 1, "--cpus", gpu["cpus"], "sh", "-c", SHOW).finish(0)
+        assert job.out.split() == [str(number), gpu["cpus"]]
+
+
+def test_a_stopped_daemon_with_leases_is_missed(node):
+    daemon = node()
+    daemon.run(*HOLD).expect("\n")
+    daemon.job.process.terminate()
+    daemon.job.finish(0)
+    assert "has no lease" in daemon.run("true").finish(0).err
+
+
+def test_a_trial_waits_for_its_gpus_and_is_not_timed_meanwhile(node, start, gpus, tmp_path):
+    daemon = node()
+    holder = daemon.run(*HOLD).expect("\n")
+    (tmp_path / "spec.yaml").write_text("name: x\ncommand: [echo]\ntrials: 1\n")
+    bench = start("spec.yaml", "--no-doctor", command=(*gpus, BERTH, "bench"), env=daemon.env)
+    wait_for(lambda: daemon.status()["queue"])
+    holder.signal(signal.SIGTERM)
+    bench.finish(0)
+    summary, trial = (
+        json.loads((tmp_path / "results/x/trial_0" / name).read_text())
+        for name in ("summary.json", "trial.json")
+    )
+    assert summary["queued_seconds"] > 0 and trial["started"] > summary["started"]

@@ -210,3 +210,8 @@ def test_bad_input(tmp_path):
     assert "not a folder" in berth("score", save(tmp_path, 1) / "result_0.txt", status=2).stderr
     os.mkfifo(tmp_path / "result_1.txt")
     assert "not a regular file" in berth("score", tmp_path, status=2).stderr
+
+
+def test_a_copied_log_is_flagged(tmp_path):
+    save(tmp_path, log(1), log(2), log(2))
+    assert "copied-run" in berth("score", tmp_path, "--format", "json", status=1).stdout
