@@ -79,7 +79,9 @@ void become(std::vector<std::string> command, const Environment& environment) {
   std::vector<std::string> entries = environment_entries(environment);
   execve(path.c_str(), exec_array(command).data(), exec_array(entries).data());
   const int error = errno;
-  become(through_shell(path, error, std::move(command)), environment);
+  command = through_shell(path, error, std::move(command));
+  execve(command.front().c_str(), exec_array(command).data(), exec_array(entries).data());
+  fail_to_execute(command.front(), errno);
 }
 
 std::string find_python(const Environment& environment) {

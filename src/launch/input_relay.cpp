@@ -5,7 +5,7 @@
 namespace berth {
 namespace {
 
-constexpr std::size_t piece = std::size_t{64} * 1024;
+constexpr std::size_t largest_input = std::size_t{64} * 1024;
 
 bool in_background() {
   const pid_t foreground = tcgetpgrp(STDIN_FILENO);
@@ -26,7 +26,7 @@ void InputRelay::read() {
   }
   // A pager on the same terminal may have taken it since, and the read would then block.
   if (pollfd ready{STDIN_FILENO, POLLIN, 0}; poll(&ready, 1, 0) != 1) return;
-  const auto bytes = read_some(STDIN_FILENO, piece);
+  const auto bytes = read_some(STDIN_FILENO, largest_input);
   if (bytes && bytes->empty()) return;
   waiting_ = true;  // For ever, at the end of the input.
   send_(protocol::Input{bytes.value_or("")});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "machine/gpu_drivers.hpp"
@@ -63,7 +65,7 @@ void add_nics(const PciDevice& pci, const std::string& directory, std::vector<Ni
   std::string net = directory + "/net/";
   if (!path_exists(net)) {
     for (const std::string& name : list_directory(directory)) {
-      if (name.starts_with("virtio")) net = directory + ("/" + name + "/net/");
+      if (name.starts_with("virtio")) net = fmt::format("{}/{}/net/", directory, name);
     }
   }
   for (const std::string& name : list_directory(net)) {

@@ -131,7 +131,7 @@ class ElfFile {
 std::optional<MpiUse> use_by_name(std::string_view library) {
   if (library.starts_with("libmpi.so.")) {
     // MPICH's relatives share the numbers 12 and 0; the others are Open MPI's.
-    const auto version = parse_count(cut(library.substr(10), '.').first);
+    const int version = parse_count(cut(library.substr(10), '.').first).value_or(-1);
     return version == 12 || version == 0 ? MpiUse::mpich : MpiUse::open_mpi;
   }
   if (library.starts_with("libmpi_mpifh") || library.starts_with("libmpi_usempi") ||

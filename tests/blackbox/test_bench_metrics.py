@@ -191,4 +191,4 @@ def test_a_time_is_better_when_lower_unless_the_spec_says_otherwise(bench):
     metrics = {"step": {"pattern": "took ([0-9]+)", "unit": "ms"}}
     script = "[ {variant} = off ] && echo took 10{trial} || echo took 90{trial}"
     bench.write(command=["sh", "-c", script], trials=3, metrics=metrics)
-    assert "off wins" in bench("--compare", "--metric", "step").stdout
+    assert "Winning options: --bind=off" in bench("--compare", "--metric", "step").stdout

@@ -2,12 +2,13 @@
 
 import csv
 import json
+import re
 import os
 
 import pytest
 from support import BERTH, SHARED, berth, codes, report, run
 
-START = 1_600_000_000
+START = 1_600_010_000
 
 
 def v05(key, time, value=None, status=None):
@@ -35,9 +36,11 @@ def log(minutes, line=v07, status="success", start=START, **settings):
     return text + (line("run_stop", start + 60 * minutes, status=status) if minutes else "")
 
 
-def save(folder, *logs):
+def save(folder, *logs, differ=True):
     for number, text in enumerate(logs):
         text = log(text) if isinstance(text, (int, float)) else text
+        # Each run starts on another day, or it would look like a copy.
+        text = re.sub(r"(?<![\d.])160(?=\d{7})", str(160 + number * differ), text)
         (folder / f"result_{number}.txt").write_bytes(text.encode(errors="surrogateescape"))
     return folder
 
@@ -213,5 +216,5 @@ def test_bad_input(tmp_path):
 
 
 def test_a_copied_log_is_flagged(tmp_path):
-    save(tmp_path, log(1), log(2), log(2))
+    save(tmp_path, 1, 2, 2, differ=False)
     assert "copied-run" in berth("score", tmp_path, "--format", "json", status=1).stdout
