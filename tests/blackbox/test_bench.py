@@ -207,7 +207,7 @@ def test_a_failed_trial_is_recorded_and_the_rest_go_on(bench):
 
 
 def test_the_time_limit_ends_a_trial(bench):
-    bench.write(command=["sleep", "600"], time_limit="0.1s")
+    bench.write(command=["sleep", "600"], time_limit="2s")
     assert bench.report(status=1)["trials"][0]["status"] == 124
     dry = bench.write(command=["true"], time_limit="01:02:03").report("--dry-run", "--results=new")
     assert "--timeout=3723" in dry["trials"][0]["options"]
