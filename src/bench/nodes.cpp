@@ -136,9 +136,9 @@ Call Nodes::on_each(const Words& command, const Variables& variables) const {
                  general_options | host_options | launch_options | supervision_options, variables);
   call.arguments.insert(
       call.arguments.end(),
-      {"--nproc-per-node=1", "--bind=off", "--strict=off", "--pmi=none", "--max-restarts=0", "--lease=off",
-       "--log-level=error", "--tag-output", "--timestamp-output=off", "--output-ranks=all",
-       "--merge-stderr=off", "--"});
+      {"--nproc-per-node=1", "--bind=off", "--strict=off", "--pmi=none", "--max-restarts=0",
+       "--lease=off", "--log-level=error", "--tag-output", "--timestamp-output=off",
+       "--output-ranks=all", "--merge-stderr=off", "--"});
   call.arguments.insert(call.arguments.end(), command.begin(), command.end());
   return call;
 }

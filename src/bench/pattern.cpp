@@ -22,8 +22,9 @@ std::string with_posix_classes(std::string_view text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view two = text.substr(at, 2);
     if (!in_brackets && (two == "*?" || two == "+?" || two == "??" || two == "}?")) {
-      throw Error(fmt::format("{} has a lazy quantifier, which grep -E would read as greedy.", quote(text)),
-                  "Say what may come between, as in 'loss[^0-9]*([0-9.]+)'.");
+      throw Error(
+          fmt::format("{} has a lazy quantifier, which grep -E would read as greedy.", quote(text)),
+          "Say what may come between, as in 'loss[^0-9]*([0-9.]+)'.");
     }
     if (two == "\\d") {
       result += in_brackets ? "0-9" : "[0-9]";

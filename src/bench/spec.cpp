@@ -231,12 +231,14 @@ bool less_is_better(const YamlValue& entry) {
   const std::array times{"ns", "us", "ms", "s", "sec", "seconds", "min", "minutes", "h", "hours"};
   const std::array costs{"time", "latency", "loss", "error"};
   return std::find(times.begin(), times.end(), given) != times.end() ||
-         std::any_of(costs.begin(), costs.end(), [&](const char* word) { return entry.key.find(word) != std::string::npos; });
+         std::any_of(costs.begin(), costs.end(),
+                     [&](const char* word) { return entry.key.find(word) != std::string::npos; });
 }
 
 Metric read_metric(const YamlValue& entry) {
   entry.allow_only({"mlperf", "dllogger", "pattern", "unit", "better", "skip", "take"});
-  Metric metric{.name = plain_name(entry, entry.key_as_written), .higher_is_better = !less_is_better(entry)};
+  Metric metric{.name = plain_name(entry, entry.key_as_written),
+                .higher_is_better = !less_is_better(entry)};
   int sources = 0;
   for (const YamlValue& member : entry.items) {
     if (member.key == "mlperf" || member.key == "dllogger") {

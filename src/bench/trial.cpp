@@ -160,8 +160,10 @@ class Trial {
     if (status == 0) return;
 
     if (queued > 0 && status == exit_status::timeout) {
-      throw Error(fmt::format("{} reached its time limit, of which it spent {:.0f} s waiting for GPUs.", bench_.label(id_), queued),
-                  "The same command goes on from this trial.");
+      throw Error(
+          fmt::format("{} reached its time limit, of which it spent {:.0f} s waiting for GPUs.",
+                      bench_.label(id_), queued),
+          "The same command goes on from this trial.");
     }
     // Slurm, for one, may signal the launcher before it signals this process.
     if (summary.value("ending", "") == "signal")

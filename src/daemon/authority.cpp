@@ -165,7 +165,11 @@ Answer Authority::lease(const Caller& caller, LeaseRequest request) {
                .holders = {{process->pid, process->started}},
                .since = wall_time()};
   const std::vector<Holder> ancestors = ancestors_of(caller, *process);
-  wanted.holders.insert(wanted.holders.end(), ancestors.begin(), ancestors.begin() + std::clamp<std::ptrdiff_t>(request.ancestors, 0, std::min<std::ptrdiff_t>(2, std::ssize(ancestors))));
+  wanted.holders.insert(
+      wanted.holders.end(), ancestors.begin(),
+      ancestors.begin() +
+          std::clamp<std::ptrdiff_t>(request.ancestors, 0,
+                                     std::min<std::ptrdiff_t>(2, std::ssize(ancestors))));
   request.job.resize(std::min<std::size_t>(request.job.size(), 200));
   request.command.resize(std::min<std::size_t>(request.command.size(), 200));
   wanted.request = std::move(request);
@@ -211,7 +215,8 @@ void Authority::release(const Caller& caller, std::int64_t id) {
 void Authority::begin(const Caller& caller, std::int64_t id) {
   refresh();
   Lease& lease = *find(caller, id);
-  if (config_.confine.empty() || lease.cpus.empty() || !callers_process(caller, caller.peer.pid)) return;
+  if (config_.confine.empty() || lease.cpus.empty() || !callers_process(caller, caller.peer.pid))
+    return;
   try {
     lease.cgroup = confine(lease, caller.peer.pid, config_.confine);
     save();

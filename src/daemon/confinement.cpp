@@ -32,7 +32,9 @@ void check_origin(const std::string& path) {
 std::string confine(const Lease& lease, pid_t pid, const std::string& parent) {
   const std::string memberships = read_value(fmt::format("/proc/{}/cgroup", pid));
   const std::string origin(field(memberships, "0", ':').value_or(":").substr(1));
-  if (!lease.cgroup.empty() && (origin + "/").find(fmt::format("/lease-{}/", lease.id)) != std::string::npos) return lease.cgroup;
+  if (!lease.cgroup.empty() &&
+      (origin + "/").find(fmt::format("/lease-{}/", lease.id)) != std::string::npos)
+    return lease.cgroup;
   check_origin(origin);
   std::string path = fmt::format("{}/lease-{}", parent, lease.id);
   const auto made = [](const std::string& directory) {

@@ -69,7 +69,8 @@ class Daemon {
     service_.notify("STOPPING=1");
     if (!authority_.config().textfile.empty()) unlink(authority_.config().textfile.c_str());
     // While there are leases, the socket tells a new job that the daemon should be there.
-    if (!service_.activated() && authority_.status().leases.empty()) unlink(options_.socket.c_str());
+    if (!service_.activated() && authority_.status().leases.empty())
+      unlink(options_.socket.c_str());
   }
 
  private:

@@ -80,7 +80,8 @@ class Obstacles {
 
  private:
   /// Drops the GPUs whose cores the job may not use, if enough are left.
-  static void keep_reachable(const LeaseRequest& request, std::vector<std::string>& gpus, std::vector<const Slot*>& slots) {
+  static void keep_reachable(const LeaseRequest& request, std::vector<std::string>& gpus,
+                             std::vector<const Slot*>& slots) {
     const auto reachable = [&](const Slot* slot) { return slot->cpus.intersects(request.allowed); };
     if (std::count_if(slots.begin(), slots.end(), reachable) < request.count) return;
     for (std::ptrdiff_t at = std::ssize(slots); at-- > 0;) {
@@ -118,10 +119,13 @@ Answer check(const LeaseRequest& request, const Inventory& inventory) {
 
 Answer granted(const Lease& lease) { return {answer::done, "", lease.id, lease.gpus, lease.cpus}; }
 
-std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request, const Inventory& inventory) {
+std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request,
+                              const Inventory& inventory) {
   Answer part{.lease = outer.id, .cpus = outer.cpus, .nested = true};
   for (const std::string& gpu : request.gpus) {
-    if (std::ssize(part.gpus) < request.count && std::find(outer.gpus.begin(), outer.gpus.end(), gpu) != outer.gpus.end()) part.gpus.push_back(gpu);
+    if (std::ssize(part.gpus) < request.count &&
+        std::find(outer.gpus.begin(), outer.gpus.end(), gpu) != outer.gpus.end())
+      part.gpus.push_back(gpu);
   }
   if (std::ssize(part.gpus) < request.count || outer.request.observe) return std::nullopt;
   if (part.gpus.size() < outer.gpus.size()) part.cpus = outer.cpus & share_of(inventory, part.gpus);
@@ -135,7 +139,8 @@ std::string Lease::name() const {
                      holders.front().pid);
 }
 
-Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users, const std::vector<Holder>& ancestors) {
+Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users,
+                   const std::vector<Holder>& ancestors) {
   Obstacles obstacles(*this, inventory, users);
   std::size_t users_own = 0;
   for (const Lease& known : leases) {
@@ -150,7 +155,8 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
   if (Answer fault = check(lease.request, inventory); fault.state != answer::done) return fault;
   if (lease.request.queued_as != 0) return {answer::refused, "the job was taken out of the queue."};
   for (const Lease& known : leases) {
-    const auto around = std::find_first_of(known.holders.begin(), known.holders.end(), ancestors.begin(), ancestors.end());
+    const auto around = std::find_first_of(known.holders.begin(), known.holders.end(),
+                                           ancestors.begin(), ancestors.end());
     if (known.uid != lease.uid || around == known.holders.end()) continue;
     if (const auto part = part_of(known, lease.request, inventory)) return *part;
   }

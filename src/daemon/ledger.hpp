@@ -46,7 +46,8 @@ struct Ledger {
 
   /// Grants, queues or refuses `lease`, of which the caller has filled in who asks for what.
   /// If one of its `ancestors` holds enough of the GPUs that it wants, it shares those.
-  Answer ask(Lease lease, const Inventory& inventory, const GpuUsers& users, const std::vector<Holder>& ancestors = {});
+  Answer ask(Lease lease, const Inventory& inventory, const GpuUsers& users,
+             const std::vector<Holder>& ancestors = {});
   /// Grants what the queue can have now, and gives those leases.
   std::vector<const Lease*> promote(const Inventory& inventory, const GpuUsers& users, double now);
   /// After CPUs have gone or come: gives each lease those of its GPUs' share that no other has.

@@ -27,7 +27,7 @@ protocol::Setup describe_job(const Job& job, const Route& route) {
           .among_hosts = !route.only_here(),
           .request = job.placement,
           .gpu_types = job.gpu_types,
-.lease = job.lease,
+          .lease = job.lease,
           .command = job.command,
           .local_rank_argument = job.local_rank_argument,
           .directory = route.only_here() ? "" : working_directory(route.environment),

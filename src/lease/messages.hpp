@@ -28,15 +28,16 @@ struct LeaseRequest {
   CpuSet allowed;  ///< The CPUs that the job may use, if not all.
   std::string job;
   std::string command;
-  bool wait = false;         ///< Join the queue if too few are free.
-  bool dry = false;          ///< Only say what would be granted.
-  bool observe = false;      ///< Slurm has granted these, so only record them.
-  int ancestors = 0;  ///< The lease lasts while the caller lives, or one of so many ancestors.
-  std::int64_t queued_as = 0;  ///< The lease that the caller is waiting for, if it has asked before.
-  bool bound = true;         ///< The job's ranks are bound, so they can drift.
+  bool wait = false;     ///< Join the queue if too few are free.
+  bool dry = false;      ///< Only say what would be granted.
+  bool observe = false;  ///< Slurm has granted these, so only record them.
+  int ancestors = 0;     ///< The lease lasts while the caller lives, or one of so many ancestors.
+  std::int64_t queued_as =
+      0;              ///< The lease that the caller is waiting for, if it has asked before.
+  bool bound = true;  ///< The job's ranks are bound, so they can drift.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, allowed, job, command, wait, dry,
-                                                observe, ancestors, queued_as, bound)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, allowed, job, command,
+                                                wait, dry, observe, ancestors, queued_as, bound)
 
 /// The `state` of an Answer.
 namespace answer {

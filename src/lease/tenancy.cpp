@@ -61,18 +61,20 @@ void Tenancy::do_without(const Error& error) {
   socket_.clear();
 }
 
-Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command, int ancestors) {
+Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command,
+                            int ancestors) {
   if (!wanted()) return State::settled;
-  const LeaseRequest request{.gpus = keys_,
-                             .count = static_cast<int>(choice_.job.gpus.size()),
-                             .allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus),
-.job = job,
-                             .command = command.substr(0, 200),
-                             .wait = how == Asking::in_queue,
-                             .dry = how == Asking::dry,
-                             .ancestors = ancestors,
-.queued_as = lease_,
-                             .bound = request_.bind};
+  const LeaseRequest request{
+      .gpus = keys_,
+      .count = static_cast<int>(choice_.job.gpus.size()),
+      .allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus),
+      .job = job,
+      .command = command.substr(0, 200),
+      .wait = how == Asking::in_queue,
+      .dry = how == Asking::dry,
+      .ancestors = ancestors,
+      .queued_as = lease_,
+      .bound = request_.bind};
   Answer reply;
   try {
     reply = ask_daemon(socket_, "lease", request).get<Answer>();

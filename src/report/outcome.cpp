@@ -91,7 +91,8 @@ Json attempt_json(const AttemptRecord& attempt) {
   }
   return {{"status", cause.status},       {"ending", name_of(cause.ending)},
           {"message", headline(attempt)}, {"started", attempt.started},
-          {"ended", attempt.ended},       {"queued_seconds", attempt.queued_seconds}, {"first_failure", failure}};
+          {"ended", attempt.ended},       {"queued_seconds", attempt.queued_seconds},
+          {"first_failure", failure}};
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ struct AttemptRecord {
   double started = 0;
   double ended = 0;
   double queued_seconds = 0;  ///< How long it waited for berthd's GPUs.
-  int first_rank = 0;  ///< Not 0 where each node has a launcher of its own.
+  int first_rank = 0;         ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
 
   [[nodiscard]] const RankRecord& rank(int number) const {

@@ -11,7 +11,7 @@ namespace berth::mlperf {
 struct Run {
   std::string file;                    ///< Without the folder.
   std::optional<double> seconds;       ///< From run_start to run_stop, even if the run failed.
-  double started = 0;  ///< The time of its run_start, if it has `seconds`.
+  double started = 0;                  ///< The time of its run_start, if it has `seconds`.
   std::string failure;                 ///< Why it failed; empty if it did not.
   std::optional<double> wall_seconds;  ///< From its first RESULT line.
   // As logged, or empty.

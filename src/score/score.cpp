@@ -156,7 +156,10 @@ void flag_copies(Score& score) {
     if (!run.seconds) continue;
     const Run& first = *by_times.emplace(std::pair(run.started, *run.seconds), &run).first->second;
     if (&first == &run) continue;
-    return score.findings.warn("copied-run", fmt::format("{} starts and stops at the same moments as {}.", printable(run.file), printable(first.file)), "If it is a copy, move it away.");
+    return score.findings.warn("copied-run",
+                               fmt::format("{} starts and stops at the same moments as {}.",
+                                           printable(run.file), printable(first.file)),
+                               "If it is a copy, move it away.");
   }
 }
 
