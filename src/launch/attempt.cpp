@@ -59,7 +59,7 @@ class Attempt {
     if (last_resort) become_subreaper();
     guarded([this] { start_agents(); });
     while (!agents_.finished()) turn();
-    if (last_resort && has_children()) sweep_orphans();
+    if (last_resort && (has_children() || (result_.started && done_count_ == 0))) sweep_orphans();
     head_.console.end();
     for (std::size_t index = 0; result_.started && index < record_.ranks.size(); ++index) {
       record_.ranks[index].last_errors = head_.console.last_errors(index);
