@@ -3,16 +3,33 @@ pkg_check_modules(hwloc REQUIRED hwloc>=2.4)
 pkg_check_modules(numa REQUIRED numa)
 pkg_check_modules(yaml REQUIRED yaml-cpp)
 find_package(Boost 1.81 REQUIRED CONFIG)
+if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
+  # Until then, Boost.Process was all in its headers.
+  find_package(Boost REQUIRED CONFIG COMPONENTS process)
+endif()
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 
-option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix is found" ON)
+option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix's header is found" ON)
+set(pmix_FOUND FALSE)
 if(BERTH_PMIX)
-  pkg_check_modules(pmix pmix>=3.2)
-else()
-  set(pmix_FOUND FALSE)
+  # Many installations of libpmix have no file for pkg-config.
+  pkg_check_modules(pmix_hint QUIET pmix>=3.2)
+  find_path(PMIX_INCLUDE_DIR pmix_server.h HINTS ${pmix_hint_INCLUDE_DIRS})
+  find_library(PMIX_LIBRARY libpmix.so.2 HINTS ${pmix_hint_LIBDIR})
+  if(PMIX_INCLUDE_DIR)
+    set(pmix_FOUND TRUE)
+  else()
+    message(WARNING "There is no pmix_server.h, so this berth will not start Open MPI programs. "
+                    "Install libpmix's headers, or set PMIX_INCLUDE_DIR, or set BERTH_PMIX=OFF.")
+  endif()
+endif()
+option(BERTH_PMIX_BY_PATH "At run time, look for libpmix where the build found it" ON)
+set(pmix_path "")
+if(BERTH_PMIX_BY_PATH AND PMIX_LIBRARY)
+  set(pmix_path "${PMIX_LIBRARY}")
 endif()
 
 # Loading shared libraries would take longer than all else that `berth exec` does, and a berth that
@@ -24,9 +41,14 @@ endif()
 set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
 add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 add_compile_options(-ffunction-sections -fdata-sections)
-if(BERTH_STATIC)
+# A shared yaml-cpp would load a second libstdc++.
+if(BERTH_STATIC AND EXISTS "${yaml_LIBDIR}/libyaml-cpp.a")
   add_link_options("$<${is_program}:-static-libstdc++;-static-libgcc>")
 endif()
+
+# A file of each library whose code ends up in the programs, by which a package finds its licence.
+# Those of Boost and of the compiler's own libraries ask for no notice in a binary.
+set(linked_in "${fmt_CONFIG}" "${spdlog_CONFIG}" "${nlohmann_json_CONFIG}")
 
 # Makes the target system::PREFIX from what pkg-config found. libberth always gets the shared
 # library, since an archive need not be position-independent. Further arguments go with the archive.
@@ -37,6 +59,7 @@ function(system_library prefix name)
   set(archive "${${prefix}_LIBDIR}/lib${name}.a")
   if(BERTH_STATIC AND EXISTS "${archive}")
     set(library "$<IF:${is_program},${archive};${ARGN},${library}>")
+    set(linked_in ${linked_in} "${archive}" PARENT_SCOPE)
   endif()
   target_link_libraries(system::${prefix} INTERFACE "${library}")
 endfunction()

@@ -46,8 +46,8 @@ target_compile_definitions(berth_pmi PRIVATE
 if(pmix_FOUND)
   # Only its header is needed here: the library is loaded when a job uses it.
   target_sources(berth_pmi PRIVATE pmi/pmix_server.cpp)
-  target_include_directories(berth_pmi SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
-  target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_LIBDIR}/libpmix.so.2")
+  target_include_directories(berth_pmi SYSTEM PRIVATE "${PMIX_INCLUDE_DIR}")
+  target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_path}")
   target_link_libraries(berth_pmi PRIVATE ${CMAKE_DL_LIBS})
 else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
@@ -68,6 +68,7 @@ berth_layer(launch
   USES lease pmi
   LIBRARIES Boost::headers Threads::Threads)
 target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
+target_link_libraries(berth_launch PRIVATE $<TARGET_NAME_IF_EXISTS:Boost::process>)
 
 berth_layer(daemon
   SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp

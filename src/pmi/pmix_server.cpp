@@ -16,6 +16,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -23,17 +24,38 @@ namespace {
 
 using Kind = PmiMessage::Kind;
 
-void* library() {
-  static void* const handle = [] {
-    void* found = dlopen(BERTH_PMIX_LIBRARY, RTLD_LAZY | RTLD_GLOBAL);
-    return found != nullptr ? found : dlopen("libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL);
-  }();
-  return handle;
+struct Library {
+  void* handle = nullptr;
+  std::string bundle;   ///< Its folder, if it is the one that came with berth.
+  std::string failure;  ///< Why there is no handle.
+};
+
+/// The tarball's own, else the one that the build found, else any that the loader finds.
+Library load_library() {
+  constexpr int mode = RTLD_LAZY | RTLD_GLOBAL;
+  const std::string program = read_link("/proc/self/exe");
+  const std::string folder =
+      program.substr(0, program.size() - base_name(program).size()) + "../lib/berth";
+  // A berth that was sent here has no folder: the one in its path is gone, and anyone may make it.
+  const bool has_folder = program.starts_with('/') && !program.ends_with(" (deleted)");
+  if (const std::string own = folder + "/libpmix.so.2"; has_folder && path_exists(own)) {
+    if (void* handle = dlopen(own.c_str(), mode)) return {handle, folder};
+    return {.failure = "berth's own libpmix does not load: " + printable(dlerror())};
+  }
+  for (const char* name : {BERTH_PMIX_LIBRARY, "libpmix.so.2"}) {
+    if (void* handle = *name == '\0' ? nullptr : dlopen(name, mode)) return {handle};
+  }
+  return {.failure = "there is no libpmix to load: " + printable(dlerror())};
+}
+
+const Library& library() {
+  static const Library loaded = load_library();
+  return loaded;
 }
 
 template <typename Function>
 Function* find_function(const char* name) {
-  void* address = library() == nullptr ? nullptr : dlsym(library(), name);
+  void* address = library().handle == nullptr ? nullptr : dlsym(library().handle, name);
   if (address == nullptr) throw Error(fmt::format("cannot serve PMIx: libpmix has no {}.", name));
   return reinterpret_cast<Function*>(address);
 }
@@ -207,6 +229,10 @@ void configure_library() {
   // The other stores share memory in layouts that differ from one version of libpmix to the next.
   setenv("PMIX_MCA_gds", "hash", 0);
   setenv("PMIX_MCA_psec", "native", 0);
+  if (library().bundle.empty()) return;
+  // Plugins at the path that it was built with would be another libpmix's. It needs none.
+  setenv("PMIX_MCA_mca_base_component_path", library().bundle.c_str(), 1);
+  setenv("PMIX_MCA_pcompress_base_silence_warning", "1", 1);
 }
 
 void register_job(const PmiLayout& layout, const std::string& directory) {
@@ -236,9 +262,7 @@ void register_job(const PmiLayout& layout, const std::string& directory) {
 
 }  // namespace
 
-std::string PmixServer::unavailable() {
-  return library() != nullptr ? "" : "libpmix.so.2 is not installed here";
-}
+std::string PmixServer::unavailable() { return library().failure; }
 
 PmixServer::PmixServer(const PmiLayout& layout, const std::string& directory)
     : state_(&State::get()) {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <cstring>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -100,9 +100,21 @@ Json attempt_json(const AttemptRecord& attempt) {
 int RankEnd::status() const { return signal != 0 ? exit_status::of_signal(signal) : code; }
 
 std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
-  return name != nullptr ? fmt::format("SIG{}", name)
-                         : fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
+  // sigabbrev_np would need glibc 2.32.
+  static const std::map<int, const char*> names{
+      {SIGHUP, "SIGHUP"},       {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"},
+      {SIGILL, "SIGILL"},       {SIGTRAP, "SIGTRAP"},     {SIGABRT, "SIGABRT"},
+      {SIGBUS, "SIGBUS"},       {SIGFPE, "SIGFPE"},       {SIGKILL, "SIGKILL"},
+      {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"},     {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"},     {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"},
+      {SIGSTKFLT, "SIGSTKFLT"}, {SIGCHLD, "SIGCHLD"},     {SIGCONT, "SIGCONT"},
+      {SIGSTOP, "SIGSTOP"},     {SIGTSTP, "SIGTSTP"},     {SIGTTIN, "SIGTTIN"},
+      {SIGTTOU, "SIGTTOU"},     {SIGURG, "SIGURG"},       {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"},     {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"},
+      {SIGWINCH, "SIGWINCH"},   {SIGPOLL, "SIGPOLL"},     {SIGPWR, "SIGPWR"},
+      {SIGSYS, "SIGSYS"}};
+  const auto found = names.find(number);
+  return found != names.end() ? found->second : fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
 }
 
 std::string closing_message(const AttemptRecord& attempt) {
