@@ -42,7 +42,9 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(src)
+include(cmake/Manual.cmake)
 include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -6,8 +6,8 @@
 #
 # IMAGE=pytorch.sqsh sbatch pyxis.sbatch python3 train.py
 #
-# Pyxis makes the container before the task starts, so berth runs inside it. Mount a berth that was
-# built for the image's distribution, or install one in the image. The RANK and WORLD_SIZE that
+# Pyxis makes the container before the task starts, so berth runs inside it. The berth of the
+# portable tarball (docs/install.md) runs in any image with glibc 2.28. The RANK and WORLD_SIZE that
 # enroot's hooks set do no harm: berth overwrites them.
 srun --cpus-per-task=$((SLURM_CPUS_ON_NODE / SLURM_NTASKS_PER_NODE)) --kill-on-bad-exit \
   --container-image="$IMAGE" --container-workdir="$PWD" \

@@ -10,7 +10,11 @@ from typing import Optional
 def find_berth() -> Optional[str]:
     """The berth that this file was built or installed with, or else the one on PATH."""
     here = os.path.dirname(os.path.realpath(__file__))
-    relative = {"berth/python": "../../../bin/berth", "python": "../berth"}
+    relative = {
+        "berth/python": "../../../bin/berth",
+        "python3/dist-packages": "../../../bin/berth",
+        "python": "../berth",
+    }
     for folder, path in relative.items():
         candidate = os.path.normpath(os.path.join(here, path))
         if here.endswith("/" + folder) and os.path.isfile(candidate):

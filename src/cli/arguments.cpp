@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
+#include <nlohmann/json.hpp>
+
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -186,6 +189,42 @@ std::string option_help(const Option& option) {
   return names + join(wrap(option.help, report_width - column), "\n" + indent) + "\n";
 }
 
+constexpr std::array<std::string_view, 7> headings{"Placement", "Hosts",  "Launch", "Supervision",
+                                                   "Output",    "Report", "General"};
+
+std::string help_text(const Syntax& syntax) {
+  std::string text = fmt::format("usage: {} {}\n\n{}\n", syntax.command, syntax.usage,
+                                 join(wrap(syntax.about, report_width), "\n"));
+  for (const std::string_view title : headings) {
+    std::string lines;
+    for (const Option* option : options_of(syntax)) {
+      if (heading(option->group) == title) lines += option_help(*option);
+    }
+    if (!lines.empty()) text += fmt::format("\n{}:\n{}", title, lines);
+  }
+  return text;
+}
+
+std::string help_json(const Syntax& syntax) {
+  nlohmann::json options = nlohmann::json::array();
+  for (const std::string_view title : headings) {
+    for (const Option* option : options_of(syntax)) {
+      if (heading(option->group) != title) continue;
+      options.push_back({{"name", option->name},
+                         {"aliases", option->aliases},
+                         {"value", option->value},
+                         {"heading", title},
+                         {"variable", option->configurable ? option->variable() : ""},
+                         {"help", option->help}});
+    }
+  }
+  const nlohmann::json help{{"command", syntax.command},
+                            {"usage", syntax.usage},
+                            {"about", syntax.about},
+                            {"options", options}};
+  return help.dump(2) + "\n";
+}
+
 }  // namespace
 
 bool Arguments::has(std::string_view name) const {
@@ -235,19 +274,12 @@ void refuse_rest(const Syntax& syntax, const Arguments& arguments) {
               fmt::format("'{} --help' lists them.", syntax.command));
 }
 
-int show_help(const Syntax& syntax) {
-  std::string text = fmt::format("usage: {} {}\n\n{}\n", syntax.command, syntax.usage,
-                                 join(wrap(syntax.about, report_width), "\n"));
-  const std::vector<const Option*> options = options_of(syntax);
-  for (const std::string_view title :
-       {"Placement", "Hosts", "Launch", "Supervision", "Output", "Report", "General"}) {
-    std::string lines;
-    for (const Option* option : options) {
-      if (heading(option->group) == title) lines += option_help(*option);
-    }
-    if (!lines.empty()) text += fmt::format("\n{}:\n{}", title, lines);
-  }
-  print(text);
+int show_help(const Syntax& syntax, const Arguments& arguments) {
+  const auto as_json = [](const Arguments::Given& given) {
+    return given.option->name == "help" && given.value == "json";
+  };
+  print(std::any_of(arguments.flags.begin(), arguments.flags.end(), as_json) ? help_json(syntax)
+                                                                             : help_text(syntax));
   return 0;
 }
 

@@ -58,8 +58,9 @@ Job make_job(const Arguments& arguments, const Environment& environment,
 /// Throws Error if a command that takes only flags was given more.
 void refuse_rest(const Syntax& syntax, const Arguments& arguments);
 
-/// Prints a command's help, and gives the exit status.
-int show_help(const Syntax& syntax);
+/// Prints a command's help, and gives the exit status. With --help=json it prints the data from
+/// which the man pages and the shells' completion are made.
+int show_help(const Syntax& syntax, const Arguments& arguments);
 
 /// Writes a result to stdout. Throws Error.
 void print(std::string_view text);

@@ -98,7 +98,7 @@ int bench_command(const Words& words, const Environment& environment) {
   bench::BenchRequest request{.colour = use_colour(environment)};
   const Syntax syntax = bench_syntax(request, environment);
   Arguments arguments = flags_around_spec(syntax, words, request.spec);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   if (request.spec.empty()) {
     throw Error("there is no spec to run.",
                 "For example: berth bench configs/benchmarks/hpcc.yaml");

@@ -31,7 +31,7 @@ int berthd(const Words& words, const Environment& environment) {
   add("topology", "FILE", "Hand out a saved machine's GPUs, to try a client", options.topology);
   add("version", "", "Show the version", version);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   Job job;
   apply_flags(arguments, job);

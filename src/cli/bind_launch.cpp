@@ -85,7 +85,7 @@ int bind_launch_command(const Words& words, const Environment& environment) {
       .extra = original_flags(stated),
       .prefixes = true};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   Job job = make_job(arguments, environment, original_defaults);
   if (arguments.rest.empty()) {
     throw Error("there is no script to run.",

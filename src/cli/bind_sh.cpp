@@ -258,7 +258,7 @@ int bind_sh_command(const Words& words, const Environment& environment) {
           "GPU, and becomes COMMAND. The defaults are --cpu=node --mem=node --ib=off.",
       .extra = bind_sh_flags(modes)};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   const Job job = make_job(arguments, environment);
   check_preview_flags(arguments, job);
   if (arguments.rest.empty() && !job.dry_run) {

@@ -45,7 +45,7 @@ int status_command(const Words& words, const Environment& environment) {
                                  "The form of the report",
                                  set_format}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   make_job(arguments, environment);
   const nlohmann::json status = call_daemon(environment, "status");
@@ -60,7 +60,7 @@ int release_command(const Words& words, const Environment& environment) {
                       .usage = "LEASE",
                       .about = "Ends one of your leases before its job ends. The job goes on."};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   make_job(arguments, environment);
   const auto id = arguments.rest.size() == 1 ? parse_integer(arguments.rest.front()) : std::nullopt;
   if (!id)
@@ -76,7 +76,7 @@ int drop_caches_command(const Words& words, const Environment& environment) {
                           "Drops this node's page cache, as benchmarks ask before a trial. Without "
                           "root it asks berthd. It exits 1 if that was not done."};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   make_job(arguments, environment);
   if (drop_page_cache()) return 0;
@@ -131,7 +131,7 @@ int bind_command(const Words& words, const Environment& environment) {
                  "Only say what it would do",
                  option_named("dry-run").set}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
   if (pid == 0 || gpus.empty()) throw Error("berth bind needs --pid and --gpu.");

@@ -72,7 +72,7 @@ int doctor_command(const Words& words, const Environment& environment) {
       .groups = count_options | placement_options | host_options | rank_options,
       .extra = doctor_flags(options, environment)};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   // A command after "--" is let be, so that a launch becomes its check by changing one word.
   if (std::find(words.begin(), words.end(), "--") == words.end()) refuse_rest(syntax, arguments);
   Job job = make_job(arguments, environment);

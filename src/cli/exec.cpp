@@ -45,7 +45,7 @@ int exec_command(const Words& words, const Environment& environment) {
       .refused = {
           {"n", counted}, {"np", counted}, {"ranks", counted}, {"nproc-per-node", counted}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   const Job job = make_job(arguments, environment, [&](Job& defaults) {
     // An inherited port stands against a configured one, though not against a flag.
     if (lookup_nonempty(environment, "MASTER_PORT")) defaults.master_port.reset();

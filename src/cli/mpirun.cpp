@@ -135,7 +135,7 @@ int mpirun_command(const Words& words, const Environment& environment) {
     return 0;
   }
   const Arguments arguments = parse_arguments(syntax, join_mca_words(syntax, words));
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   Job job = make_job(arguments, environment, [](Job& defaults) {
     defaults.as_mpirun = true;
     defaults.placement.omp = OmpThreads::keep;

@@ -96,7 +96,7 @@ int plan_command(const Words& words, const Environment& environment) {
                 machine_options | emit_options,
       .extra = {export_option(environment)}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   // A command after "--" is let be, so that a launch becomes a dry run by changing one word.
   if (std::find(words.begin(), words.end(), "--") == words.end()) refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);

@@ -16,7 +16,7 @@ int ps_command(const Words& words, const Environment& environment) {
           "It exits 1 if a thread has left its CPUs, or a rank has shrunk to one core.",
       .extra = {text_or_json_option()}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 

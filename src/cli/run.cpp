@@ -66,7 +66,7 @@ int run_command(const Words& words, const Environment& environment) {
       .extra = {export_option(environment)}};
   add_torchrun_flags(syntax);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   Job job = make_job(arguments, environment,
                      [&](Job& defaults) { read_torchrun_variables(environment, defaults); });
   if (arguments.rest.empty() && !job.dry_run) {

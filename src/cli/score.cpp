@@ -44,7 +44,7 @@ int score_command(const Words& words, const Environment& environment) {
     }
     arguments.flags.insert(arguments.flags.end(), later.flags.begin(), later.flags.end());
   }
-  if (arguments.has("help")) return show_help(syntax);
+  if (arguments.has("help")) return show_help(syntax, arguments);
   const Job job = make_job(arguments, environment);
   if (!folder) throw Error("there is no folder to score.", "For example: berth score results/gnmt");
 

@@ -18,7 +18,7 @@ int topo_command(const Words& words, const Environment& environment) {
           "and what this process may use.",
       .groups = format_options | machine_options | save_options};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax);
+  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 
