@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "labs", "daemons")
+pytest.register_assert_rewrite("support", "labs", "daemons", "clean_root")
 
 from labs import Lab  # noqa: E402
 from support import BERTH, ROOT, Job, need, run  # noqa: E402

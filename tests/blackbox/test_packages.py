@@ -1,0 +1,169 @@
+"""Each way to install berth, on a fresh Debian and as an ordinary user.
+
+TARBALL=FILE tests that tarball in place of this build's. FULL_BUILD=1 compiles the clone for real.
+"""
+
+import os
+import re
+import shutil
+
+import pytest
+import readme
+from clean_root import CleanRoot
+from support import BUILD, ROOT, assert_reduced, berth, lines, need, need_root, own_cores, run
+
+pytestmark = pytest.mark.heavy
+
+BOUND = "berth run -n 2 -- grep Cpus_allowed_list /proc/self/status"
+BIND_LAUNCH = """echo 'import os, sys; os.write(1, (sys.argv[1] + " ").encode())' >~/train.py
+python3 -m bind_launch --nproc_per_node 2 ~/train.py"""
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    need_root()
+    need("debootstrap")
+    own_cores(2)
+    folder = tmp_path_factory.mktemp("fresh")
+    yield CleanRoot(folder / "root").bootstrap()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def root(fresh, tmp_path):
+    yield fresh.copy(tmp_path / "root")
+    shutil.rmtree(tmp_path / "root")
+
+
+def package(kind, folder):
+    need("cpack", "dpkg-shlibdeps", "file", "patchelf")
+    options = ("--config", BUILD / "CPackConfig.cmake", "-G", kind, "-B", folder)
+    run("cpack", *options, status=0, timeout=300)
+    (made,) = folder.glob("berth*")
+    return made
+
+
+def assert_bound(output):
+    """As the berth of the build binds them, each to its own CPUs."""
+    assert lines(output) == lines(berth(*BOUND.split()[1:]).stdout)
+    assert len(set(lines(output))) == 2
+
+
+def assert_launched(output):
+    assert sorted(output.split()) == ["--local_rank=0", "--local_rank=1"]
+
+
+def test_the_deb(root, tmp_path):
+    shutil.copy(package("DEB", tmp_path / "deb"), root.path / "tmp/berth.deb")
+    root.install("/tmp/berth.deb")
+    assert_bound(root.as_user(BOUND).stdout)
+    assert "not found" not in root.as_user("ldd /usr/lib/libberth.so.0").stdout
+    assert "needs PMIx" in root.as_user("berth run --pmi pmix true", status=125).stderr
+    notices = (root.path / "usr/share/doc/berth/copyright").read_text()
+    assert all(f"\n{name} " in notices for name in ("hwloc", "yaml-cpp", "fmtlib", "spdlog"))
+    for name in "man/man8/berthd.8.gz", "zsh/vendor-completions/_berth":
+        assert (root.path / "usr/share" / name).is_file()
+    assert (root.path / "usr/share/bash-completion/completions/berthd").is_file()
+
+    # Its configs change nothing, and its daemon waits to be enabled.
+    for name in ("berth", "berthd"):
+        text = (root.path / f"etc/berth/{name}.yaml").read_text()
+        assert re.findall(r"^[^#].*", text, re.MULTILINE) == ["version: 1"]
+    root.as_root("berthd --check-config")
+    assert not list(root.path.glob("etc/systemd/**/berthd.*"))
+    units = "".join(path.read_text() for path in root.path.glob("usr/lib/systemd/*/berth*"))
+    programs = re.findall(r"^Exec\w+=(\S*berthd?)\b", units, re.MULTILINE)
+    assert sorted(programs) == ["/usr/bin/berth", "/usr/bin/berthd", "/usr/bin/berthd"]
+    need("systemctl")
+    run("systemctl", f"--root={root.path}", "enable", "berthd", status=0)
+
+    # An upgrade keeps the administrator's config.
+    root.as_root("echo 'tag-output: on' >>/etc/berth/berth.yaml")
+    root.install("python3-minimal", "--reinstall", "/tmp/berth.deb")
+    assert root.as_user("berth run -n 1 echo kept").stdout == "[0] kept\n"
+    assert_launched(root.as_user(BIND_LAUNCH, BERTH_TAG_OUTPUT="off").stdout)
+
+    def left():
+        return {path.partition(str(root.path))[2] for path in root.files()}
+
+    root.as_root("python3 -c 'import bind_launch'; apt-get remove -y -qq berth")
+    assert not [path for path in left() if re.match("/usr/.*(berth|bind_launch)", path)]
+    assert "/etc/berth/berth.yaml" in left()
+    root.as_root("apt-get purge -y -qq berth")
+    assert not [path for path in left() if "berth" in path]
+
+
+def test_the_tarball(root, tmp_path, allreduce):
+    tarball = os.environ.get("TARBALL") or package("TGZ", tmp_path / "tarball")
+    shutil.copy(tarball, root.path / "tmp/berth.tar.gz")
+    shutil.copy(allreduce["openmpi"], root.path / "tmp/allreduce")
+    root.as_user("tar xf /tmp/berth.tar.gz && mv berth-* 'any where' && ln -s any*/bin/berth .")
+    path = {"PATH": "/home/user:/usr/sbin:/usr/bin"}
+    assert_bound(root.as_user(BOUND, **path).stdout)
+    needed = re.findall(r"(\S+) =>", root.as_user("ldd berth").stdout)
+    assert {name.split(".")[0] for name in needed} <= {"libc", "libm", "libdl", "libpthread"}
+    notices = (root.path / "home/user/any where/share/doc/berth/NOTICES").read_text()
+    assert all(re.search(f"=\n{name}\\b", notices) for name in ("hwloc", "pmix", "libevent"))
+
+    def assert_serves_with_its_own():
+        script = "echo $PMIX_RANK; grep libpmix /proc/$PPID/maps"
+        result = root.as_user(f"./berth run -n 1 --pmi pmix sh -c '{script}'")
+        rank, *maps = result.stdout.splitlines()
+        assert rank == "0" and result.stderr == ""
+        assert maps and all("any where/lib/berth/libpmix.so.2" in line for line in maps)
+
+    assert_serves_with_its_own()
+    root.install("libopenmpi3", "openmpi-common")
+    assert_serves_with_its_own()
+    assert_reduced(root.as_user("./berth run -n 3 /tmp/allreduce").stdout, [3])
+
+    # Alone, as when it is mounted into a container, it takes the system's.
+    root.as_user("mkdir alone && cp berth alone")
+    assert_reduced(root.as_user("alone/berth run -n 2 /tmp/allreduce").stdout, [2])
+    root.as_user("echo >any*/lib/berth/libpmix.so.2")
+    refusal = root.as_user("./berth run -n 2 /tmp/allreduce", status=125).stderr
+    assert "lib/berth/libpmix.so.2" in refusal
+
+
+def publish(folder):
+    """Makes a repository of the working tree, which is what the build was made from."""
+    listed = run("git", "-C", ROOT, "ls-files", "-zco", "--exclude-standard", status=0).stdout
+    for name in filter(None, listed.split("\0")):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    who = ("-c", "user.name=test", "-c", "user.email=test@localhost")
+    for words in (["init"], ["add", "."], [*who, "commit", "-m", "Snapshot"]):
+        run("git", "-C", folder, *words, status=0)
+
+
+def test_a_clone_by_the_readme(root):
+    publish(root.path / "srv/berth")
+    root.install("git", "sudo")
+    root.as_root("chown -R user /srv/berth; echo 'user ALL=NOPASSWD: ALL' >/etc/sudoers.d/user")
+    env = {"timeout": 3600}
+    if not os.environ.get("FULL_BUILD"):
+        for built in BUILD.glob("**/*.o"):
+            copy = root.path / "built" / built.relative_to(BUILD)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(built, copy)
+        env["CMAKE_CXX_COMPILER_LAUNCHER"] = "/srv/berth/tests/programs/reuse-object"
+
+    # The install goes first, since it must not depend on what the demo has done.
+    install = readme.block("cmake --install")
+    root.as_user(f"git clone -q file:///srv/berth; cd berth\n{install}", **env)
+    demo, test = readme.block("scripts/demo").splitlines()
+    assert root.as_user(f"cd berth\n{demo}", **env).stdout.count("Cpus_allowed_list") == 2
+    root.as_user(f"cd berth; test -x {test}")  # That is what runs this test.
+
+    root.as_user("mv berth/build/install_manifest.txt . && rm -rf berth")
+    login = install.splitlines()[-1] + "\ncd /tmp\n"
+    assert_bound(root.as_user(login + BOUND).stdout)
+    assert_launched(root.as_user(login + BIND_LAUNCH).stdout)
+    outside = "cmake -S ~/.local/share/berth/examples/library -B app -G Ninja && cmake --build app"
+    assert "Cpus_allowed" in root.as_user(f"{login}{outside} && app/bind_myself 0 2").stdout
+    unit = (root.path / "home/user/.local/share/systemd/user/berth-job@.service").read_text()
+    assert "\nExecStart=/home/user/.local/bin/berth run " in unit
+
+    left = root.as_user("xargs -d '\\n' rm <install_manifest.txt; find .local ! -type d").stdout
+    assert re.fullmatch(r"(.*\.pyc\n)?", left)
