@@ -1,13 +1,13 @@
 #include "base/fd.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/error.hpp"
+#include "base/wait.hpp"
 
 namespace berth {
 
@@ -40,8 +40,7 @@ bool write_all(int fd, std::string_view bytes) {
     if (written >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
-      pollfd writable{fd, POLLOUT, 0};
-      poll(&writable, 1, -1);
+      is_ready(fd, POLLOUT, never);
     } else if (errno != EINTR) {
       return false;
     }

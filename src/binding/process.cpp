@@ -10,7 +10,6 @@
 #include <map>
 #include <set>
 
-#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -38,9 +37,10 @@ std::vector<Process> listed_children(pid_t parent) {
   return children;
 }
 
-bool still_exists(const Process& process) {
-  const auto now = read_process(process.pid);
-  return now && now->started == process.started;
+/// This very process as it is now, and no later one with its pid.
+std::optional<Process> read_again(const Process& process) {
+  auto now = read_process(process.pid);
+  return now && now->started == process.started ? now : std::nullopt;
 }
 
 }  // namespace
@@ -69,8 +69,8 @@ std::optional<Process> read_process(pid_t pid) {
 }
 
 bool is_running(const Process& process) {
-  const auto now = read_process(process.pid);
-  return now && now->started == process.started && !now->dead();
+  const auto now = read_again(process);
+  return now && !now->dead();
 }
 
 std::optional<uid_t> owner_of(pid_t pid) {
@@ -102,7 +102,7 @@ std::vector<Process> descendants_of(pid_t root) {
     const pid_t parent = next == 0 ? root : found[next - 1].pid;
     std::vector<Process> children = listed ? listed_children(parent) : by_parent[parent];
     // Had the parent's pid gone to a stranger meanwhile, these would be the stranger's children.
-    if (next > 0 && !children.empty() && !still_exists(found[next - 1])) continue;
+    if (next > 0 && !children.empty() && !read_again(found[next - 1])) continue;
     for (Process& child : children) {
       if (seen.insert(child.pid).second) found.push_back(std::move(child));
     }
@@ -110,12 +110,13 @@ std::vector<Process> descendants_of(pid_t root) {
   return found;
 }
 
+Fd open_pidfd(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
 bool signal_process(const Process& process, int signal) {
   // The descriptor pins whichever process has the pid now; the check says that it is the right one.
-  const Fd handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
-  if (!still_exists(process)) return false;
-  if (!handle)
-    return kill(process.pid, signal) == 0;  // Before Linux 5.3, or under a strict seccomp.
+  const Fd handle = open_pidfd(process.pid);
+  if (!read_again(process)) return false;
+  if (!handle) return kill(process.pid, signal) == 0;
   return syscall(SYS_pidfd_send_signal, handle.get(), signal, nullptr, 0) == 0;
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.hpp"
+
 namespace berth {
 
 /// A process, as /proc showed it at one moment.
@@ -37,6 +39,10 @@ std::vector<pid_t> threads_of(pid_t pid);
 
 /// Everything below `root` in the tree of processes, parents before their children.
 std::vector<Process> descendants_of(pid_t root);
+
+/// A descriptor that is readable once the process has ended. Owns nothing before Linux 5.3, or
+/// under a strict seccomp filter.
+Fd open_pidfd(pid_t pid);
 
 /// Sends a signal to `process`, and never to a later one with its pid. False if that fails.
 bool signal_process(const Process& process, int signal);

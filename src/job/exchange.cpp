@@ -1,7 +1,6 @@
 #include "job/exchange.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,16 +12,10 @@
 #include "base/files.hpp"
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 
 namespace berth {
 namespace {
-
-bool wait_for(const Fd& fd, short events, Instant deadline) {
-  pollfd watched{fd.get(), events, 0};
-  int ready = 0;
-  while ((ready = poll(&watched, 1, poll_timeout(deadline))) < 0 && errno == EINTR) continue;
-  return ready > 0;
-}
 
 bool is_same_user(const Fd& socket) {
   const auto peer = peer_of(socket.get());
@@ -31,7 +24,7 @@ bool is_same_user(const Fd& socket) {
 
 /// Sends `text` as the last thing on this connection.
 bool send_text(const Fd& socket, std::string_view text, Instant deadline) {
-  while (!text.empty() && wait_for(socket, POLLOUT, deadline)) {
+  while (!text.empty() && is_ready(socket.get(), POLLOUT, deadline)) {
     const ssize_t sent = send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
     if (sent < 0) return false;
     text.remove_prefix(static_cast<std::size_t>(sent));
@@ -42,7 +35,7 @@ bool send_text(const Fd& socket, std::string_view text, Instant deadline) {
 std::optional<std::string> receive_text(const Fd& socket, Instant deadline) {
   std::string text;
   std::array<char, 4096> buffer;
-  while (text.size() < 64 * mebibyte && wait_for(socket, POLLIN, deadline)) {
+  while (text.size() < 64 * mebibyte && is_ready(socket.get(), POLLIN, deadline)) {
     const ssize_t count = read(socket.get(), buffer.data(), buffer.size());
     if (count <= 0) return count == 0 ? std::optional(text) : std::nullopt;
     text.append(buffer.data(), static_cast<std::size_t>(count));
@@ -58,7 +51,7 @@ std::optional<std::string> gather(const std::string& name, std::size_t size, con
   std::vector<Fd> tasks(size);
   lines[0] = own;
   for (std::size_t missing = size - 1; missing > 0;) {
-    if (!listener || Clock::now() > deadline || !wait_for(listener, POLLIN, deadline))
+    if (!listener || Clock::now() > deadline || !is_ready(listener.get(), POLLIN, deadline))
       return std::nullopt;
     Fd task(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!task || !is_same_user(task)) continue;

@@ -429,20 +429,12 @@ class Attempt {
   std::optional<Sweep> sweep_;
 };
 
-std::vector<int> watched_signals(const std::vector<int>& ignored) {
-  std::vector<int> signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
-  std::erase_if(signals, [&](int number) {
-    return std::find(ignored.begin(), ignored.end(), number) != ignored.end();
-  });
-  signals.push_back(SIGCHLD);
-  return signals;
-}
-
 }  // namespace
 
 HeadState::HeadState(const Job& job)
     : ignored(ignored_signals()),
-      signals(watched_signals(ignored)),
+      signals(
+          signals_to_watch({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2}, ignored)),
       console(job.output),
       job_id(fmt::format("{:08x}", std::random_device()())),
       deadline(job.timeout ? after(*job.timeout) : never) {}

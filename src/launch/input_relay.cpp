@@ -1,5 +1,7 @@
 #include "launch/input_relay.hpp"
 
+#include "base/wait.hpp"
+
 #include <unistd.h>
 
 namespace berth {
@@ -25,7 +27,7 @@ void InputRelay::read() {
     return;
   }
   // A pager on the same terminal may have taken it since, and the read would then block.
-  if (pollfd ready{STDIN_FILENO, POLLIN, 0}; poll(&ready, 1, 0) != 1) return;
+  if (!is_ready(STDIN_FILENO)) return;
   const auto bytes = read_some(STDIN_FILENO, largest_input);
   if (bytes && bytes->empty()) return;
   waiting_ = true;  // For ever, at the end of the input.

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/wait.hpp"
 #include "binding/live_ranks.hpp"
 #include "launch/agent.hpp"
 #include "launch/shared_page.hpp"
@@ -84,7 +85,7 @@ int keep_agent(std::optional<int> task) {
   space.remove();
   // srun answers a task's failure by killing the step, which would cut the others' grace short.
   if (head_told) return 0;
-  return WIFSIGNALED(status) ? exit_status::of_signal(WTERMSIG(status)) : WEXITSTATUS(status);
+  return shell_status(status);
 }
 
 }  // namespace berth

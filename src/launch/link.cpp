@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "launch/spawn.hpp"
 #include "launch/task_lines.hpp"
 
@@ -151,10 +151,7 @@ void Link::read_errors() {
   }
 }
 
-int Link::exit_code() const {
-  const int status = status_.value_or(0);
-  return WIFSIGNALED(status) ? exit_status::of_signal(WTERMSIG(status)) : WEXITSTATUS(status);
-}
+int Link::exit_code() const { return shell_status(status_.value_or(0)); }
 
 std::string Link::explain_end() const {
   const int code = exit_code();
@@ -230,9 +227,8 @@ void Link::watch_silence(Poller& poller, Instant progress) {
   }
   if (answered()) poller.wake_at(next_heartbeat_);
   // If this process was the one that stood still, the agent's heartbeats are waiting to be read.
-  pollfd waiting{in_.get(), POLLIN, 0};
   if (!poller.reached(after(silence_, answered() ? heard_ : std::max(heard_, progress))) ||
-      (answered() && poll(&waiting, 1, 0) != 0)) {
+      (answered() && is_ready(in_.get()))) {
     return;
   }
   lose_all(
@@ -248,9 +244,7 @@ void Link::watch(Poller& poller, Instant progress) {
   if (poller.reached(close_at_)) {
     close_at_ = never;
     in_.close();
-    for (pollfd more{errors_.get(), POLLIN, 0}; status_ && errors_ && poll(&more, 1, 0) == 1;) {
-      read_errors();
-    }
+    while (status_ && errors_ && is_ready(errors_.get())) read_errors();
     lose_all(explain_end());
   }
   if (poller.reached(kill_at_)) {

@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,7 +61,7 @@ pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
       Running{rank,
               std::move(forked),
               began,
-              Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))),
+              open_pidfd(pid),
               {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}});
   for (const Source& source : running.sources) {
     if (source.pipe) set_nonblocking(source.pipe.get());

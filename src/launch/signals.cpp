@@ -41,6 +41,12 @@ std::vector<int> ignored_signals() {
   return ignored;
 }
 
+std::vector<int> signals_to_watch(std::vector<int> wanted, const std::vector<int>& ignored) {
+  for (const int number : ignored) std::erase(wanted, number);
+  wanted.push_back(SIGCHLD);
+  return wanted;
+}
+
 void reset_signals(const std::vector<int>& ignored) {
   for (int number = 1; number < NSIG; ++number) {
     const bool ignore = std::find(ignored.begin(), ignored.end(), number) != ignored.end();

@@ -12,6 +12,9 @@ namespace berth {
 /// The signals that this process was started with set to be ignored, as nohup does to HUP.
 std::vector<int> ignored_signals();
 
+/// CHLD, and those of `wanted` that are not among the `ignored`.
+std::vector<int> signals_to_watch(std::vector<int> wanted, const std::vector<int>& ignored);
+
 /// Ignores `ignored`, gives every other signal its default action, and blocks none.
 void reset_signals(const std::vector<int>& ignored);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/wait.hpp"
 #include "launch/spawn.hpp"
 #include "launch/task_lines.hpp"
 
@@ -62,8 +63,7 @@ void Uplink::watch(Poller& poller) {
     }
     poller.wake_at(next_heartbeat_);
     // If this process was the one that stood still, the head's heartbeats are waiting to be read.
-    pollfd waiting{in_.get(), POLLIN, 0};
-    fell_silent_ = poller.reached(after(silence_, heard_)) && poll(&waiting, 1, 0) == 0;
+    fell_silent_ = poller.reached(after(silence_, heard_)) && !is_ready(in_.get());
     if (fell_silent_) in_.close();
   }
   out_.flush(poller);
