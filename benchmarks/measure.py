@@ -4,11 +4,14 @@ import os
 import statistics
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, Sequence
 
 ROOT = Path(__file__).resolve().parents[1]
-BERTH = str(Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve() / "berth")
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
+BERTH = str(BUILD / "berth")
+RUN = [BERTH, "run", "--log-level", "error"]
 
 Command = Sequence[str]
 
@@ -54,6 +57,25 @@ def compare(what: str, times: Mapping[str, float], peer: str, target: float) -> 
 
 def note(what: str, text: str) -> None:
     print(f"{what:<34}{text}", flush=True)
+
+
+@contextmanager
+def running(launcher: Command, ranks: int) -> Iterator["subprocess.Popen[bytes]"]:
+    """A job whose ranks have all started, and sleep."""
+    with subprocess.Popen(
+        [*launcher, "sh", "-c", "echo; exec sleep 600"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    ) as job:
+        try:
+            assert job.stdout and job.stdout.read(ranks) == b"\n" * ranks, "the job has failed"
+            yield job
+        finally:
+            job.terminate()
+
+
+def cpu_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def status_field(pid: int, name: str, file: str = "status") -> int:

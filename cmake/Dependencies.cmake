@@ -1,6 +1,5 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED hwloc>=2.4)
-pkg_check_modules(numa REQUIRED numa)
 pkg_check_modules(yaml REQUIRED yaml-cpp)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
@@ -43,5 +42,4 @@ endfunction()
 
 add_library(berth_no_udev STATIC "${PROJECT_SOURCE_DIR}/src/machine/no_udev.cpp")
 system_library(hwloc hwloc berth_no_udev ${CMAKE_DL_LIBS})
-system_library(numa numa)
 system_library(yaml yaml-cpp)

@@ -4,7 +4,7 @@ berth_layer(base
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
 set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-set_source_files_properties(base/log.cpp launch/spawn.cpp pmi/pmix_server.cpp
+set_source_files_properties(base/log.cpp pmi/pmix_server.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
@@ -22,8 +22,7 @@ berth_layer(placement
 
 berth_layer(binding
   SOURCES bind.cpp inspect.cpp live_ranks.cpp process.cpp rebind.cpp
-  USES placement
-  LIBRARIES system::numa)
+  USES placement)
 
 berth_layer(job
   SOURCES config.cpp exchange.cpp host_list.cpp hosts.cpp map_file.cpp node_plan.cpp options.cpp
@@ -67,7 +66,6 @@ berth_layer(launch
           task_lines.cpp uplink.cpp
   USES lease pmi
   LIBRARIES Boost::headers Threads::Threads)
-target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
 
 berth_layer(daemon
   SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp

@@ -42,11 +42,21 @@ class KernelMask {
 
 /// The CPUs on which a thread may run; 0 is the caller. Nothing if the thread is gone.
 inline std::optional<CpuSet> thread_affinity(pid_t thread) {
-  KernelMask<Cpu> mask(max_id + 1);
-  if (sched_getaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
-    return std::nullopt;
+  // The kernel refuses a mask that is too short for the machine.
+  for (const std::size_t bits : {std::size_t{CPU_SETSIZE}, std::size_t{max_id + 1}}) {
+    KernelMask<Cpu> mask(bits);
+    if (sched_getaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) == 0) {
+      return mask.ids();
+    }
   }
-  return mask.ids();
+  return std::nullopt;
+}
+
+/// On failure returns false with errno set. The kernel may grant fewer CPUs, and still succeed.
+inline bool set_thread_affinity(pid_t thread, const CpuSet& cpus) {
+  KernelMask<Cpu> mask(cpus.empty() || cpus.back() < Cpu{CPU_SETSIZE} ? CPU_SETSIZE : max_id + 1,
+                       cpus);
+  return sched_setaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) == 0;
 }
 
 }  // namespace berth

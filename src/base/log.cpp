@@ -70,7 +70,10 @@ class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_
   bool terminal_ = isatty(STDERR_FILENO) != 0;
 };
 
+/// It is made for the first message. Most launches have none.
 struct State {
+  State() { logger.set_level(spdlog::level::debug); }
+
   std::shared_ptr<MessageSink> sink = std::make_shared<MessageSink>();
   spdlog::logger logger{"berth", sink};
 };
@@ -80,6 +83,8 @@ State& state() {
   return instance;
 }
 
+Level least_level = Level::info;
+
 spdlog::level::level_enum to_spdlog(Level level) {
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                               spdlog::level::err};
@@ -88,16 +93,17 @@ spdlog::level::level_enum to_spdlog(Level level) {
 
 }  // namespace
 
-void set_level(Level level) { state().logger.set_level(to_spdlog(level)); }
+void set_level(Level level) { least_level = level; }
 
 void speak_as_daemon(bool journal) {
   state().sink->daemon = true;
   state().sink->journal = journal;
 }
 
-bool enabled(Level level) { return state().logger.should_log(to_spdlog(level)); }
+bool enabled(Level level) { return level >= least_level; }
 
 void write(Level level, std::string_view message) {
+  if (!enabled(level)) return;
   state().logger.log(to_spdlog(level), spdlog::string_view_t(message.data(), message.size()));
 }
 

@@ -1,11 +1,9 @@
 #include "binding/bind.hpp"
 
 #include <fmt/core.h>
-#include <numaif.h>
-#include <sched.h>
 
 #include "base/error.hpp"
-#include "base/kernel_mask.hpp"
+#include "binding/numa_calls.hpp"
 
 namespace berth {
 namespace {
@@ -13,9 +11,6 @@ namespace {
 // Linux's numbers, which older headers lack.
 constexpr int mpol_local = 4;
 constexpr int mpol_preferred_many = 5;
-
-/// The kernel takes at most a page of bits for a set of nodes.
-constexpr std::size_t node_bits = 4096;
 
 struct KernelPolicy {
   int mode = MPOL_DEFAULT;
@@ -40,38 +35,32 @@ KernelPolicy kernel_policy(const Binding& binding) {
   return {};
 }
 
-bool set_policy(const KernelPolicy& policy) {
-  KernelMask<Node> mask(node_bits, policy.nodes);
-  return set_mempolicy(policy.mode, mask.data(), node_bits) == 0;
-}
+bool set_policy(const KernelPolicy& policy) { return numa::set_policy(policy.mode, policy.nodes); }
 
 std::optional<KernelPolicy> get_policy(unsigned flags = 0) {
-  KernelMask<Node> mask(node_bits);
-  int mode = 0;
-  if (get_mempolicy(&mode, mask.data(), node_bits, nullptr, flags) != 0) return std::nullopt;
+  KernelPolicy policy;
+  if (!numa::get_policy(policy.mode, policy.nodes, flags)) return std::nullopt;
   // Before Linux 5.14, local allocation reads back as a preference for no node.
-  if (mode == MPOL_PREFERRED && mask.ids().empty()) mode = mpol_local;
-  return KernelPolicy{mode, mask.ids()};
+  if (policy.mode == MPOL_PREFERRED && policy.nodes.empty()) policy.mode = mpol_local;
+  return policy;
 }
 
 void bind_cpus(const CpuSet& cpus) {
-  KernelMask<Cpu> mask(max_id + 1, cpus);
-  const bool accepted =
-      sched_setaffinity(0, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) == 0;
-  const std::string reason = errno_text();
+  const bool accepted = set_thread_affinity(0, cpus);
+  const int error = errno;
   const CpuSet actual = thread_affinity(0).value_or(CpuSet());
   if (actual == cpus) return;
   throw Error(
       accepted ? fmt::format("asked for CPUs {}, but the kernel gave {}.", cpus.str(), actual.str())
-               : fmt::format("cannot bind to CPUs {}: {}.", cpus.str(), reason),
+               : fmt::format("cannot bind to CPUs {}: {}.", cpus.str(), errno_text(error)),
       "If the job's cpuset has just changed, start again. --bind off starts it unbound.");
 }
 
 void bind_memory(const Binding& binding) {
   const KernelPolicy wanted = kernel_policy(binding);
   const bool accepted = set_policy(wanted);
-  const std::string reason = accepted ? "the kernel applied another" : errno_text();
   if (accepted && get_policy() == wanted) return;
+  const std::string reason = accepted ? "the kernel applied another" : errno_text();
   throw Error(fmt::format("cannot set the memory policy {} on NUMA node {}: {}.",
                           name_of(binding.policy), binding.mems.str(), reason),
               "--mem none binds only the CPUs.");

@@ -1,11 +1,10 @@
 #include "binding/rebind.hpp"
 
 #include <fmt/core.h>
-#include <numaif.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/kernel_mask.hpp"
+#include "binding/numa_calls.hpp"
 
 namespace berth {
 namespace {
@@ -27,8 +26,7 @@ bool rebind_thread(const Process& process, pid_t thread, const CpuSet& cpus, boo
       !path_exists(fmt::format("/proc/{}/task/{}", process.pid, thread))) {
     return false;
   }
-  KernelMask<Cpu> mask(max_id + 1, wanted);
-  if (sched_setaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
+  if (!set_thread_affinity(thread, wanted)) {
     if (errno == ESRCH) return false;
     fail_to_rebind("bind", process);
   }
@@ -55,15 +53,11 @@ std::size_t rebind_threads(const Process& process, const CpuSet& cpus, bool keep
 }
 
 void move_pages(const Process& process, const Machine& machine, const NodeSet& nodes) {
-  constexpr std::size_t bits = 1024;
   NodeSet others;
   for (const NumaNode& node : machine.nodes) {
     if (node.memory != MemoryKind::gpu && !nodes.contains(node.id)) others.insert(node.id);
   }
-  KernelMask<Node> from(bits, others);
-  KernelMask<Node> to(bits, nodes);
-  if (!others.empty() && is_running(process) &&
-      migrate_pages(process.pid, bits, from.data(), to.data()) < 0) {
+  if (!others.empty() && is_running(process) && !numa::migrate_pages(process.pid, others, nodes)) {
     fail_to_rebind("move the pages of", process);
   }
 }

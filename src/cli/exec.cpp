@@ -64,7 +64,8 @@ int exec_command(const Words& words, const Environment& environment) {
                 "Start it under srun, mpirun or torchrun, or set LOCAL_RANK and LOCAL_WORLD_SIZE. "
                 "berth run starts the ranks itself.");
   }
-  const TaskPlan planned = plan_task(*task, job.placement, job.gpu_types, variables);
+  const TaskPlan planned =
+      plan_task(*task, job.placement, job.gpu_types, variables, nics_for(job.placement));
   if (!announce_plan(job, *task, planned)) return exit_status::launch_error;
   variables = enter_plan(*task, planned, std::move(variables));
   overlay(variables, identity_variables(task->identity));

@@ -10,9 +10,9 @@
 namespace berth {
 
 Machine find_machine(const std::string& topology, const Environment& environment,
-                     const std::vector<GpuType>& types) {
+                     const std::vector<GpuType>& types, Nics nics) {
   if (topology.empty()) {
-    Machine machine = probe_machine(environment, types);
+    Machine machine = probe_machine(environment, types, nics);
     machine.limits.policies = probe_policy_support();
     return machine;
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "machine/gpu_types.hpp"
+#include "machine/probe.hpp"
 #include "placement/plan.hpp"
 
 namespace berth {
@@ -17,7 +17,12 @@ struct NodePlan {
 /// The machine saved at `topology`, or if that is empty this one, with the memory policies that
 /// its kernel accepts.
 Machine find_machine(const std::string& topology, const Environment& environment,
-                     const std::vector<GpuType>& types);
+                     const std::vector<GpuType>& types, Nics nics = Nics::read);
+
+/// Whether to read the NICs for a launch that shows no report.
+inline Nics nics_for(const Request& request) {
+  return request.export_nic ? Nics::read : Nics::skip;
+}
 
 /// The plan for the GPUs that `environment` leaves visible. Throws Error.
 NodePlan plan_node(Machine machine, const Request& request, const Environment& environment);

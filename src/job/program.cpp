@@ -34,7 +34,8 @@ std::string find_program(const std::string& name, const Environment& environment
   for (const std::string& directory : search_path(environment)) {
     std::string path = directory + name;
     if (is_program(path)) return path;
-    if (not_executable.empty() && path_exists(path) && !is_directory(path)) not_executable = path;
+    if (errno != ENOENT && not_executable.empty() && path_exists(path) && !is_directory(path))
+      not_executable = path;
   }
   if (!not_executable.empty()) fail_to_execute(not_executable, EACCES);
   throw StatusError(exit_status::not_found, fmt::format("{}: command not found.", quote(name)),
@@ -66,21 +67,36 @@ std::vector<std::string> through_shell(const std::string& path, int error,
   return command;
 }
 
-std::vector<char*> exec_array(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& each : strings) pointers.push_back(each.data());
-  pointers.push_back(nullptr);
-  return pointers;
+ExecArray::ExecArray(const std::vector<std::string>& strings) {
+  for (const std::string& each : strings) text_.append(each.c_str()).push_back('\0');
+  point(strings.size());
+}
+
+ExecArray::ExecArray(const Environment& environment) {
+  std::size_t size = 0;
+  for (const auto& [name, value] : environment) size += name.size() + value.size() + 2;
+  text_.reserve(size);
+  for (const auto& [name, value] : environment) {
+    text_.append(name.c_str()).append("=").append(value.c_str()).push_back('\0');
+  }
+  point(environment.size());
+}
+
+void ExecArray::point(std::size_t count) {
+  pointers_.reserve(count + 1);
+  for (std::size_t at = 0; at < text_.size(); at = text_.find('\0', at) + 1) {
+    pointers_.push_back(&text_[at]);
+  }
+  pointers_.push_back(nullptr);
 }
 
 void become(std::vector<std::string> command, const Environment& environment) {
   const std::string path = find_program(command.front(), environment);
-  std::vector<std::string> entries = environment_entries(environment);
-  execve(path.c_str(), exec_array(command).data(), exec_array(entries).data());
+  const ExecArray variables(environment);
+  execve(path.c_str(), ExecArray(command).get(), variables.get());
   const int error = errno;
   command = through_shell(path, error, std::move(command));
-  execve(command.front().c_str(), exec_array(command).data(), exec_array(entries).data());
+  execve(command.front().c_str(), ExecArray(command).get(), variables.get());
   fail_to_execute(command.front(), errno);
 }
 

@@ -18,8 +18,24 @@ std::string find_program(const std::string& name, const Environment& environment
 std::vector<std::string> through_shell(const std::string& path, int error,
                                        std::vector<std::string> command);
 
-/// Pointers to the strings, and a null, as exec takes them.
-std::vector<char*> exec_array(std::vector<std::string>& strings);
+/// Strings as exec takes them. They lie in one block, since after a fork every page that is
+/// written to is copied.
+class ExecArray {
+ public:
+  explicit ExecArray(const std::vector<std::string>& strings);
+  explicit ExecArray(const Environment& environment);
+  ExecArray(const ExecArray&) = delete;
+  ExecArray& operator=(const ExecArray&) = delete;
+  ~ExecArray() = default;
+
+  [[nodiscard]] char* const* get() const { return pointers_.data(); }
+
+ private:
+  void point(std::size_t count);
+
+  std::string text_;
+  std::vector<char*> pointers_;
+};
 
 /// Replaces this process by `command`. Throws a StatusError if it cannot.
 [[noreturn]] void become(std::vector<std::string> command, const Environment& environment);

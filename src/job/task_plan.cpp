@@ -189,8 +189,9 @@ class TaskPlanner {
 }  // namespace
 
 TaskPlan plan_task(const Task& task, Request request, const std::vector<GpuType>& types,
-                   const Environment& environment) {
-  return TaskPlanner(task, std::move(request), find_machine("", environment, types), environment)
+                   const Environment& environment, Nics nics) {
+  return TaskPlanner(task, std::move(request), find_machine("", environment, types, nics),
+                     environment)
       .run();
 }
 

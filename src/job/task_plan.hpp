@@ -16,6 +16,6 @@ struct TaskPlan {
 /// Shares out the CPUs that the launcher gave all of this node's tasks. Every task gets the same
 /// plan; if they must compare notes for that, each waits a few seconds at most. Throws Error.
 TaskPlan plan_task(const Task& task, Request request, const std::vector<GpuType>& types,
-                   const Environment& environment);
+                   const Environment& environment, Nics nics = Nics::read);
 
 }  // namespace berth

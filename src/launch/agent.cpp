@@ -21,13 +21,13 @@ namespace {
 
 /// The ranks and what serves them, from the head's Start on.
 struct Launch {
-  Launch(const NodeJob& job, protocol::Start message, const JobSpace& space, bool crowded,
+  Launch(const NodeJob& job, protocol::Start message, const JobSpace& space,
          const SendMessage& send)
       : start(std::move(message)),
         layout(job.layout(start)),
         cgroup(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
         ranks(layout.first_rank, start.window, job.setup().merge_stderr, send),
-        pmi(job.pmi(), layout, space, crowded, send) {}
+        pmi(job.pmi(), layout, space, job.crowded(), send) {}
 
   protocol::Start start;
   PmiLayout layout;
@@ -128,11 +128,7 @@ class Agent {
 
   void on(const protocol::Start& start) {
     if (!job_ || sweep_) return;
-    CpuSet cpus;
-    const auto ranks = job_->report().ranks;
-    for (const protocol::PlannedRank& rank : ranks) cpus |= rank.binding.cpus;
     launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_),
-                    cpus.size() < ranks.size(),
                     [this](const protocol::Message& message) { uplink_.send(message); });
   }
 
@@ -189,7 +185,7 @@ class Agent {
   void start_next(const NodeJob& job, Launch& launch) {
     const std::size_t index = launch.ranks.started();
     const int rank = launch.layout.first_rank + static_cast<int>(index);
-    ChildSpec child = job.child(index, launch.start);
+    ChildSpec child = job.child(index, launch.start, launch.layout);
     const Fd extra = launch.pmi.admit(child.environment);
     child.prepare = [&] {
       // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.

@@ -29,6 +29,10 @@ bool from_outer_launcher(std::string_view name) {
          name == "TORCHELASTIC_USE_AGENT_STORE";
 }
 
+Nics nics_to_read(const protocol::Setup& setup) {
+  return setup.report ? Nics::read : nics_for(setup.request);
+}
+
 }  // namespace
 
 std::string node_name(const Environment& environment, bool task) {
@@ -56,7 +60,7 @@ NodeJob::NodeJob(protocol::Setup setup, Environment own_environment)
   overlay(environment_, setup_.environment);
   if (!setup_.command.empty()) program_ = find_program(setup_.command.front(), environment_);
   if (setup_.role == Role::task) return;
-  Machine machine = find_machine("", environment_, setup_.gpu_types);
+  Machine machine = find_machine("", environment_, setup_.gpu_types, nics_to_read(setup_));
   // The head names the hosts, and folds together those that say the same.
   if (setup_.among_hosts) machine.name = "this node";
   tenancy_.emplace(std::move(machine), setup_.request, environment_, setup_.lease);
@@ -84,7 +88,8 @@ void NodeJob::plan() {
 
 void NodeJob::plan_as_task() {
   const Task task = slurm_task(environment_);
-  TaskPlan planned = plan_task(task, setup_.request, setup_.gpu_types, environment_);
+  TaskPlan planned =
+      plan_task(task, setup_.request, setup_.gpu_types, environment_, nics_to_read(setup_));
   node_ = std::move(planned.node);
   setup_.request = std::move(planned.request);
   setup_.node = task.identity.node_rank;
@@ -130,13 +135,19 @@ PmiLayout NodeJob::layout(const protocol::Start& start) const {
           .world_size = std::accumulate(counts.begin(), counts.end(), 0)};
 }
 
+bool NodeJob::crowded() const {
+  CpuSet cpus;
+  for (std::size_t index = 0; index < count_; ++index) cpus |= binding(index).cpus;
+  return cpus.size() < count_;
+}
+
 const Binding& NodeJob::binding(std::size_t index) const {
   return node_.plan.ranks.at(first_local_ + index).binding;
 }
 
-ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start) const {
+ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
+                         const PmiLayout& where) const {
   const std::size_t local_rank = first_local_ + index;
-  const PmiLayout where = layout(start);
   ChildSpec child{.path = program_,
                   .command = setup_.command,
                   .environment = environment_,

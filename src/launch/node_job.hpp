@@ -35,10 +35,13 @@ class NodeJob {
 
   /// Where this agent's ranks are in the job, once the head has counted all nodes' ranks.
   [[nodiscard]] PmiLayout layout(const protocol::Start& start) const;
+  /// Whether its ranks have fewer CPUs than they are.
+  [[nodiscard]] bool crowded() const;
   /// The binding of the agent's `index`th rank.
   [[nodiscard]] const Binding& binding(std::size_t index) const;
   /// That rank's command and environment; its descriptors are left to the caller.
-  [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start) const;
+  [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start,
+                                const PmiLayout& where) const;
 
  private:
   void plan_as_task();

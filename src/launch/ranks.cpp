@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "binding/process.hpp"
+#include "launch/sweep.hpp"
 
 namespace berth {
 namespace {
@@ -126,6 +127,7 @@ void Ranks::signal(int number) const {
 
 std::vector<pid_t> Ranks::filters() const {
   std::vector<pid_t> found;
+  if (!has_children()) return found;
   const pid_t self = getpid();
   for (const Process& process : descendants_of(self)) {
     const bool orphan = process.parent == self &&

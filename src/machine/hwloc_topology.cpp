@@ -56,6 +56,7 @@ HwlocTopology HwlocTopology::discover(const std::string& root, bool with_devices
   } else {
     hwloc_topology_set_cache_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(topology.get(), HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_type_filter(topology.get(), HWLOC_OBJ_DIE, HWLOC_TYPE_FILTER_KEEP_NONE);
   }
   if (hwloc_topology_load(topology.get()) != 0) {
     throw Error("hwloc cannot read the CPUs under " + quote(root + "/sys") + ".",

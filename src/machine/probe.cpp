@@ -42,9 +42,9 @@ Machine finish(Machine machine, const Environment& environment) {
   return machine;
 }
 
-Machine read_tree(const std::string& root, const std::vector<GpuType>& types) {
+Machine read_tree(const std::string& root, const std::vector<GpuType>& types, Nics nics) {
   Machine machine = read_cpus_and_memory(HwlocTopology::discover(root, false));
-  read_sysfs_devices(root, types, machine);
+  read_sysfs_devices(root, types, nics, machine);
   machine.limits.quota = Cgroups(root).cpu_quota();
   return machine;
 }
@@ -64,8 +64,9 @@ void apply_process_limits(Limits& limits) {
 
 }  // namespace
 
-Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types) {
-  Machine machine = read_tree("", types);
+Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types,
+                      Nics nics) {
+  Machine machine = read_tree("", types, nics);
   machine.name = host_name();
   apply_process_limits(machine.limits);
   return finish(std::move(machine), environment);
@@ -79,7 +80,7 @@ Machine load_machine(const std::string& path, const Environment& environment,
       throw Error(fmt::format("{}: this directory has no sys/devices/system/cpu.", path),
                   "Give --topology an hwloc XML file, or a copy of a machine's /sys and /proc.");
     }
-    machine = read_tree(path, types);
+    machine = read_tree(path, types, Nics::read);
     machine.name.clear();  // hwloc has put this host's name there.
   } else {
     const HwlocTopology topology = load_topology_file(path);

@@ -6,11 +6,13 @@
 #include "base/environment.hpp"
 #include "machine/gpu_types.hpp"
 #include "machine/machine.hpp"
+#include "machine/sysfs_devices.hpp"
 
 namespace berth {
 
 /// This machine, with this process's limits. Nothing is cached, so it is never stale.
-Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types);
+Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types,
+                      Nics nics = Nics::read);
 
 /// A saved machine: an hwloc XML file, or a directory with copies of /sys and /proc.
 Machine load_machine(const std::string& path, const Environment& environment,

@@ -1,8 +1,8 @@
 #include "machine/sysfs_devices.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -27,11 +27,12 @@ std::optional<CpuSet> read_locality(const std::string& directory, const Machine&
   return node ? machine.cpus_near(static_cast<Node>(*node)) : std::nullopt;
 }
 
-PciDevice read_device(const std::string& directory, PciAddress address, const Machine& machine) {
+PciDevice read_device(const std::string& directory, PciAddress address, int class_id,
+                      const Machine& machine) {
   PciDevice device{.address = address,
                    .vendor_id = read_hex(directory + "/vendor"),
                    .device_id = read_hex(directory + "/device"),
-                   .class_id = read_hex(directory + "/class") >> 8,
+                   .class_id = class_id,
                    .cpus = read_locality(directory, machine)};
   const std::string link = read_link(directory);
   for (const std::string_view part : split(link, '/')) {
@@ -76,7 +77,7 @@ void add_nics(const PciDevice& pci, const std::string& directory, std::vector<Ni
 
 }  // namespace
 
-void read_sysfs_devices(const std::string& root, const std::vector<GpuType>& types,
+void read_sysfs_devices(const std::string& root, const std::vector<GpuType>& types, Nics nics,
                         Machine& machine) {
   const std::string bus = root + "/sys/bus/pci/devices/";
   const std::vector<PciAddress> nvidia = nvidia_driver_gpus(root);
@@ -91,9 +92,10 @@ void read_sysfs_devices(const std::string& root, const std::vector<GpuType>& typ
     const std::string directory = bus + addresses[index].str();
     const int class_id = read_hex(directory + "/class") >> 8;
     const bool driven = index < nvidia.size();
-    const bool network = class_id >> 8 == network_class || class_id == old_infiniband_class;
+    const bool network =
+        nics == Nics::read && (class_id >> 8 == network_class || class_id == old_infiniband_class);
     if (!driven && !network && !may_be_gpu(class_id, types)) continue;
-    PciDevice device = read_device(directory, addresses[index], machine);
+    PciDevice device = read_device(directory, addresses[index], class_id, machine);
     if (driven && device.vendor_id == 0) {  // A sandbox may show the driver and hide the bus.
       device.vendor_id = 0x10de;
       device.class_id = 0x0302;
