@@ -1,16 +1,22 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED hwloc>=2.4)
-pkg_check_modules(numa REQUIRED numa)
 pkg_check_modules(yaml REQUIRED yaml-cpp)
 find_package(Boost 1.81 REQUIRED CONFIG)
-if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
-  # Until then, Boost.Process was all in its headers.
-  find_package(Boost REQUIRED CONFIG COMPONENTS process)
-endif()
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
+
+# An old glibc's headers lack these calls, which berth tries at run time and can do without. Their
+# numbers are the same on x86, Arm, POWER and RISC-V.
+include(CheckCXXSymbolExists)
+foreach(call IN ITEMS pidfd_send_signal=424 pidfd_open=434 close_range=436)
+  string(REGEX MATCH "[a-z_]+" name "${call}")
+  check_cxx_symbol_exists(SYS_${name} sys/syscall.h has_${name})
+  if(NOT has_${name})
+    add_compile_definitions(SYS_${call})
+  endif()
+endforeach()
 
 option(BERTH_PMIX "Serve PMIx to Open MPI programs, if libpmix's header is found" ON)
 set(pmix_FOUND FALSE)
@@ -66,5 +72,4 @@ endfunction()
 
 add_library(berth_no_udev STATIC "${PROJECT_SOURCE_DIR}/src/machine/no_udev.cpp")
 system_library(hwloc hwloc berth_no_udev ${CMAKE_DL_LIBS})
-system_library(numa numa)
 system_library(yaml yaml-cpp)

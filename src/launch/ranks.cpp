@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "binding/process.hpp"
+#include "launch/sweep.hpp"
 
 namespace berth {
 namespace {
@@ -62,7 +62,7 @@ pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
       Running{rank,
               std::move(forked),
               began,
-              Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))),
+              open_pidfd(pid),
               {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}});
   for (const Source& source : running.sources) {
     if (source.pipe) set_nonblocking(source.pipe.get());
@@ -127,6 +127,7 @@ void Ranks::signal(int number) const {
 
 std::vector<pid_t> Ranks::filters() const {
   std::vector<pid_t> found;
+  if (!has_children()) return found;
   const pid_t self = getpid();
   for (const Process& process : descendants_of(self)) {
     const bool orphan = process.parent == self &&
