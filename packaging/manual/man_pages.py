@@ -1,7 +1,9 @@
 """The man pages. A command's is all made from its help; the others have a template here."""
 
 import itertools
+import os
 import re
+import time
 from pathlib import Path
 from typing import Dict, Iterable
 
@@ -85,8 +87,9 @@ def pages(product: Product) -> Dict[str, str]:
     for template in HERE.glob("*.[1-8].in"):
         text = template.read_text("utf-8")
         bodies[template.stem] = re.sub(r"@.+@\n", lambda match: parts[match.group()], text)
+    date = time.strftime("%F", time.gmtime(int(os.environ.get("SOURCE_DATE_EPOCH", time.time()))))
     return {
-        name: f'.TH "{escape(name[:-2].upper())}" {name[-1]} "" "berth {product.version}"\n'
+        name: f'.TH "{escape(name[:-2].upper())}" {name[-1]} {date} "berth {product.version}"\n'
         f".nh\n.ad l\n{body}"
         for name, body in bodies.items()
     }

@@ -1,6 +1,7 @@
 """An installed berth, used from elsewhere."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -55,3 +56,20 @@ def test_an_outside_project_links_the_library(prefix, tmp_path):
     )
     assert run(tmp_path / "bind_myself", 1, 2, status=0).stdout == bound.stdout
     assert "no rank 5" in run(tmp_path / "bind_myself", 5, 2, status=1).stderr
+
+
+def test_bind_launch_without_a_berth_says_so(tmp_path):
+    shutil.copy(ROOT / "python/bind_launch.py", tmp_path)
+    command = (sys.executable, "-m", "bind_launch", "train.py")
+    result = run(*command, cwd=tmp_path, env={"PATH": tmp_path}, status=125)
+    assert "cannot run berth" in result.stderr and "PATH" in result.stderr
+
+
+def test_the_units_name_the_programs_in_the_prefix(tmp_path):
+    need("cmake", "systemd-analyze")
+    prefix = tmp_path / "100% mine"
+    run("cmake", "--install", BUILD, "--prefix", prefix, status=0)
+    units = [*prefix.glob("lib/systemd/system/*"), prefix / "share/systemd/user/berth-job@.service"]
+    assert len(units) == 3
+    assert "berth" not in run("systemd-analyze", "verify", *units[:2], status=0).stderr
+    assert f'ExecStart="{tmp_path}/100%% mine/bin/berth" run' in units[2].read_text()

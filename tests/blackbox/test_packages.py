@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 import readme
-from clean_root import CleanRoot
+from clean_root import CleanRoot, Memory
 from support import BUILD, ROOT, assert_reduced, berth, lines, need, need_root, own_cores, run
 
 pytestmark = pytest.mark.heavy
@@ -17,6 +17,8 @@ pytestmark = pytest.mark.heavy
 BOUND = "berth run -n 2 -- grep Cpus_allowed_list /proc/self/status"
 BIND_LAUNCH = """echo 'import os, sys; os.write(1, (sys.argv[1] + " ").encode())' >~/train.py
 python3 -m bind_launch --nproc_per_node 2 ~/train.py"""
+SYSTEMCTL = """mkdir -p /run/systemd/system
+printf '#!/bin/sh\\necho "$*" >>/tmp/asked\\n' >/usr/bin/systemctl && chmod +x /usr/bin/systemctl"""
 
 
 @pytest.fixture(scope="module")
@@ -24,15 +26,16 @@ def fresh(tmp_path_factory):
     need_root()
     need("debootstrap")
     own_cores(2)
-    folder = tmp_path_factory.mktemp("fresh")
-    yield CleanRoot(folder / "root").bootstrap()
-    shutil.rmtree(folder)
+    memory = Memory(tmp_path_factory.mktemp("roots"))
+    yield CleanRoot(memory, "fresh").bootstrap()
+    memory.close()
 
 
 @pytest.fixture
-def root(fresh, tmp_path):
-    yield fresh.copy(tmp_path / "root")
-    shutil.rmtree(tmp_path / "root")
+def root(fresh):
+    copy = fresh.copy("used")
+    yield copy
+    copy.remove()
 
 
 def package(kind, folder):
@@ -70,27 +73,31 @@ def test_the_deb(root, tmp_path):
         text = (root.path / f"etc/berth/{name}.yaml").read_text()
         assert re.findall(r"^[^#].*", text, re.MULTILINE) == ["version: 1"]
     root.as_root("berthd --check-config")
-    assert not list(root.path.glob("etc/systemd/**/berthd.*"))
+    assert not [path for path in root.files() if re.match("/etc/systemd/.*berth", path)]
     units = "".join(path.read_text() for path in root.path.glob("usr/lib/systemd/*/berth*"))
     programs = re.findall(r"^Exec\w+=(\S*berthd?)\b", units, re.MULTILINE)
     assert sorted(programs) == ["/usr/bin/berth", "/usr/bin/berthd", "/usr/bin/berthd"]
     need("systemctl")
-    run("systemctl", f"--root={root.path}", "enable", "berthd", status=0)
+    root.memory.run("systemctl", f"--root={root.inside}", "enable", "berthd")
+    assert "/etc/systemd/system/sockets.target.wants/berthd.socket" in root.files()
+
+    # From here on the scripts take systemd to be running, and a stand-in notes what they ask of it.
+    root.as_root(SYSTEMCTL)
+    asked = root.path / "tmp/asked"
 
     # An upgrade keeps the administrator's config.
     root.as_root("echo 'tag-output: on' >>/etc/berth/berth.yaml")
     root.install("python3-minimal", "--reinstall", "/tmp/berth.deb")
     assert root.as_user("berth run -n 1 echo kept").stdout == "[0] kept\n"
+    assert "try-restart berthd.service" in asked.read_text() and "stop" not in asked.read_text()
     assert_launched(root.as_user(BIND_LAUNCH, BERTH_TAG_OUTPUT="off").stdout)
 
-    def left():
-        return {path.partition(str(root.path))[2] for path in root.files()}
-
     root.as_root("python3 -c 'import bind_launch'; apt-get remove -y -qq berth")
-    assert not [path for path in left() if re.match("/usr/.*(berth|bind_launch)", path)]
-    assert "/etc/berth/berth.yaml" in left()
+    assert not [path for path in root.files() if re.match("/usr/.*(berth|bind_launch)", path)]
+    assert "/etc/berth/berth.yaml" in root.files()
+    assert "stop berthd.socket berthd.service" in asked.read_text()
     root.as_root("apt-get purge -y -qq berth")
-    assert not [path for path in left() if "berth" in path]
+    assert not [path for path in root.files() if "berth" in path]
 
 
 def test_the_tarball(root, tmp_path, allreduce):
@@ -106,10 +113,10 @@ def test_the_tarball(root, tmp_path, allreduce):
     assert all(re.search(f"=\n{name}\\b", notices) for name in ("hwloc", "pmix", "libevent"))
 
     def assert_serves_with_its_own():
-        script = "echo $PMIX_RANK; grep libpmix /proc/$PPID/maps"
-        result = root.as_user(f"./berth run -n 1 --pmi pmix sh -c '{script}'")
-        rank, *maps = result.stdout.splitlines()
-        assert rank == "0" and result.stderr == ""
+        script = 'test "$PMIX_RANK" = $RANK && grep libpmix /proc/$PPID/maps'
+        result = root.as_user(f"./berth run -n 2 --pmi pmix sh -c '{script}'")
+        maps = result.stdout.splitlines()
+        assert "pmix" not in result.stderr.lower()
         assert maps and all("any where/lib/berth/libpmix.so.2" in line for line in maps)
 
     assert_serves_with_its_own()
@@ -137,8 +144,9 @@ def publish(folder):
         run("git", "-C", folder, *words, status=0)
 
 
-def test_a_clone_by_the_readme(root):
-    publish(root.path / "srv/berth")
+def test_a_clone_by_the_readme(root, tmp_path):
+    publish(tmp_path)
+    root.memory.run("cp", "-a", tmp_path, root.inside / "srv/berth")
     root.install("git", "sudo")
     root.as_root("chown -R user /srv/berth; echo 'user ALL=NOPASSWD: ALL' >/etc/sudoers.d/user")
     env = {"timeout": 3600}

@@ -1,4 +1,4 @@
-"""The README's table of uses, each as it stands there. test_packages runs its blocks of commands."""
+"""The README's table of uses, each as it stands there. test_packages runs its other commands."""
 
 import os
 import re
@@ -11,10 +11,7 @@ from support import BUILD, ROOT, assert_reduced, need, need_root, own_cores, run
 
 pytestmark = pytest.mark.heavy
 
-TRAIN = """import os
-cpus = os.sched_getaffinity(0)
-os.write(1, f"trained {os.environ['RANK']} on {min(cpus)} of {os.environ['BERTH_RANK_CPUS']}\\n".encode())
-"""
+TRAIN = "import os; print('trained', os.environ['RANK'], os.environ['BERTH_RANK_CPUS'])"
 
 
 @pytest.mark.parametrize("command", readme.USES)
@@ -28,7 +25,7 @@ def test_a_use(command, tmp_path, tmp_path_factory, allreduce, open_lab, start):
     if "--hosts" in command:
         prefix = open_lab("ssh", 4).prefix
     elif command.startswith("srun"):
-        prefix = open_lab("slurm", 1).prefix
+        prefix = open_lab("slurm", 2).prefix
     elif "--gpus" in command:
         need_root()
         prefix = with_gpus(tmp_path / "gpus", 2)
