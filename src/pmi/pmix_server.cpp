@@ -26,7 +26,7 @@ using Kind = PmiMessage::Kind;
 
 struct Library {
   void* handle = nullptr;
-  std::string bundle;   ///< Its folder, if it is the one that came with berth.
+  std::string bundle;   ///< Its folder, if it came with berth, and is not a link to another.
   std::string failure;  ///< Why there is no handle.
 };
 
@@ -39,7 +39,8 @@ Library load_library() {
   // A berth that was sent here has no folder: the one in its path is gone, and anyone may make it.
   const bool has_folder = program.starts_with('/') && !program.ends_with(" (deleted)");
   if (const std::string own = folder + "/libpmix.so.2"; has_folder && path_exists(own)) {
-    if (void* handle = dlopen(own.c_str(), mode)) return {handle, folder};
+    if (void* handle = dlopen(own.c_str(), mode))
+      return {handle, read_link(own).empty() ? folder : ""};
     return {.failure = "berth's own libpmix does not load: " + printable(dlerror())};
   }
   for (const char* name : {BERTH_PMIX_LIBRARY, "libpmix.so.2"}) {
@@ -231,7 +232,7 @@ void configure_library() {
   setenv("PMIX_MCA_psec", "native", 0);
   if (library().bundle.empty()) return;
   // Plugins at the path that it was built with would be another libpmix's. It needs none.
-  setenv("PMIX_MCA_mca_base_component_path", library().bundle.c_str(), 1);
+  setenv("PMIX_MCA_mca_base_component_path", (library().bundle + "/pmix").c_str(), 1);
   setenv("PMIX_MCA_pcompress_base_silence_warning", "1", 1);
 }
 
