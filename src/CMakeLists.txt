@@ -9,7 +9,7 @@ set_source_files_properties(base/log.cpp pmi/pmix_server.cpp
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
 berth_layer(machine
-  SOURCES cgroup.cpp device_list.cpp gpu_drivers.cpp gpu_types.cpp hwloc_cpus.cpp
+  SOURCES cgroup.cpp core_index.cpp device_list.cpp gpu_drivers.cpp gpu_types.cpp hwloc_cpus.cpp
           hwloc_devices.cpp hwloc_topology.cpp machine.cpp nccl_topology.cpp pci.cpp probe.cpp
           saved_facts.cpp sysfs_devices.cpp topology_file.cpp visibility.cpp xml.cpp
   USES base
@@ -60,7 +60,7 @@ target_link_libraries(berth_lease PUBLIC nlohmann_json::nlohmann_json)
 berth_layer(launch
   SOURCES address.cpp agent.cpp agents.cpp attempt.cpp console.cpp frames.cpp head.cpp
           input_relay.cpp job_space.cpp keeper.cpp lease_broker.cpp link.cpp mixer.cpp
-          mpi_watch.cpp node_job.cpp
+          mpi_watch.cpp node_job.cpp node_launch.cpp
           oom.cpp outlet.cpp pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp
           roster.cpp route.cpp setup.cpp signals.cpp spawn.cpp stream.cpp sweep.cpp
           task_lines.cpp uplink.cpp

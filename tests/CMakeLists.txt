@@ -3,12 +3,14 @@ find_package(Catch2 REQUIRED)
 add_executable(unit_tests
   ../src/api/berth.cpp
   api/library_test.cpp
+  base/id_set_test.cpp
   base/text_test.cpp
   daemon/ledger_test.cpp
   job/hosts_test.cpp
   job/slurm_test.cpp
   launch/frames_test.cpp
   launch/mixer_test.cpp
+  machine/core_index_test.cpp
   placement/generated_machines.cpp
   placement/rules_test.cpp
   pmi/wire_server_test.cpp)

@@ -6,10 +6,10 @@
 
 namespace berth {
 
-Environment current_environment() {
+Environment current_environment(std::string_view prefix) {
   std::vector<std::string_view> entries;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    entries.emplace_back(*entry);
+    if (std::string_view(*entry).starts_with(prefix)) entries.emplace_back(*entry);
   }
   return parse_environment(entries);
 }

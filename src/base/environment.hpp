@@ -13,10 +13,10 @@ namespace berth {
 /// one of these.
 using Environment = std::map<std::string, std::string, std::less<>>;
 
-Environment current_environment();
+/// Those of this process's variables whose names start with `prefix`.
+Environment current_environment(std::string_view prefix = {});
 /// Reads "NAME=VALUE" entries. As with getenv, the first of a name counts.
 Environment parse_environment(const std::vector<std::string_view>& entries);
-/// The "NAME=VALUE" entries that exec takes.
 std::vector<std::string> environment_entries(const Environment& environment);
 
 std::optional<std::string> lookup(const Environment& environment, std::string_view name);

@@ -68,6 +68,7 @@ class IdSet {
     return std::all_of(other.begin(), other.end(), [this](Id id) { return contains(id); });
   }
   [[nodiscard]] bool intersects(const IdSet& other) const {
+    if (empty() || other.empty() || back() < other.front() || other.back() < front()) return false;
     const auto [small, large] = by_size(*this, other);
     return std::any_of(small->begin(), small->end(),
                        [large = large](Id id) { return large->contains(id); });
@@ -81,16 +82,19 @@ class IdSet {
   }
   /// The lowest `count` members, or all if there are fewer.
   [[nodiscard]] IdSet first(std::size_t count) const {
-    IdSet result = *this;
-    result.ids_.resize(std::min(count, size()));
-    return result;
+    return IdSet(
+        std::vector(begin(), begin() + static_cast<std::ptrdiff_t>(std::min(count, size()))));
   }
 
   void insert(Id id) {
-    const auto place = std::lower_bound(begin(), end(), id);
+    const auto place = empty() || back() < id ? end() : std::lower_bound(begin(), end(), id);
     if (place == end() || *place != id) ids_.insert(place, id);
   }
-  IdSet& operator|=(const IdSet& other) { return *this = *this | other; }
+  IdSet& operator|=(const IdSet& other) {
+    if (!empty() && !other.empty() && other.front() <= back()) return *this = *this | other;
+    ids_.insert(end(), other.begin(), other.end());
+    return *this;
+  }
 
   friend IdSet operator|(const IdSet& a, const IdSet& b) {
     IdSet result;
@@ -100,10 +104,27 @@ class IdSet {
   }
   friend IdSet operator&(const IdSet& a, const IdSet& b) {
     const auto [small, large] = by_size(a, b);
-    return small->where([large = large](Id id) { return large->contains(id); });
+    IdSet result;
+    result.ids_.reserve(small->size());
+    auto at = large->begin();
+    for (const Id id : *small) {
+      if (at != large->end() && *at < id) at = std::lower_bound(at, large->end(), id);
+      if (at != large->end() && *at == id) result.ids_.push_back(*at++);
+    }
+    return result;
   }
   friend IdSet operator-(const IdSet& a, const IdSet& b) {
-    return a.where([&b](Id id) { return !b.contains(id); });
+    if (a.size() < b.size()) return a.where([&b](Id id) { return !b.contains(id); });
+    IdSet result;
+    result.ids_.reserve(a.size());
+    auto from = a.begin();
+    for (const Id id : b) {
+      const auto to = std::lower_bound(from, a.end(), id);
+      result.ids_.insert(result.ids_.end(), from, to);
+      from = to != a.end() && *to == id ? to + 1 : to;
+    }
+    result.ids_.insert(result.ids_.end(), from, a.end());
+    return result;
   }
   friend bool operator==(const IdSet& a, const IdSet& b) { return a.ids_ == b.ids_; }
   friend bool operator<(const IdSet& a, const IdSet& b) { return a.ids_ < b.ids_; }

@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <random>
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
+#include "base/random.hpp"
 
 namespace berth {
 namespace {
@@ -56,9 +56,8 @@ PortClaim claim_port(std::optional<int> required, std::optional<int> usual,
     throw Error(fmt::format("cannot use port {} for MASTER_PORT: {}.", *required, errno_text()),
                 "Choose another with --master-port, or end the job that has it.");
   }
-  std::random_device random;
   for (int tries = 0; tries < 1000; ++tries) {
-    const int port = tries == 0 && usual ? *usual : port_for_number(random());
+    const int port = tries == 0 && usual ? *usual : port_for_number(random_number());
     if (std::find(avoid.begin(), avoid.end(), port) != avoid.end()) continue;
     if (auto claim = try_claim(port)) return std::move(*claim);
   }

@@ -6,37 +6,15 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "binding/bind.hpp"
-#include "binding/live_ranks.hpp"
 #include "job/ports.hpp"
 #include "launch/address.hpp"
 #include "launch/node_job.hpp"
-#include "launch/pmi_service.hpp"
-#include "launch/ranks.hpp"
+#include "launch/node_launch.hpp"
 #include "launch/sweep.hpp"
 #include "launch/uplink.hpp"
 
 namespace berth {
 namespace {
-
-/// The ranks and what serves them, from the head's Start on.
-struct Launch {
-  Launch(const NodeJob& job, protocol::Start message, const JobSpace& space,
-         const SendMessage& send)
-      : start(std::move(message)),
-        layout(job.layout(start)),
-        cgroup(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
-        ranks(layout.first_rank, start.window, job.setup().merge_stderr, send),
-        pmi(job.pmi(), layout, space, job.crowded(), send) {}
-
-  protocol::Start start;
-  PmiLayout layout;
-  Fd cgroup;
-  Ranks ranks;
-  PmiService pmi;
-  std::vector<LiveRank> live;
-  Fd published;
-};
 
 class Agent {
  public:
@@ -50,7 +28,7 @@ class Agent {
         }) {}
 
   void run() {
-    uplink_.send(protocol::Hello{node_name(current_environment(), task_)});
+    uplink_.send(protocol::Hello{node_name(current_environment("SLURMD_"), task_)});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
       if (!sweep_ && poller.reached(ask_again_at_)) guarded([&] { on(protocol::Acquire{true}); });
@@ -59,8 +37,8 @@ class Agent {
       if (uplink_.lost()) suspend(false);
       if (sweep_ && !done_ && !suspended_ && sweep_->advance(poller)) finish();
       if (launch_ && !done_) {
-        launch_->ranks.watch(poller, uplink_.lost());
-        launch_->pmi.watch(poller);
+        launch_->ranks().watch(poller, uplink_.lost());
+        launch_->pmi().watch(poller);
       }
       uplink_.watch(poller);
       if (done_ && uplink_.flushed()) return;
@@ -133,16 +111,16 @@ class Agent {
   }
 
   void on(const protocol::Credit& credit) {
-    if (launch_) launch_->ranks.credit(credit);
+    if (launch_) launch_->ranks().credit(credit);
   }
   void on(const protocol::Input& input) {
-    if (launch_) launch_->ranks.give_input(input.bytes);
+    if (launch_) launch_->ranks().give_input(input.bytes);
   }
   void on(const protocol::Forward& forward) {
-    if (launch_) launch_->ranks.signal(forward.signal);
+    if (launch_) launch_->ranks().signal(forward.signal);
   }
   void on(const PmiMessage& message) {
-    if (launch_) launch_->pmi.deliver(message);
+    if (launch_) launch_->pmi().deliver(message);
   }
 
   void on(const protocol::Suspend& request) {
@@ -162,7 +140,7 @@ class Agent {
   }
 
   void on(const protocol::Stop& request) {
-    if (request.describe && launch_) launch_->ranks.describe();
+    if (request.describe && launch_) launch_->ranks().describe();
     stop(request.grace);
   }
 
@@ -170,31 +148,11 @@ class Agent {
   template <typename Other>
   void on(const Other& /*message*/) {}
 
-  /// Starts ranks for a moment at a time, so that the head is heard while thousands start.
+  /// Starts a few ranks in each turn, so that the head is heard while thousands start.
   void start_some(Poller& poller) {
-    if (!job_ || !launch_) return;
-    const auto count = static_cast<std::size_t>(launch_->layout.served);
-    const Instant pause = after(0.05);
-    while (!failed_ && !suspended_ && launch_->ranks.started() < count) {
-      if (Clock::now() >= pause) return poller.wake_at(pause);
-      start_next(*job_, *launch_);
-      if (launch_->ranks.started() == count) launch_->published = publish_ranks(launch_->live);
-    }
-  }
-
-  void start_next(const NodeJob& job, Launch& launch) {
-    const std::size_t index = launch.ranks.started();
-    const int rank = launch.layout.first_rank + static_cast<int>(index);
-    ChildSpec child = job.child(index, launch.start, launch.layout);
-    const Fd extra = launch.pmi.admit(child.environment);
-    child.prepare = [&] {
-      // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
-      if (launch.cgroup) write_all(launch.cgroup.get(), "0");
-      if (job.setup().request.bind) apply_binding(job.binding(index));
-    };
-    const pid_t pid = launch.ranks.start(std::move(child), extra.get(), std::move(input_));
-    notes_.ranks.at(index) = pid;
-    launch.live.push_back({job.setup().job_id, rank, pid, job.binding(index)});
+    if (!job_ || !launch_ || failed_ || suspended_ || launch_->all_started()) return;
+    launch_->start_some(input_, notes_);
+    poller.wake_at(Clock::now());
   }
 
   void take_signals() {
@@ -222,11 +180,11 @@ class Agent {
 
   void reap() {
     if (!launch_) return;
-    const std::vector<protocol::Exited> exits = launch_->ranks.reap();
-    launch_->pmi
-        .collect();  // The head must know that a rank ended MPI before it hears of its exit.
+    const std::vector<protocol::Exited> exits = launch_->ranks().reap();
+    // The head must know that a rank ended MPI before it hears of its exit.
+    launch_->pmi().collect();
     for (const protocol::Exited& exit : exits) {
-      notes_.ranks.at(static_cast<std::size_t>(exit.rank - launch_->layout.first_rank)) = 0;
+      notes_.ranks.at(static_cast<std::size_t>(exit.rank - launch_->first_rank())) = 0;
       uplink_.send(exit);
     }
   }
@@ -236,11 +194,11 @@ class Agent {
     reap();
     suspend(false);
     sweep_.emplace(grace, space_ ? &*space_ : nullptr, std::vector<pid_t>(),
-                   launch_ ? launch_->ranks.filters() : std::vector<pid_t>());
+                   launch_ ? launch_->ranks().filters() : std::vector<pid_t>());
   }
 
   void finish() {
-    if (launch_) launch_->ranks.drain();
+    if (launch_) launch_->ranks().drain();
     if (space_) space_->remove();
     uplink_.send(protocol::Done{Sweep::survivors()});
     done_ = true;
@@ -256,7 +214,7 @@ class Agent {
   PortClaim port_;
   std::optional<NodeJob> job_;
   std::optional<JobSpace> space_;
-  std::optional<Launch> launch_;
+  std::optional<NodeLaunch> launch_;
   std::optional<Sweep> sweep_;
   Instant ask_again_at_ = never;
   Instant all_signalled_until_;

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <random>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "launch/agents.hpp"
 #include "launch/input_relay.hpp"
@@ -436,7 +436,7 @@ HeadState::HeadState(const Job& job)
       signals(
           signals_to_watch({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2}, ignored)),
       console(job.output),
-      job_id(fmt::format("{:08x}", std::random_device()())),
+      job_id(fmt::format("{:08x}", random_number())),
       deadline(job.timeout ? after(*job.timeout) : never) {}
 
 AttemptResult run_attempt(const Job& job, const Route& route, HeadState& head, int number,

@@ -42,7 +42,7 @@ Ranks::Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage 
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(ChildSpec child, int extra, Fd input) {
+pid_t Ranks::start(ChildSpec& child, int extra, Fd input) {
   const int rank = first_rank_ + static_cast<int>(ranks_.size());
   if (rank == 0 && !input) {
     Pipe pipe = make_pipe();

@@ -12,10 +12,7 @@ namespace {
 /// Replaces the process's HWLOC_* variables by berth's own for as long as it exists.
 class HwlocVariables {
  public:
-  explicit HwlocVariables(const std::string& root) {
-    for (const auto& [name, value] : current_environment()) {
-      if (name.starts_with("HWLOC_")) inherited_.emplace(name, value);
-    }
+  explicit HwlocVariables(const std::string& root) : inherited_(current_environment("HWLOC_")) {
     // Plugins take milliseconds to load, and some of them start GPU runtimes or connect to X11.
     ours_ = {{"HWLOC_PLUGINS_PATH", ""},
              {"HWLOC_HIDE_ERRORS", "2"},

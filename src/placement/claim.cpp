@@ -1,5 +1,7 @@
 #include "placement/claim.hpp"
 
+#include "machine/core_index.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -8,7 +10,8 @@ namespace berth {
 namespace {
 
 /// The claim of something that is next to the cores `place`.
-Claim claim_beside(const Machine& machine, const CoreSet& usable, const CoreSet& place) {
+Claim claim_beside(const Machine& machine, const CoreIndex& lookup, const CoreSet& usable,
+                   const CoreSet& place) {
   std::set<std::optional<Node>> nodes;
   std::set<int> sockets;
   for (const CoreId id : place) {
@@ -16,7 +19,7 @@ Claim claim_beside(const Machine& machine, const CoreSet& usable, const CoreSet&
     sockets.insert(machine.core(id).socket);
   }
   Claim claim{.near = place & usable};
-  claim.socket = usable.where([&](CoreId id) { return sockets.contains(machine.core(id).socket); });
+  for (const int socket : sockets) claim.socket |= lookup.cores_of_socket(socket) & usable;
   claim.node = claim.socket.where([&](CoreId id) { return nodes.contains(machine.core(id).node); });
   if (!place.empty()) claim.home = place.front();
   // "Several sockets and several nodes" says too little to act on.
@@ -33,7 +36,10 @@ void merge_into(Claim& claim, const Claim& other) {
 }
 
 /// With nothing to be next to, each claim takes the NUMA nodes of its stretch of the cores.
-void spread_over_nodes(const Machine& machine, const CoreSet& usable, std::vector<Claim>& claims) {
+void spread_over_nodes(const Machine& machine, const CoreIndex& lookup, const CoreSet& usable,
+                       std::vector<Claim>& claims) {
+  std::map<std::optional<Node>, CoreSet> by_node;
+  for (const CoreId id : usable) by_node[machine.core(id).node].insert(id);
   std::map<std::set<std::optional<Node>>, Claim> known;
   for (std::size_t index = 0; index < claims.size(); ++index) {
     const std::size_t first = index * usable.size() / claims.size();
@@ -41,8 +47,9 @@ void spread_over_nodes(const Machine& machine, const CoreSet& usable, std::vecto
     std::set<std::optional<Node>> nodes;
     for (std::size_t at = first; at < end; ++at) nodes.insert(machine.core(usable[at]).node);
     if (!known.contains(nodes)) {
-      const auto in_nodes = [&](CoreId id) { return nodes.contains(machine.core(id).node); };
-      known[nodes] = claim_beside(machine, usable, usable.where(in_nodes));
+      CoreSet place;
+      for (const auto& node : nodes) place |= by_node[node];
+      known[nodes] = claim_beside(machine, lookup, usable, place);
     }
     const bool unknown_place = claims[index].unknown_place;
     claims[index] = known[nodes];
@@ -54,6 +61,7 @@ void spread_over_nodes(const Machine& machine, const CoreSet& usable, std::vecto
 
 std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
                                const std::vector<std::vector<std::size_t>>& gpus, Scope scope) {
+  const CoreIndex lookup(machine);
   std::map<CpuSet, Claim> known;
   std::vector<Claim> claims(gpus.size());
   bool any_placed = false;
@@ -63,7 +71,7 @@ std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
     for (const std::size_t gpu : gpus[index]) {
       const auto& cpus = machine.gpus[gpu].pci.cpus;
       if (cpus && !known.contains(*cpus)) {
-        known[*cpus] = claim_beside(machine, usable, machine.cores_with(*cpus));
+        known[*cpus] = claim_beside(machine, lookup, usable, lookup.cores_with(*cpus));
       }
       merge_into(claim, cpus ? known[*cpus] : Claim{.unknown_place = true});
     }
@@ -72,7 +80,7 @@ std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
     any_placed = any_placed || placed;
     all_placed = all_placed && placed;
   }
-  if (!any_placed) spread_over_nodes(machine, usable, claims);
+  if (!any_placed) spread_over_nodes(machine, lookup, usable, claims);
   for (Claim& claim : claims) {
     const bool everything = !all_placed || scope == Scope::machine;
     claim.scope = everything ? usable : scope == Scope::local ? claim.near : claim.socket;

@@ -227,8 +227,11 @@ class CpuChooser {
   [[nodiscard]] CpuSet threads_of(const CoreSet& cores) const {
     std::vector<Cpu> cpus;
     for (const CoreId id : cores) {
-      const CpuSet threads = machine_.core(id).cpus & allowance_.cpus();
-      cpus.insert(cpus.end(), threads.begin(), request_.smt ? threads.end() : threads.begin() + 1);
+      for (const Cpu cpu : machine_.core(id).cpus) {
+        if (!allowance_.cpus().contains(cpu)) continue;
+        cpus.push_back(cpu);
+        if (!request_.smt) break;
+      }
     }
     return CpuSet(std::move(cpus));
   }

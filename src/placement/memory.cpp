@@ -1,5 +1,7 @@
 #include "placement/memory.hpp"
 
+#include "machine/core_index.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -29,10 +31,11 @@ std::optional<Node> memory_of(const Machine& machine, const Core& core) {
 }
 
 void warn_of_denied_nodes(const Machine& machine, Plan& plan) {
+  const CoreIndex lookup(machine);
   NodeSet denied;
   for (const RankPlan& rank : plan.ranks) {
     if (rank.binding.policy == MemPolicy::none) continue;
-    denied |= machine.nodes_with(rank.binding.cpus).where([&](Node id) {
+    denied |= lookup.nodes_with(rank.binding.cpus).where([&](Node id) {
       return machine.node(id)->memory == MemoryKind::dram && !machine.limits.mems.contains(id);
     });
   }

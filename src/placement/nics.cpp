@@ -5,46 +5,92 @@
 #include <map>
 #include <tuple>
 
+#include "machine/core_index.hpp"
+
 namespace berth {
 namespace {
 
-std::ptrdiff_t shared_bridges(const PciDevice& a, const PciDevice& b) {
-  return std::mismatch(a.bridges.begin(), a.bridges.end(), b.bridges.begin(), b.bridges.end())
-             .first -
-         a.bridges.begin();
-}
+/// Chooses by these, in order: no Ethernet if there is better, the most PCI bridges in common, the
+/// NUMA distance, and the fewest ranks so far.
+class NicChooser {
+ public:
+  explicit NicChooser(const Machine& machine)
+      : machine_(machine),
+        index_(machine),
+        nodes_(machine.nics.size()),
+        users_(machine.nics.size()) {
+    const bool fast = std::any_of(machine.nics.begin(), machine.nics.end(), [](const Nic& nic) {
+      return nic.up && nic.kind != NicKind::ethernet;
+    });
+    for (std::size_t at = 0; at < machine.nics.size(); ++at) {
+      const Nic& nic = machine.nics[at];
+      if (!nic.up || (fast && nic.kind == NicKind::ethernet)) continue;
+      nodes_[at] = index_.nodes_with(nic.pci.cpus.value_or(CpuSet()));
+      std::vector<std::string> path;
+      below_[path].add(at, nodes_[at]);
+      for (const std::string& bridge : nic.pci.bridges) {
+        path.push_back(bridge);
+        below_[path].add(at, nodes_[at]);
+      }
+    }
+  }
+
+  /// For a rank on `cpus` whose first GPU, if it has one, is `from`.
+  std::optional<std::size_t> choose(const PciDevice& from, const CpuSet& cpus) {
+    if (below_.empty()) return std::nullopt;
+    CoreSet cores = index_.cores_with(from.cpus.value_or(CpuSet()).first(1));
+    if (cores.empty()) cores = index_.cores_with(cpus.first(1));
+    const Core& core = machine_.core(cores.front());
+
+    std::vector<std::string> path = from.bridges;
+    while (!below_.contains(path)) path.pop_back();
+    std::tuple best(INT_MAX, true, SIZE_MAX, SIZE_MAX);
+    for (const std::size_t at : below_[path].nearest_to(core)) {
+      int distance = INT_MAX;
+      for (const Node id : nodes_[at]) {
+        distance = std::min(distance, machine_.distance(core, *machine_.node(id)));
+      }
+      const auto& near = machine_.nics[at].pci.cpus;
+      best = std::min(best, {distance, !near || !near->intersects(core.cpus), users_[at], at});
+    }
+    ++users_[std::get<3>(best)];
+    return std::get<3>(best);
+  }
+
+ private:
+  /// The NICs below one bridge.
+  struct Group {
+    std::vector<std::size_t> all;
+    std::map<std::optional<Node>, std::vector<std::size_t>> by_node;
+
+    void add(std::size_t nic, const NodeSet& nodes) {
+      all.push_back(nic);
+      for (const Node node : nodes) by_node[node].push_back(nic);
+    }
+    /// Those that are worth comparing: none is nearer than one on the core's own node.
+    [[nodiscard]] const std::vector<std::size_t>& nearest_to(const Core& core) const {
+      const auto local = by_node.find(core.node);
+      return local == by_node.end() ? all : local->second;
+    }
+  };
+
+  const Machine& machine_;
+  CoreIndex index_;
+  std::vector<NodeSet> nodes_;
+  std::vector<std::size_t> users_;
+  std::map<std::vector<std::string>, Group> below_;
+};
 
 }  // namespace
 
 void choose_nics(const Machine& machine, Plan& plan) {
-  std::vector<NodeSet> nodes;
-  nodes.reserve(machine.nics.size());
-  for (const Nic& nic : machine.nics)
-    nodes.push_back(machine.nodes_with(nic.pci.cpus.value_or(CpuSet())));
-  std::vector<std::size_t> users(machine.nics.size());
+  if (machine.nics.empty()) return;
+  NicChooser chooser(machine);
+  const PciDevice nowhere;
   for (RankPlan& rank : plan.ranks) {
     const auto gpus = gpus_of(machine, plan, rank);
-    PciDevice from = gpus.empty() || gpus.front() == nullptr ? PciDevice() : gpus.front()->pci;
-    CoreSet cores = machine.cores_with(from.cpus.value_or(CpuSet()).first(1));
-    if (cores.empty()) cores = machine.cores_with(rank.binding.cpus.first(1));
-    const Core& core = machine.core(cores.front());
-
-    std::map<std::tuple<bool, std::ptrdiff_t, int, bool, std::size_t>, std::size_t> nearest;
-    for (std::size_t index = 0; index < machine.nics.size(); ++index) {
-      const Nic& nic = machine.nics[index];
-      if (!nic.up) continue;
-      int distance = INT_MAX;
-      for (const Node id : nodes[index]) {
-        distance = std::min(distance, machine.distance(core, *machine.node(id)));
-      }
-      const bool beside = nic.pci.cpus && nic.pci.cpus->intersects(core.cpus);
-      nearest.emplace(std::tuple(nic.kind == NicKind::ethernet, -shared_bridges(from, nic.pci),
-                                 distance, !beside, users[index]),
-                      index);
-    }
-    if (nearest.empty()) return;
-    rank.nic = nearest.begin()->second;
-    ++users[nearest.begin()->second];
+    const bool has_gpu = !gpus.empty() && gpus.front() != nullptr;
+    rank.nic = chooser.choose(has_gpu ? gpus.front()->pci : nowhere, rank.binding.cpus);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "machine/core_index.hpp"
 #include "placement/cores.hpp"
 #include "placement/map_check.hpp"
 #include "placement/memory.hpp"
@@ -97,8 +98,9 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
   }
 
   const std::vector<CpuSet> cpus = cpus_of_ranks(machine, request, choice, allowance, plan);
+  const CoreIndex lookup(machine);
   for (std::size_t index = 0; index < cpus.size(); ++index) {
-    const CoreSet cores = machine.cores_with(cpus[index]);
+    const CoreSet cores = lookup.cores_with(cpus[index]);
     Binding binding{cpus[index], memory_for(machine, cores, request.socket_memory), request.mem};
     if (!request.map.empty()) {
       binding.mems = request.map[index].mems.value_or(binding.mems);

@@ -28,8 +28,11 @@ struct Domain {
 
 std::vector<Domain> overlapping_scopes(const std::vector<Claim>& claims) {
   std::map<CoreSet, std::vector<std::size_t>> by_scope;
+  std::vector<std::size_t>* same = nullptr;
   for (std::size_t index = 0; index < claims.size(); ++index) {
-    by_scope[claims[index].scope].push_back(index);
+    const CoreSet& scope = claims[index].scope;
+    if (same == nullptr || scope != claims[index - 1].scope) same = &by_scope[scope];
+    same->push_back(index);
   }
   std::vector<Domain> domains;
   for (auto& [scope, members] : by_scope) {

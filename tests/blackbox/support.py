@@ -39,19 +39,14 @@ def environment(**extra):
 def run(*command, env=None, status=None, timeout=PATIENCE, text=True, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    # Debian's Open MPI crashes at address 0 in about one start of a hundred under Slurm's PMIx,
-    # with or without berth.
-    for _ in range(3):
-        result = subprocess.run(
-            [str(word) for word in command],
-            env=environment(**(env or {})),
-            capture_output=True,
-            text=text,
-            timeout=timeout,
-            **options,
-        )
-        if "Failing at address: (nil)" not in str(result.stderr):
-            break
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=environment(**(env or {})),
+        capture_output=True,
+        text=text,
+        timeout=timeout,
+        **options,
+    )
     assert status is None or result.returncode == status, result
     return result
 

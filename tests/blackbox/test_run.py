@@ -19,6 +19,7 @@ from support import (
     need,
     need_torch,
     own_cores,
+    report,
     run,
 )
 
@@ -265,3 +266,15 @@ def test_an_independent_launcher_numbers_its_ranks(tmp_path):
     )
     assert lines(result.stdout) == ["[4] 4 0 6 2 first:29500", "[5] 5 1 6 2 first:29500"]
     assert [rank["rank"] for rank in json.loads((tmp_path / "s").read_text())["ranks"]] == [4, 5]
+
+
+@pytest.mark.parametrize("launcher", [("run", "-n", 1), ("exec",)], ids=["run", "exec"])
+def test_a_launch_exports_the_nic_that_the_plan_chose(launcher):
+    (planned,) = report("plan", "-n", 1, "--nic", "nearest")["ranks"]
+    if "UCX_NET_DEVICES" not in planned["env"]:
+        pytest.skip("this machine has no NIC on its PCI bus")
+    shown = ("printenv", "UCX_NET_DEVICES")
+    alone = {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}
+    result = berth(*launcher, "--nic", "nearest", *shown, env=alone)
+    assert result.stdout.strip() == planned["env"]["UCX_NET_DEVICES"]
+    berth(*launcher, *shown, env=alone, status=1)

@@ -41,6 +41,17 @@ def launch(lab, start):
     wait_for(lambda: not lab.agents())
 
 
+def run_mpi(lab, *command, status=0):
+    """Debian's Open MPI crashes at address 0 in about one start of a hundred under Slurm's PMIx,
+    with or without berth."""
+    for _ in range(3):
+        result = lab.run(*command, status=None)
+        if "Failing at address: (nil)" not in result.stderr:
+            break
+    assert result.returncode == status, result
+    return result
+
+
 def sbatch(lab, folder, *arguments, status=0):
     """sbatch --wait looks only every few seconds."""
     job = lab.run(
@@ -118,7 +129,7 @@ def test_exec_never_leaves_the_step_and_warns_once_with_the_cure(lab):
 
 @pytest.mark.parametrize("library, mpi", [("openmpi", "pmix"), ("mpich", "pmi2")])
 def test_slurms_pmi_passes_through_exec(lab, allreduce, library, mpi):
-    result = lab.run("srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
+    result = run_mpi(lab, "srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
     assert_reduced(result.stdout, [2])
 
 
@@ -282,9 +293,9 @@ def test_kill_9_leaves_nothing(launch, victim):
 
 
 def test_open_mpi_across_nodes(lab, allreduce):
-    result = lab.run(*TWO_NODES, BERTH, "run", "--nproc-per-node", 2, allreduce["openmpi"])
+    result = run_mpi(lab, *TWO_NODES, BERTH, "run", "--nproc-per-node", 2, allreduce["openmpi"])
     assert_reduced(result.stdout, [2, 2])
-    lab.run(*TWO_NODES, BERTH, "run", *EACH, allreduce["openmpi"], "abort", status=9)
+    run_mpi(lab, *TWO_NODES, BERTH, "run", *EACH, allreduce["openmpi"], "abort", status=9)
 
 
 @pytest.mark.parametrize("wrapper", [[], ["env"]], ids=["linked", "hidden"])
@@ -300,7 +311,8 @@ def test_hidden_open_mpi_is_never_worlds_of_one(lab, allreduce):
     command = (*TWO_NODES, BERTH, "run", *EACH)
     result = lab.run(*command, "env", allreduce["openmpi"], status=None)
     assert result.returncode != 0 and result.stdout == ""
-    assert_reduced(lab.run(*command, "--pmi", "pmix", "env", allreduce["openmpi"]).stdout, [1, 1])
+    result = run_mpi(lab, *command, "--pmi", "pmix", "env", allreduce["openmpi"])
+    assert_reduced(result.stdout, [1, 1])
 
 
 def test_the_example_for_one_node(lab, tmp_path):

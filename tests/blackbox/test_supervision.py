@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -158,6 +159,24 @@ def test_ranks_end_even_if_all_of_berth_is_killed(start):
         for pid in pids:
             os.kill(pid, number)
     job.vanish()
+
+
+@pytest.mark.parametrize("pmi", ["auto", "none"])
+def test_an_idle_job_sets_no_timer(start, pmi):
+    job = start("-n", 8, "--pmi", pmi, *sh("echo ready; exec sleep 600")).expect("ready", 8)
+    pids = [pid for pid, name in job.processes().items() if name.startswith("berth")]
+    assert len(pids) == 3
+
+    def switches():
+        statuses = b"".join(proc(pid, "status") for pid in pids)
+        return [line for line in statuses.splitlines() if b"ctxt_switches" in line]
+
+    def sleeps_on():
+        before = switches()
+        time.sleep(1.2)
+        return switches() == before
+
+    wait_for(sleeps_on, 10)
 
 
 def test_an_ordinary_user_without_a_cgroup_leaves_nothing(start):

@@ -1,0 +1,47 @@
+#include "launch/node_launch.hpp"
+
+#include "binding/bind.hpp"
+
+namespace berth {
+
+NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space,
+                       const SendMessage& send)
+    : job_(job),
+      start_(std::move(start)),
+      layout_(job.layout(start_)),
+      cgroup_(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
+      ranks_(layout_.first_rank, start_.window, job.setup().merge_stderr, send),
+      pmi_(job.pmi(), layout_, space, job.crowded(), send) {
+  live_.reserve(static_cast<std::size_t>(layout_.served));
+}
+
+NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
+  const Binding& binding = job_.binding(index);
+  Prepared rank{.child = job_.child(index, start_, layout_),
+                .live = {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
+  rank.pmi_socket = pmi_.admit(rank.child.environment);
+  rank.child.prepare = [this, &binding] {
+    // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
+    if (cgroup_) write_all(cgroup_.get(), "0");
+    if (job_.setup().request.bind) apply_binding(binding);
+  };
+  return rank;
+}
+
+void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
+  // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
+  // ranks before it forks the first.
+  constexpr std::size_t batch_size = 16;
+  const auto end = std::min(live_.size() + batch_size, static_cast<std::size_t>(layout_.served));
+  std::vector<Prepared> batch;
+  for (std::size_t index = live_.size(); index < end; ++index) batch.push_back(prepare(index));
+  for (Prepared& rank : batch) {
+    rank.live.pid = ranks_.start(rank.child, rank.pmi_socket.get(), std::move(input));
+    rank.pmi_socket.close();
+    notes.ranks.at(live_.size()) = rank.live.pid;
+    live_.push_back(std::move(rank.live));
+  }
+  if (all_started()) published_ = publish_ranks(live_);
+}
+
+}  // namespace berth
