@@ -10,24 +10,30 @@ from typing import Callable, Iterator, Mapping, Sequence
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
-BERTH = str(BUILD / "berth")
+PREFIX = BUILD / "benchmarks/prefix"
+BERTH = str(PREFIX / "bin/berth")
 RUN = [BERTH, "run", "--log-level", "error"]
 
 Command = Sequence[str]
 
 
+def install() -> None:
+    """The peers are installed programs, and a file straight from the linker is slower to load."""
+    command = ["cmake", "--install", str(BUILD), "--prefix", str(PREFIX)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
 def seconds(command: Command) -> float:
-    """The wall time of a command that must succeed. mpirun sometimes hangs, so there is a limit."""
+    """The wall time of a command that must succeed. subprocess would add a millisecond to it."""
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
+    variables = dict(os.environb)
     began = time.perf_counter()
-    subprocess.run(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        check=True,
-        timeout=None if command[0] != "mpirun.openmpi" else 120,
+    _, status = os.waitpid(
+        os.posix_spawnp(command[0], list(command), variables, file_actions=quiet), 0
     )
-    return time.perf_counter() - began
+    taken = time.perf_counter() - began
+    assert status == 0, f"{command} has failed"
+    return taken
 
 
 def medians(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[str, float]:

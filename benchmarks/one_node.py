@@ -23,7 +23,8 @@ from measure import (
     status_field,
 )
 
-MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+# It sometimes hangs.
+MPIRUN = "timeout 120 mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none".split()
 
 
 def start(folder: Path) -> None:
@@ -31,7 +32,7 @@ def start(folder: Path) -> None:
     os.environ.update(LOCAL_RANK="0", LOCAL_WORLD_SIZE="1")
     cpus = ",".join(map(str, os.sched_getaffinity(0)))
     times = median_times(
-        300,
+        500,
         {
             "berth": [BERTH, "exec", "true"],
             "numactl": ["numactl", f"--physcpubind={cpus}", "--membind=0", "true"],
@@ -42,7 +43,7 @@ def start(folder: Path) -> None:
     compare("berth exec true", times, "hwloc-bind", 0.2)
     for count in ("8", "64"):
         times = median_times(
-            40,
+            100,
             {"berth": [*RUN, "-n", count, "true"], "Hydra": ["mpiexec.mpich", "-n", count, "true"]},
         )
         compare(f"start {count} ranks", times, "Hydra", 1)

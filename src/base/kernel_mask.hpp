@@ -1,42 +1,55 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <climits>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/id_set.hpp"
 
 namespace berth {
 
+inline constexpr std::size_t mask_word_bits = sizeof(unsigned long) * CHAR_BIT;
+
 /// A set of ids as the array of bits that system calls take.
 template <typename Id>
 class KernelMask {
  public:
   /// Room for `bits` ids, with those of `ids` that fit set.
-  explicit KernelMask(std::size_t bits, const IdSet<Id>& ids = {}) : words_(bits / word_bits) {
+  explicit KernelMask(std::size_t bits, const IdSet<Id>& ids = {}) : words_(bits / mask_word_bits) {
     for (const Id id : ids) {
       const auto bit = static_cast<std::size_t>(id);
-      if (bit < bits) words_[bit / word_bits] |= 1UL << (bit % word_bits);
+      if (bit < bits) words_[bit / mask_word_bits] |= 1UL << (bit % mask_word_bits);
     }
   }
 
   [[nodiscard]] unsigned long* data() { return words_.data(); }
+  [[nodiscard]] const unsigned long* data() const { return words_.data(); }
+  /// Whether `other`, of any length, has the same bits set.
+  [[nodiscard]] bool same_as(std::span<const unsigned long> other) const {
+    for (std::size_t at = 0; at < std::max(words_.size(), other.size()); ++at) {
+      if ((at < words_.size() ? words_[at] : 0) != (at < other.size() ? other[at] : 0))
+        return false;
+    }
+    return true;
+  }
   [[nodiscard]] std::size_t bytes() const { return words_.size() * sizeof(unsigned long); }
   [[nodiscard]] IdSet<Id> ids() const {
     IdSet<Id> set;
     for (std::size_t word = 0; word < words_.size(); ++word) {
-      for (std::size_t bit = 0; bit < word_bits && words_[word] >> bit != 0; ++bit) {
-        if ((words_[word] >> bit & 1) != 0) set.insert(static_cast<Id>(word * word_bits + bit));
+      for (std::size_t bit = 0; bit < mask_word_bits && words_[word] >> bit != 0; ++bit) {
+        if ((words_[word] >> bit & 1) != 0)
+          set.insert(static_cast<Id>(word * mask_word_bits + bit));
       }
     }
     return set;
   }
 
  private:
-  static constexpr std::size_t word_bits = sizeof(unsigned long) * CHAR_BIT;
-
   std::vector<unsigned long> words_;
 };
 
@@ -52,11 +65,14 @@ inline std::optional<CpuSet> thread_affinity(pid_t thread) {
   return std::nullopt;
 }
 
+inline KernelMask<Cpu> affinity_mask(const CpuSet& cpus) {
+  const bool small = cpus.empty() || cpus.back() < Cpu{CPU_SETSIZE};
+  return KernelMask<Cpu>(small ? CPU_SETSIZE : max_id + 1, cpus);
+}
+
 /// On failure returns false with errno set. The kernel may grant fewer CPUs, and still succeed.
-inline bool set_thread_affinity(pid_t thread, const CpuSet& cpus) {
-  KernelMask<Cpu> mask(cpus.empty() || cpus.back() < Cpu{CPU_SETSIZE} ? CPU_SETSIZE : max_id + 1,
-                       cpus);
-  return sched_setaffinity(thread, mask.bytes(), reinterpret_cast<cpu_set_t*>(mask.data())) == 0;
+inline bool set_thread_affinity(pid_t thread, const KernelMask<Cpu>& mask) {
+  return syscall(SYS_sched_setaffinity, thread, mask.bytes(), mask.data()) == 0;
 }
 
 }  // namespace berth

@@ -17,6 +17,9 @@ namespace {
 
 constexpr std::size_t columns = 100;
 
+Level least_level = Level::info;
+std::function<void(std::string_view)> redirected_to;
+
 std::string_view label(spdlog::level::level_enum level) {
   switch (level) {
     case spdlog::level::debug:
@@ -33,7 +36,6 @@ std::string_view label(spdlog::level::level_enum level) {
 /// Lays a message out and writes it in one piece, so that two processes' messages do not mix.
 class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  std::function<void(std::string_view)> writer;
   bool daemon = false;
   bool journal = false;
 
@@ -50,8 +52,8 @@ class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_
         prefix = std::string("berth:").append(prefix.size() - 6, ' ');
       }
     }
-    if (writer) {
-      writer(text);
+    if (redirected_to) {
+      redirected_to(text);
     } else {
       write_all(STDERR_FILENO, text);
     }
@@ -83,8 +85,6 @@ State& state() {
   return instance;
 }
 
-Level least_level = Level::info;
-
 spdlog::level::level_enum to_spdlog(Level level) {
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                               spdlog::level::err};
@@ -113,9 +113,9 @@ void findings(const Findings& findings) {
 }
 
 Redirect::Redirect(std::function<void(std::string_view)> writer) {
-  state().sink->writer = std::move(writer);
+  redirected_to = std::move(writer);
 }
 
-Redirect::~Redirect() { state().sink->writer = nullptr; }
+Redirect::~Redirect() { redirected_to = nullptr; }
 
 }  // namespace berth::log

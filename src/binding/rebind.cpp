@@ -26,7 +26,7 @@ bool rebind_thread(const Process& process, pid_t thread, const CpuSet& cpus, boo
       !path_exists(fmt::format("/proc/{}/task/{}", process.pid, thread))) {
     return false;
   }
-  if (!set_thread_affinity(thread, wanted)) {
+  if (!set_thread_affinity(thread, affinity_mask(wanted))) {
     if (errno == ESRCH) return false;
     fail_to_rebind("bind", process);
   }

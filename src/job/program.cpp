@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -21,6 +23,19 @@ std::vector<std::string> search_path(const Environment& environment) {
 
 bool is_program(const std::string& path) {
   return access(path.c_str(), X_OK) == 0 && !is_directory(path);
+}
+
+[[noreturn]] void fail_to_execute(const std::string& path, int error) {
+  std::string cure;
+  if (error == ENOENT && path_exists(path)) {
+    cure =
+        "The file is there, so the interpreter on its first line is not. Windows line ends do that "
+        "too.";
+  } else if (error == EACCES && path_exists(path)) {
+    cure = "Make it executable with chmod +x, or put its interpreter before it.";
+  }
+  throw StatusError(error == ENOENT ? exit_status::not_found : exit_status::cannot_execute,
+                    fmt::format("cannot run {}: {}.", quote(path), errno_text(error)), cure);
 }
 
 }  // namespace
@@ -44,32 +59,12 @@ std::string find_program(const std::string& name, const Environment& environment
                         : "Check its name and PATH.");
 }
 
-void fail_to_execute(const std::string& path, int error) {
-  std::string cure;
-  if (error == ENOENT && path_exists(path)) {
-    cure =
-        "The file is there, so the interpreter on its first line is not. Windows line ends do that "
-        "too.";
-  } else if (error == EACCES && path_exists(path)) {
-    cure = "Make it executable with chmod +x, or put its interpreter before it.";
-  }
-  throw StatusError(error == ENOENT ? exit_status::not_found : exit_status::cannot_execute,
-                    fmt::format("cannot run {}: {}.", quote(path), errno_text(error)), cure);
-}
-
-std::vector<std::string> through_shell(const std::string& path, int error,
-                                       std::vector<std::string> command) {
-  const auto text = error == ENOEXEC ? try_read(path) : std::nullopt;
-  if (!text || cut(*text, '\n').first.find('\0') != std::string_view::npos)
-    fail_to_execute(path, error);
-  command.front() = path;
-  command.insert(command.begin(), "/bin/sh");
-  return command;
-}
-
 ExecArray::ExecArray(const std::vector<std::string>& strings) {
-  for (const std::string& each : strings) text_.append(each.c_str()).push_back('\0');
-  point(strings.size());
+  for (const std::string& each : strings) {
+    add(each.c_str());
+    text_.push_back('\0');
+  }
+  point();
 }
 
 ExecArray::ExecArray(const Environment& environment) {
@@ -77,27 +72,37 @@ ExecArray::ExecArray(const Environment& environment) {
   for (const auto& [name, value] : environment) size += name.size() + value.size() + 2;
   text_.reserve(size);
   for (const auto& [name, value] : environment) {
-    text_.append(name.c_str()).append("=").append(value.c_str()).push_back('\0');
+    for (const char* part : {name.c_str(), "=", value.c_str()}) add(part);
+    text_.push_back('\0');
   }
-  point(environment.size());
+  point();
 }
 
-void ExecArray::point(std::size_t count) {
-  pointers_.reserve(count + 1);
-  for (std::size_t at = 0; at < text_.size(); at = text_.find('\0', at) + 1) {
+void ExecArray::add(const char* text) { text_.insert(text_.end(), text, text + std::strlen(text)); }
+
+void ExecArray::point() {
+  for (std::size_t at = 0; at < text_.size(); at += std::strlen(&text_[at]) + 1) {
     pointers_.push_back(&text_[at]);
   }
   pointers_.push_back(nullptr);
 }
 
-void become(std::vector<std::string> command, const Environment& environment) {
-  const std::string path = find_program(command.front(), environment);
-  const ExecArray variables(environment);
-  execve(path.c_str(), ExecArray(command).get(), variables.get());
+void execute(const std::string& path, const ExecArray& arguments, const ExecArray& variables) {
+  execve(path.c_str(), arguments.get(), variables.get());
   const int error = errno;
-  command = through_shell(path, error, std::move(command));
-  execve(command.front().c_str(), ExecArray(command).get(), variables.get());
+  const auto text = error == ENOEXEC ? try_read(path) : std::nullopt;
+  if (!text || cut(*text, '\n').first.find('\0') != std::string_view::npos) {
+    fail_to_execute(path, error);
+  }
+  std::vector<std::string> command{"/bin/sh", path};
+  for (char* const* word = arguments.get() + 1; *word != nullptr; ++word)
+    command.emplace_back(*word);
+  execve("/bin/sh", ExecArray(command).get(), variables.get());
   fail_to_execute(command.front(), errno);
+}
+
+void become(const std::vector<std::string>& command, const Environment& environment) {
+  execute(find_program(command.front(), environment), ExecArray(command), ExecArray(environment));
 }
 
 std::string find_python(const Environment& environment) {

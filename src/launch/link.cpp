@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
+#include "launch/keeper.hpp"
 #include "launch/spawn.hpp"
 #include "launch/task_lines.hpp"
 
@@ -27,6 +28,9 @@ std::string quoted_lines(std::string_view text) {
   return result;
 }
 
+/// The head forks the keeper of its own node, which saves loading berth again.
+int keep_local_agent() { return keep_agent(std::nullopt); }
+
 /// ssh is told when the head dies, since it would outlive it while a host is silent. One INT ends
 /// an srun that still waits for its step, and leaves a running step its grace period.
 int death_signal(Transport transport) {
@@ -42,7 +46,7 @@ Link::Link(const LinkSpec& spec, const Environment& environment, const protocol:
       lost_(std::move(lost)),
       silence_(setup.silence),
       agents_(spec.agents) {
-  if (spec.program.empty()) {
+  if (spec.transport == Transport::srun && spec.program.empty()) {
     throw Error("this is a Slurm job, and there is no srun on PATH to start its ranks with.",
                 "Use 'srun berth exec -- ...' from outside the container, or add --standalone.");
   }
@@ -59,7 +63,8 @@ Link::Link(const LinkSpec& spec, const Environment& environment, const protocol:
              .environment = environment,
              .descriptors = {child_in.get(), child_out.get(), errors.write.get(), input.get()},
              .own_session = true,
-             .death_signal = death_signal(spec.transport)});
+             .death_signal = death_signal(spec.transport),
+             .body = spec.transport == Transport::local ? keep_local_agent : nullptr});
   pid_ = child.pid;
   try {
     child.confirm();

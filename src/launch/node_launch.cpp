@@ -17,15 +17,18 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
 
 NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   const Binding& binding = job_.binding(index);
-  Prepared rank{.child = job_.child(index, start_, layout_),
-                .live = {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
-  rank.pmi_socket = pmi_.admit(rank.child.environment);
-  rank.child.prepare = [this, &binding] {
+  ChildSpec child = job_.child(index, start_, layout_);
+  Fd pmi_socket = pmi_.admit(child.environment);
+  const auto bound =
+      job_.setup().request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
+  child.prepare = [cgroup = cgroup_.get(), bound] {
     // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
-    if (cgroup_) write_all(cgroup_.get(), "0");
-    if (job_.setup().request.bind) apply_binding(binding);
+    if (cgroup >= 0) write_all(cgroup, "0");
+    if (bound) bound->apply();
   };
-  return rank;
+  return {ReadyChild(std::move(child)),
+          std::move(pmi_socket),
+          {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
 }
 
 void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {

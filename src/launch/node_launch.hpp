@@ -26,7 +26,7 @@ class NodeLaunch {
 
  private:
   struct Prepared {
-    ChildSpec child;
+    ReadyChild child;
     Fd pmi_socket;
     LiveRank live;
   };

@@ -42,7 +42,7 @@ Ranks::Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage 
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(ChildSpec& child, int extra, Fd input) {
+pid_t Ranks::start(const ReadyChild& child, int extra, Fd input) {
   const int rank = first_rank_ + static_cast<int>(ranks_.size());
   if (rank == 0 && !input) {
     Pipe pipe = make_pipe();
@@ -52,10 +52,10 @@ pid_t Ranks::start(ChildSpec& child, int extra, Fd input) {
   if (rank == 0) input_name_ = read_link(fmt::format("/proc/self/fd/{}", input.get()));
   Pipe out = make_pipe();
   Pipe err = merge_stderr_ ? Pipe() : make_pipe();
-  child.descriptors = {rank == 0 ? input.get() : nothing_.get(), out.write.get(),
-                       (merge_stderr_ ? out : err).write.get(), extra};
+  const Descriptors descriptors{rank == 0 ? input.get() : nothing_.get(), out.write.get(),
+                                (merge_stderr_ ? out : err).write.get(), extra};
   const double began = wall_time();
-  Child forked = spawn(child);
+  Child forked = child.start(descriptors);
   const pid_t pid = forked.pid;
 
   Running& running = ranks_.emplace_back(

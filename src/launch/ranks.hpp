@@ -18,7 +18,7 @@ class Ranks {
 
   /// Starts the next rank; the head is told once it is bound and running, or has failed.
   /// With `input` empty, rank 0 reads what `give_input` is given.
-  pid_t start(ChildSpec& child, int extra, Fd input);
+  pid_t start(const ReadyChild& child, int extra, Fd input);
   [[nodiscard]] std::size_t started() const { return ranks_.size(); }
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
   std::vector<protocol::Exited> reap();

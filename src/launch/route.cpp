@@ -37,10 +37,7 @@ std::optional<std::string> find_tool(const std::string& name, const Environment&
 }
 
 LinkSpec local_link(std::string host, std::optional<int> ranks) {
-  return {.host = std::move(host),
-          .program = running_program,
-          .command = {own_path(), "agent"},
-          .ranks = ranks};
+  return {.host = std::move(host), .command = {"berth", "agent"}, .ranks = ranks};
 }
 
 bool is_this_host(const Host& host, const RemoteOptions& remote) {

@@ -17,8 +17,8 @@ enum class Transport { local, ssh, srun };
 struct LinkSpec {
   Transport transport = Transport::local;
   protocol::Role role = protocol::Role::here;
-  std::string host;  ///< As the user named it; empty if the agents name themselves.
-  std::string program;
+  std::string host;     ///< As the user named it; empty if the agents name themselves.
+  std::string program;  ///< None for a local agent, which is forked.
   std::vector<std::string> command;
   std::size_t agents = 1;
   std::optional<int> ranks;                    ///< On the node; nothing lets its plan decide.

@@ -6,14 +6,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <climits>
+#include <cstring>
 #include <optional>
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
-#include "job/program.hpp"
 #include "launch/signals.hpp"
 #include "launch/stream.hpp"
 
@@ -25,32 +27,60 @@ std::optional<rlimit>& original_limit() {
   return limit;
 }
 
-void close_on_exec_from(int first) {
+enum class Closing { now, on_exec };
+
+void close_from(int first, Closing when) {
 #ifdef SYS_close_range
   constexpr unsigned only_mark = 1U << 2;  // CLOSE_RANGE_CLOEXEC, of Linux 5.11.
-  if (syscall(SYS_close_range, first, ~0U, only_mark) == 0) return;
+  if (syscall(SYS_close_range, first, ~0U, when == Closing::now ? 0 : only_mark) == 0) return;
 #endif
   for (const std::string& name : list_directory("/proc/self/fd")) {
     const int fd = parse_count(name).value_or(0);
-    if (fd >= first) fcntl(fd, F_SETFD, FD_CLOEXEC);
+    if (fd >= first) when == Closing::now ? close(fd) : fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
 }
 
 /// What the child does between fork and exec.
-void arrange(const ChildSpec& spec, pid_t parent) {
+void arrange(const ChildSpec& spec, const Descriptors& descriptors, pid_t parent) {
   checked(spec.own_session ? setsid() : setpgid(0, 0), "start a process group");
   if (spec.death_signal != 0) prctl(PR_SET_PDEATHSIG, spec.death_signal);
   if (getppid() != parent) _exit(exit_status::launch_error);
   if (spec.prepare) spec.prepare();
-  close_on_exec_from(extra_descriptor);
+  close_from(extra_descriptor, Closing::on_exec);
   for (int target = 0; target <= extra_descriptor; ++target) {
-    const int source = spec.descriptors.at(static_cast<std::size_t>(target));
+    const int source = descriptors.at(static_cast<std::size_t>(target));
     if (source < 0) continue;
     checked(source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target),
             "pass on a descriptor");
   }
   if (const auto& limit = original_limit()) setrlimit(RLIMIT_NOFILE, &*limit);
   reset_signals(spec.ignored_signals);
+}
+
+/// Writes over the command line, so that `pkill -f train.py` does not take this child for the job.
+void rename_process(const std::vector<std::string>& command) {
+  const std::string line = try_read("/proc/self/cmdline").value_or("");
+  // Behind a loader or an emulator, the line starts elsewhere.
+  if (line.empty() || std::strcmp(line.c_str(), program_invocation_name) != 0) return;
+  const std::size_t room = line.size();
+  std::memset(program_invocation_name, 0, room);
+  join(command, std::string_view("", 1)).copy(program_invocation_name, room - 1);
+}
+
+/// Drops what an exec would have dropped of the parent's.
+[[noreturn]] void run_body(const ChildSpec& spec, const Descriptors& descriptors,
+                           const ExecArray& variables) {
+  const log::Redirect to_stderr(nullptr);
+  rename_process(spec.command);
+  environ = const_cast<char**>(variables.get());
+  original_limit().reset();
+  close_from(descriptors.back() < 0 ? extra_descriptor : extra_descriptor + 1, Closing::now);
+  try {
+    _exit(spec.body());
+  } catch (const std::exception& error) {
+    log::error(error.what());
+    _exit(exit_status::launch_error);
+  }
 }
 
 [[noreturn]] void report_failure(const Fd& report, const std::exception& error) {
@@ -69,9 +99,12 @@ void Child::confirm() {
     throw StatusError(failure->front(), std::string(failure->substr(1)));
 }
 
-Child spawn(const ChildSpec& spec) {
-  const ExecArray arguments(spec.command);
-  const ExecArray variables(spec.environment);
+ReadyChild::ReadyChild(ChildSpec spec)
+    : arguments_(spec.command), variables_(spec.environment), spec_(std::move(spec)) {
+  spec_.environment.clear();
+}
+
+Child ReadyChild::start(const Descriptors& descriptors) const {
   // The end that reads is made first, so the other is never the descriptor that the child takes.
   Pipe report = make_pipe();
   const pid_t parent = getpid();
@@ -82,10 +115,9 @@ Child spawn(const ChildSpec& spec) {
                 "Check the limits on processes and open files: ulimit -u and ulimit -n.");
   }
   try {
-    arrange(spec, parent);
-    execve(spec.path.c_str(), arguments.get(), variables.get());
-    const int error = errno;
-    become(through_shell(spec.path, error, spec.command), spec.environment);
+    arrange(spec_, descriptors, parent);
+    if (spec_.body) run_body(spec_, descriptors, variables_);
+    execute(spec_.path, arguments_, variables_);
   } catch (const std::exception& error) {
     report_failure(report.write, error);
   }

@@ -161,6 +161,13 @@ def test_ranks_end_even_if_all_of_berth_is_killed(start):
     job.vanish()
 
 
+def test_only_the_head_shows_the_jobs_command_line(start):
+    """`pkill -9 -f train.py` must leave the keeper and the agent to clean up."""
+    job = start("-n", 1, *sh("echo ready; exec sleep 600")).expect("ready")
+    for name in ("berth-keeper", "berth-agent"):
+        assert proc(job.named(name)[0], "cmdline").rstrip(b"\0") == b"berth\0agent"
+
+
 @pytest.mark.parametrize("pmi", ["auto", "none"])
 def test_an_idle_job_sets_no_timer(start, pmi):
     job = start("-n", 8, "--pmi", pmi, *sh("echo ready; exec sleep 600")).expect("ready", 8)
