@@ -60,10 +60,10 @@ target_link_libraries(berth_lease PUBLIC nlohmann_json::nlohmann_json)
 berth_layer(launch
   SOURCES address.cpp agent.cpp agents.cpp attempt.cpp console.cpp frames.cpp head.cpp
           input_relay.cpp job_space.cpp keeper.cpp lease_broker.cpp link.cpp mixer.cpp
-          mpi_watch.cpp node_job.cpp node_launch.cpp
-          oom.cpp outlet.cpp pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp
-          roster.cpp route.cpp setup.cpp signals.cpp spawn.cpp stream.cpp sweep.cpp
-          task_lines.cpp uplink.cpp
+          mpi_watch.cpp node_job.cpp node_launch.cpp oom.cpp outlet.cpp plan_round.cpp
+          pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp roster.cpp route.cpp
+          setup.cpp shutdown.cpp signals.cpp spawn.cpp stream.cpp sweep.cpp task_lines.cpp
+          time_limits.cpp uplink.cpp
   USES lease pmi
   LIBRARIES Boost::headers Threads::Threads)
 

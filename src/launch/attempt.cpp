@@ -10,11 +10,12 @@
 #include "base/text.hpp"
 #include "launch/agents.hpp"
 #include "launch/input_relay.hpp"
-#include "launch/lease_broker.hpp"
 #include "launch/mpi_watch.hpp"
-#include "launch/roster.hpp"
+#include "launch/plan_round.hpp"
 #include "launch/setup.hpp"
+#include "launch/shutdown.hpp"
 #include "launch/sweep.hpp"
+#include "launch/time_limits.hpp"
 #include "pmi/router.hpp"
 #include "report/plan_text.hpp"
 
@@ -43,12 +44,9 @@ class Attempt {
               on_lost(agent, text, status);
             }),
         // A restart is not to fail because another job has slipped in.
-        leases_(job.wait || number > 0,
-                [this](std::size_t agent, const protocol::Message& message) {
-                  agents_.send(agent, message);
-                }),
-        plans_(agents_.size()),
-        done_(agents_.size()),
+        planning_(route, agents_, job.wait || number > 0),
+        limits_(job, head.deadline),
+        shutdown_(agents_),
         mpi_(route.launchers > 1) {}
 
   AttemptResult run() && {
@@ -59,7 +57,8 @@ class Attempt {
     if (last_resort) become_subreaper();
     guarded([this] { start_agents(); });
     while (!agents_.finished()) turn();
-    if (last_resort && (has_children() || (result_.started && done_count_ == 0))) sweep_orphans();
+    if (last_resort && (has_children() || (result_.started && !shutdown_.confirmed(0))))
+      sweep_orphans();
     head_.console.end();
     for (std::size_t index = 0; result_.started && index < record_.ranks.size(); ++index) {
       record_.ranks[index].last_errors = head_.console.last_errors(index);
@@ -91,7 +90,10 @@ class Attempt {
   void turn() {
     poller_.on_readable(head_.signals.fd(), [this] { take_signals(); });
     if (input_ && !ending_) input_->watch(poller_);
-    watch_limits();
+    if (const auto limit =
+            ending_ ? std::nullopt : limits_.watch(poller_, head_.console.backed_up()))
+      end(*limit);
+    shutdown_.watch(poller_);
     head_.console.watch(poller_);
     if (head_.console.closed()) {
       end({Ending::output_closed, exit_status::of_signal(SIGPIPE), std::nullopt,
@@ -106,58 +108,15 @@ class Attempt {
     if (std::exchange(stop_head_, false)) suspend();
   }
 
-  void watch_limits() {
-    if (!ending_ && poller_.reached(head_.deadline)) {
-      end({Ending::timeout, exit_status::timeout, std::nullopt,
-           fmt::format("the job reached its time limit of {:g} s (--timeout).",
-                       job_.timeout.value_or(0))});
-    }
-    // Ranks that wait for a slow reader have not stalled.
-    if (std::exchange(was_backed_up_, head_.console.backed_up()) || was_backed_up_) {
-      last_output_ = Clock::now();
-    }
-    if (!ending_ && result_.started && job_.stall_timeout &&
-        poller_.reached(after(*job_.stall_timeout, last_output_))) {
-      end({Ending::stall, exit_status::timeout, std::nullopt,
-           fmt::format("the job stalled: no rank wrote anything for {:g} s (--stall-timeout).",
-                       *job_.stall_timeout)});
-    }
-    if (poller_.reached(explain_wait_at_)) explain_wait();
-    if (poller_.reached(give_up_at_)) {
-      give_up_at_ = never;
-      log::warning("not every agent has confirmed that its processes are gone.");
-      agents_.dismiss(true);
-    }
-  }
-
   // From the plans to the start.
 
-  void on(std::size_t agent, const protocol::NeedsLease& need) {
-    leases_.add(agent, need.host);
-    if (planned_ + leases_.size() == plans_.size()) leases_.start();
-  }
-
-  void on(std::size_t agent, const protocol::Acquired& answer) {
-    const std::string host = route_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
-    if (answer.queued) queued_at_ = std::min(queued_at_, Clock::now());
-    if (answer.queued) log::info(fmt::format("waiting: {}{}", host, answer.obstacle));
-    if (leases_.answered(agent, answer)) return;
-    throw Error(host + answer.obstacle,
-                "Add --wait to queue for them, or ask for fewer with --gpus.");
-  }
-
-  void leave_queue() {
-    if (queued_at_ == never) return;
-    const auto waited = Clock::now() - std::exchange(queued_at_, never);
-    record_.queued_seconds = std::chrono::duration<double>(waited).count();
-  }
+  void on(std::size_t agent, const protocol::NeedsLease& need) { planning_.on(agent, need); }
+  void on(std::size_t agent, const protocol::Acquired& answer) { planning_.on(agent, answer); }
 
   void on(std::size_t agent, const protocol::Planned& planned) {
-    plans_.at(agent) = planned;
-    if (++planned_ + leases_.size() == plans_.size()) leases_.start();
-    if (planned_ < plans_.size() || ending_) return;
-    leave_queue();
-    const Roster& roster = roster_.emplace(route_, std::move(plans_));
+    if (!planning_.add(agent, planned) || ending_) return;
+    record_.queued_seconds += planning_.leave_queue();
+    const Roster& roster = roster_.emplace(planning_.roster());
     record_.first_rank = roster.first_rank();
     record_.ranks = roster.ranks();
     result_.findings = roster.findings();
@@ -199,7 +158,7 @@ class Attempt {
     }
     agents_.broadcast(start);
     result_.started = true;
-    last_output_ = Clock::now();
+    limits_.sign_of_life();
   }
 
   void on(std::size_t agent, const protocol::Failed& failed) {
@@ -220,7 +179,7 @@ class Attempt {
   }
 
   void on(std::size_t /*agent*/, const protocol::Output& output) {
-    last_output_ = Clock::now();
+    limits_.sign_of_life();
     head_.console.take(output);
   }
 
@@ -258,7 +217,7 @@ class Attempt {
   }
 
   void on_lost(std::size_t agent, const std::string& text, int slurm_status) {
-    if (done_.at(agent) || std::exchange(last_loss_, text) == text) return;
+    if (shutdown_.confirmed(agent) || std::exchange(last_loss_, text) == text) return;
     // What scancel has ended is not to be started again.
     const bool cancelled = slurm_status == exit_status::of_signal(SIGKILL) ||
                            slurm_status == exit_status::of_signal(SIGTERM);
@@ -299,10 +258,10 @@ class Attempt {
     poller_.wait();
     const Instant stopped = Clock::now();
     stop_this_process();
-    if (give_up_at_ != never) give_up_at_ += Clock::now() - stopped;
+    shutdown_.postpone(Clock::now() - stopped);
     agents_.broadcast(protocol::Suspend{false});
     agents_.resumed();
-    last_output_ = Clock::now();
+    if (result_.started) limits_.sign_of_life();
   }
 
   // The end.
@@ -316,58 +275,27 @@ class Attempt {
     end({Ending::signal, exit_status::of_signal(number), std::nullopt,
          fmt::format("the job was stopped by {}.", signal_name(number))});
     if (!kill) return;
-    if (std::exchange(killed_, true)) give_up_at_ = std::min(give_up_at_, after(2));
-    stop_ranks(0);
+    if (!result_.started) return agents_.dismiss(true);
+    shutdown_.kill();
+    if (sweep_) sweep_->shorten_grace(0);
   }
 
   /// Only the first cause counts.
   void end(Cause cause) {
     if (std::exchange(ending_, true)) return;
-    leave_queue();
+    record_.queued_seconds += planning_.leave_queue();
     record_.cause = std::move(cause);
     poller_.wake_at(Clock::now());  // What this sends may come too late for the present turn.
     if (!result_.started) return agents_.dismiss(false);
-    grace_ = record_.cause.ending == Ending::host_lost ? grace_when_lost_ : job_.grace_seconds();
-    stop_ranks(grace_);
-    if (grace_ > 2) explain_wait_at_ = after(2);
-  }
-
-  void stop_ranks(double grace) {
-    if (!result_.started) return agents_.dismiss(true);
-    agents_.broadcast(protocol::Stop{grace, record_.cause.ending == Ending::stall && !killed_});
-    give_up_at_ = std::min(give_up_at_, after(grace + seconds_to_die + 10));
-    explain_wait_at_ = never;
-    if (sweep_) sweep_->shorten_grace(grace);
-  }
-
-  void explain_wait() {
-    explain_wait_at_ = never;
-    const Cause& cause = record_.cause;
-    const std::string why = cause.rank ? fmt::format("rank {} has failed", *cause.rank)
-                            : cause.ending == Ending::success ? "the ranks have ended"
-                                                              : "the job is stopping";
-    log::info(
-        fmt::format("{}; waiting up to {:g} s (--grace) for what is still running after "
-                    "SIGTERM. Ctrl-C kills it now.",
-                    why, grace_));
+    const bool lost = record_.cause.ending == Ending::host_lost;
+    shutdown_.begin(record_.cause, lost ? grace_when_lost_ : job_.grace_seconds());
   }
 
   void on(std::size_t /*agent*/, const protocol::State& state) {
     rank_record(state.rank).state = state.text;
   }
 
-  void on(std::size_t agent, const protocol::Done& done) {
-    if (!done.survivors.empty()) {
-      log::warning(
-          fmt::format("on {}, SIGKILL did not end {}.\nSuch a process is stuck in a driver "
-                      "or a file system, or belongs to another user.",
-                      agents_.host(agent), done.survivors));
-    }
-    done_.at(agent) = true;
-    if (++done_count_ < done_.size()) return;
-    explain_wait_at_ = never;
-    agents_.dismiss(false);
-  }
+  void on(std::size_t agent, const protocol::Done& done) { shutdown_.confirm(agent, done); }
 
   /// The agent and its keeper were both killed, so the job's processes are the head's children.
   void sweep_orphans() {
@@ -376,7 +304,7 @@ class Attempt {
       if (!rank.end) told.push_back(rank.pid);
     }
     const JobSpace space(head_.job_id, agents_.first_pid());
-    sweep_.emplace(killed_ ? 0 : job_.grace_seconds(), &space, told);
+    sweep_.emplace(shutdown_.killed() ? 0 : job_.grace_seconds(), &space, told);
     while (sweep_) turn();
     space.remove();
   }
@@ -403,29 +331,20 @@ class Attempt {
   Poller poller_;
   Agents agents_;
 
-  LeaseBroker leases_;
-  Instant queued_at_ = never;
-  std::vector<protocol::Planned> plans_;
-  std::size_t planned_ = 0;
+  PlanRound planning_;
+  TimeLimits limits_;
+  Shutdown shutdown_;
   std::optional<Roster> roster_;
   std::optional<PmiRouter> router_;
   std::optional<InputRelay> input_;
-  std::vector<bool> done_;
-  std::size_t done_count_ = 0;
   MpiWatch mpi_;
   std::size_t succeeded_ = 0;
-  Instant last_output_;
-  bool was_backed_up_ = false;
   bool stop_head_ = false;
 
   bool ending_ = false;
-  bool killed_ = false;
-  double grace_ = 0;
   double grace_when_lost_ = 0;
   std::string last_loss_;
   Instant last_interrupt_;
-  Instant explain_wait_at_ = never;
-  Instant give_up_at_ = never;
   std::optional<Sweep> sweep_;
 };
 
