@@ -24,8 +24,12 @@ PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space
         },
         [this](PmiMessage message) { send_(std::move(message)); });
   }
-  // It is this part of Open MPI 4 that falls back to a world of one.
-  if (choice_.forbid_singleton) open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"}};
+  if (choice_.forbid_singleton) {
+    // It is this part of Open MPI 4 that falls back to a world of one. Open MPI 5 fails, as it
+    // should, when it has a namespace and no rank.
+    open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"},
+                          {"PMIX_NAMESPACE", layout_.job + "-has-no-pmix"}};
+  }
   if (choice_.pmix) {
     const std::string directory = space.make_directory();
     pmix_.emplace(layout_, directory);
@@ -53,6 +57,8 @@ Fd PmiService::admit(Environment& environment) {
     overlay(environment, {{"PMI_RANK", std::to_string(rank)},
                           {"PMI_SIZE", std::to_string(layout_.world_size)},
                           {"PMI_JOBID", layout_.job}});
+    // MPICH 5 refuses to choose between the two protocols.
+    if (environment.contains("PMIX_NAMESPACE")) environment.emplace("MPIR_CVAR_PMI_VERSION", "1");
   }
   return std::move(theirs);
 }
