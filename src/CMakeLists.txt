@@ -71,12 +71,28 @@ target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
 
 berth_layer(daemon
   SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp
-          gpu_use.cpp ledger.cpp page_cache.cpp server.cpp service.cpp state_file.cpp
+          gpu_use.cpp holders.cpp ledger.cpp page_cache.cpp server.cpp service.cpp state_file.cpp
+          textfile.cpp
   USES launch)
 
-include(score/layer.cmake)
-include(doctor/layer.cmake)
-include(bench/layer.cmake)
+berth_layer(score
+  SOURCES mlperf_log.cpp rules.cpp run_log.cpp score.cpp score_report.cpp
+  USES report
+  LIBRARIES nlohmann_json::nlohmann_json)
+
+berth_layer(doctor
+  SOURCES compare.cpp cuda.cpp diagnosis.cpp doctor.cpp host_checks.cpp host_facts.cpp
+          misspelling.cpp node_report.cpp rendezvous.cpp settings.cpp survey.cpp
+  USES launch
+  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
+
+berth_layer(bench
+  SOURCES bench.cpp benchmark.cpp comparison.cpp dry_run.cpp metrics.cpp node_side.cpp nodes.cpp
+          outcome.cpp pattern.cpp placeholders.cpp plot.cpp preflight.cpp progress.cpp
+          report_data.cpp report_text.cpp results.cpp runner.cpp settings.cpp spec.cpp
+          statistics.cpp trial.cpp variables.cpp versions.cpp
+  USES launch score
+  LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(cli
   SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp daemon_commands.cpp doctor.cpp

@@ -77,6 +77,17 @@ CpuSet cpus_of(const std::vector<const Slot*>& gpus) {
   return cpus;
 }
 
+/// Those of a GPU's own share that no lease has; else those of its NUMA node, or of the machine. If
+/// every CPU is leased, it has to share.
+CpuSet unleased_near(const Machine& machine, const CpuSet& share, const CpuSet& leased) {
+  CpuSet near;
+  for (const Node id : machine.nodes_with(share)) near |= machine.node(id)->cpus;
+  for (const CpuSet& choice : {share, near & machine.limits.cpus, machine.limits.cpus}) {
+    if (!leased.includes(choice)) return choice - leased;
+  }
+  return share;
+}
+
 }  // namespace
 
 std::vector<const Slot*> gpus_named(const Inventory& inventory,
@@ -101,11 +112,23 @@ std::vector<const Slot*> gpus_named(const Inventory& inventory,
   return slots;
 }
 
+void check_rules(const DaemonConfig& config, const Inventory& inventory) {
+  for (const AdoptionRule& rule : config.rules) {
+    try {
+      gpus_named(inventory, rule.gpus);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", rule.where, error.what()));
+    }
+  }
+}
+
 std::string bind_to_gpus(const Process& process, const Inventory& inventory,
-                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry) {
+                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry,
+                         const CpuSet& leased) {
   const Machine& machine = inventory.machine;
-  const CpuSet cpus = cpus_of(gpus);
-  const NodeSet nodes = memory_for(machine, machine.cores_with(cpus), false);
+  const CpuSet share = cpus_of(gpus);
+  const CpuSet cpus = unleased_near(machine, share, leased);
+  const NodeSet nodes = memory_for(machine, machine.cores_with(share), false);
   if (!dry) rebind_threads(process, cpus, false);
   if (!dry && with_pages) move_pages(process, machine, nodes);
   return fmt::format("{} {} (pid {}) to CPUs {}{}.", dry ? "would bind" : "bound",
@@ -113,7 +136,7 @@ std::string bind_to_gpus(const Process& process, const Inventory& inventory,
                      with_pages ? ", with its pages on NUMA node " + nodes.str() : "");
 }
 
-void Adoption::look(const DaemonConfig& config, const Inventory& inventory) {
+void Adoption::look(const DaemonConfig& config, const Inventory& inventory, const CpuSet& leased) {
   const bool dry = config.adopt == AdoptMode::dry_run;
   std::map<Holder, Adopted> before = std::exchange(adopted_, {});
   for (const Process& process : all_processes()) {
@@ -128,15 +151,17 @@ void Adoption::look(const DaemonConfig& config, const Inventory& inventory) {
 
     const Holder key{process.pid, process.started};
     const Adopted& old = before[key];
-    Adopted now{{}, old.outcome};
+    Adopted now{.outcome = old.outcome};
     try {
       now.gpus = rule->gpus.empty() ? gpus_of_process(process.pid, variables, inventory)
                                     : gpus_named(inventory, rule->gpus);
       if (now.gpus.empty()) continue;
-      if (now.gpus != old.gpus) {
-        now.outcome = bind_to_gpus(process, inventory, now.gpus, rule->move_pages, dry);
+      now.cpus = unleased_near(inventory.machine, cpus_of(now.gpus), leased);
+      if (now.gpus != old.gpus || now.cpus != old.cpus) {
+        const bool with_pages = rule->move_pages && now.gpus != old.gpus;
+        now.outcome = bind_to_gpus(process, inventory, now.gpus, with_pages, dry, leased);
       } else if (!dry) {
-        rebind_threads(process, cpus_of(now.gpus), true);
+        rebind_threads(process, now.cpus, true);
       }
     } catch (const Error& error) {
       now.outcome = cut(error.what(), '\n').first;

@@ -1,40 +1,16 @@
 #include "daemon/authority.hpp"
 
 #include <fmt/core.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "daemon/confinement.hpp"
-#include "daemon/gpu_use.hpp"
 #include "lease/status_report.hpp"
-#include "machine/gpu_types.hpp"
 
 namespace berth {
 namespace {
-
-/// A pid may have gone to a stranger since the caller connected, so it must be the caller's own.
-std::optional<Process> callers_process(const Caller& caller, pid_t pid) {
-  auto process = read_process(pid);
-  const bool own = process && owner_of(pid) == caller.peer.uid && is_running(*process);
-  return own ? process : std::nullopt;
-}
-
-/// Its parent first, for as long as they are the caller's own.
-std::vector<Holder> ancestors_of(const Caller& caller, Process process) {
-  constexpr std::size_t most = 32;
-  std::vector<Holder> ancestors;
-  while (ancestors.size() < most) {
-    const auto parent = callers_process(caller, process.parent);
-    if (!parent || parent->started > process.started) break;
-    ancestors.push_back({parent->pid, parent->started});
-    process = *parent;
-  }
-  return ancestors;
-}
 
 /// It changes when a CPU goes or comes, or when a GPU's driver is loaded.
 std::string hardware_mark() {
@@ -55,8 +31,12 @@ Authority::Authority(const std::string& state_directory, std::function<Machine()
     : state_(state_directory),
       probe_(std::move(probe)),
       config_(std::move(config)),
-      ledger_(state_.load(warnings_)) {
-  refresh();
+      ledger_(state_.load(warnings_)),
+      hardware_(hardware_mark()) {
+  take_stock(take_inventory(probe_()));
+  textfile_.move_to(config_.textfile);
+  users();  // The first survey is the slow one, and no job should wait for it.
+  reap();
   promote();
   state_.save(ledger_);
   log::info(fmt::format("serving {}, with {}.", counted(inventory_.slots.size(), "GPU"),
@@ -64,21 +44,30 @@ Authority::Authority(const std::string& state_directory, std::function<Machine()
 }
 
 void Authority::reconfigure(DaemonConfig config) {
-  take_stock();
+  Inventory inventory = take_inventory(probe_());
+  check_rules(config, inventory);
   config_ = std::move(config);
+  take_stock(std::move(inventory));
+  textfile_.move_to(config_.textfile);
   drift_.clear();
-  textfile_.clear();
   next_look_ = {};
 }
 
-void Authority::take_stock() {
-  std::string mark = hardware_mark();
-  inventory_ = take_inventory(probe_());
-  hardware_ = std::move(mark);
+void Authority::take_stock(Inventory inventory) {
+  inventory_ = std::move(inventory);
   adoption_.forget();
+  survey_.forget();
+  users_valid_until_ = {};
   ledger_.follow(inventory_);
   for (const Lease& lease : ledger_.leases) update_confinement(lease);
   save();
+  // A GPU that is lost, or whose driver is late, must not keep the others from being leased.
+  try {
+    rules_error_.clear();
+    check_rules(config_, inventory_);
+  } catch (const Error& error) {
+    log::warning(rules_error_ = cut(error.what(), '\n').first);
+  }
 }
 
 /// A failure to save is no reason to keep a lease that has ended.
@@ -86,41 +75,39 @@ void Authority::save() {
   textfile_due_ = true;
   try {
     state_.save(ledger_);
+    save_error_.clear();
   } catch (const Error& error) {
-    log::error(error.what());
+    if (std::exchange(save_error_, error.what()).empty()) log::error(save_error_);
   }
 }
 
-void Authority::refresh() {
-  if (hardware_ != hardware_mark()) {
-    if (!hardware_.empty())
-      log::info("the CPUs or the GPUs have changed, so the core map is made again.");
-    take_stock();
+void Authority::follow_hardware() {
+  const std::string mark = hardware_mark();
+  if (std::exchange(hardware_, mark) == mark) return;
+  log::info("the CPUs or the GPUs have changed, so the core map is made again.");
+  try {
+    take_stock(take_inventory(probe_()));
+  } catch (const Error& error) {
+    log::error(fmt::format("{}\nThe old map stays in force until HUP.", error.what()));
   }
-  const auto alive = [](const Holder& holder) {
-    return is_running({.pid = holder.pid, .started = holder.started});
-  };
-  std::erase_if(handles_, [](const auto& entry) {
-    pollfd ended{entry.second.get(), POLLIN, 0};
-    return !entry.second || poll(&ended, 1, 0) != 0;
-  });
+}
+
+/// Ends the leases whose holders have all ended.
+void Authority::reap() {
+  holders_.update(ledger_.leases);
   const std::size_t before = ledger_.leases.size();
   for (auto lease = ledger_.leases.begin(); lease != ledger_.leases.end();) {
-    bool held = false;
-    for (const Holder& holder : lease->holders) {
-      if (!handles_.contains(holder)) {
-        // Opened first and checked after, so that it is the holder's and not a later process's.
-        Fd handle(static_cast<int>(syscall(SYS_pidfd_open, holder.pid, 0)));
-        if (alive(holder)) handles_[holder] = std::move(handle);
-      }
-      held = held || handles_.contains(holder);
-    }
     const auto current = lease++;
-    if (!held) end(current, "has ended");
+    if (!holders_.holds(*current)) end(current, "has ended");
   }
   if (ledger_.leases.size() == before) return;
   save();
   promote();
+}
+
+void Authority::refresh() {
+  follow_hardware();
+  reap();
 }
 
 void Authority::end(Entry lease, const char* how) {
@@ -134,7 +121,7 @@ void Authority::end(Entry lease, const char* how) {
 
 const GpuUsers& Authority::users() {
   if (Clock::now() >= users_valid_until_) {
-    users_ = find_gpu_users(inventory_);
+    users_ = survey_.find_users(inventory_);
     users_valid_until_ = after(1);
   }
   return users_;
@@ -157,24 +144,24 @@ void Authority::promote() {
 }
 
 Answer Authority::lease(const Caller& caller, LeaseRequest request) {
-  const auto process = callers_process(caller, caller.peer.pid);
+  const auto process = process_of_user(caller.peer.uid, caller.peer.pid);
   if (!process)
     throw Error("it cannot see the caller's process.", "Run berthd outside any pid namespace.");
   Lease wanted{.uid = caller.peer.uid,
                .user = user_name(caller.peer.uid),
                .holders = {{process->pid, process->started}},
                .since = wall_time()};
-  const std::vector<Holder> ancestors = ancestors_of(caller, *process);
-  wanted.holders.insert(
-      wanted.holders.end(), ancestors.begin(),
-      ancestors.begin() +
-          std::clamp<std::ptrdiff_t>(request.ancestors, 0,
-                                     std::min<std::ptrdiff_t>(2, std::ssize(ancestors))));
+  const auto keepers = static_cast<std::size_t>(std::clamp(request.ancestors, 0, 2));
   request.job.resize(std::min<std::size_t>(request.job.size(), 200));
   request.command.resize(std::min<std::size_t>(request.command.size(), 200));
   wanted.request = std::move(request);
 
   refresh();
+  const std::vector<Holder> ancestors =
+      ancestors_of(wanted.uid, *process, wanted.request.queued_as == 0 ? keepers : 0,
+                   ledger_.oldest_sharer(wanted));
+  std::copy_n(ancestors.begin(), std::min(keepers, ancestors.size()),
+              std::back_inserter(wanted.holders));
   const std::int64_t last = ledger_.last_id;
   Answer reply = ledger_.ask(std::move(wanted), inventory_, users(), ancestors);
   if (ledger_.last_id == last) return reply;
@@ -190,7 +177,7 @@ Answer Authority::lease(const Caller& caller, LeaseRequest request) {
   } else {
     log_grant(added);
   }
-  refresh();
+  reap();
   textfile_due_ = true;
   return reply;
 }
@@ -215,7 +202,8 @@ void Authority::release(const Caller& caller, std::int64_t id) {
 void Authority::begin(const Caller& caller, std::int64_t id) {
   refresh();
   Lease& lease = *find(caller, id);
-  if (config_.confine.empty() || lease.cpus.empty() || !callers_process(caller, caller.peer.pid))
+  if (config_.confine.empty() || lease.cpus.empty() ||
+      !process_of_user(caller.peer.uid, caller.peer.pid))
     return;
   try {
     lease.cgroup = confine(lease, caller.peer.pid, config_.confine);
@@ -229,19 +217,11 @@ DaemonStatus Authority::status() {
   refresh();
   DaemonStatus result{.host = inventory_.machine.name,
                       .version = BERTH_VERSION,
+                      .gpus = ledger_.states(inventory_, users()),
                       .adopted = adoption_.report(),
                       .warnings = warnings_};
-  if (!textfile_error_.empty()) result.warnings.push_back(textfile_error_);
-  for (const Slot& slot : inventory_.slots) {
-    const Lease* holder = ledger_.holder_of(slot.key);
-    const bool used = holder == nullptr && users().contains(slot.key);
-    result.gpus.push_back({slot.key, model_name(slot.gpu), slot.cpus,
-                           holder != nullptr ? "leased"
-                           : used            ? "in-use"
-                                             : "free",
-                           holder != nullptr ? holder->name()
-                           : used            ? users_[slot.key]
-                                             : ""});
+  for (const std::string& error : {rules_error_, save_error_, textfile_.error()}) {
+    if (!error.empty()) result.warnings.push_back(error);
   }
   const CpuSet online = inventory_.machine.online_cpus();
   for (const Lease& lease : ledger_.leases) {
@@ -261,42 +241,30 @@ void Authority::inspect() {
     const bool repair = config_.drift == DriftPolicy::repair && !lease.request.observe;
     watch_ranks(lease, inventory_.machine, repair, drift_[lease.id]);
   }
-  if (config_.adopt != AdoptMode::off) adoption_.look(config_, inventory_);
-}
-
-void Authority::write_textfile() {
-  std::string text = status_metrics(status());
-  if (text == textfile_) return;
-  try {
-    write_file(config_.textfile, text, Durable::no);
-    textfile_ = std::move(text);
-    textfile_error_.clear();
-  } catch (const Error& error) {
-    if (std::exchange(textfile_error_, error.what()).empty()) log::warning(textfile_error_);
-  }
+  if (config_.adopt != AdoptMode::off) adoption_.look(config_, inventory_, ledger_.leased_cpus());
 }
 
 void Authority::watch(Poller& poller) {
   const auto& leases = ledger_.leases;
-  const bool watching =
-      !leases.empty() || config_.adopt != AdoptMode::off || !config_.textfile.empty();
+  const bool watching = !leases.empty() || config_.adopt != AdoptMode::off || textfile_.wanted();
   if (watching && poller.reached(next_look_)) {
     refresh();
+    if (!state_.intact() || !save_error_.empty()) save();
     inspect();
     textfile_due_ = true;
     poller.wake_at(next_look_ = after(config_.interval));
   }
   // No event says that a stranger has left a GPU, nor before Linux 5.3 that a holder has ended.
   const bool must_poll = std::any_of(leases.begin(), leases.end(), std::mem_fn(&Lease::waiting)) ||
-                         std::any_of(handles_.begin(), handles_.end(),
-                                     [](const auto& entry) { return !entry.second; });
+                         holders_.needs_polling();
   if (must_poll && poller.reached(next_queue_check_)) {
     refresh();
     promote();
     poller.wake_at(next_queue_check_ = after(0.5));
   }
-  if (std::exchange(textfile_due_, false) && !config_.textfile.empty()) write_textfile();
-  for (const auto& entry : handles_) poller.on_readable(entry.second.get(), [this] { refresh(); });
+  if (std::exchange(textfile_due_, false) && textfile_.wanted())
+    textfile_.write(status_metrics(status()));
+  holders_.watch(poller, [this] { refresh(); });
 }
 
 }  // namespace berth

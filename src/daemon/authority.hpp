@@ -5,8 +5,11 @@
 
 #include "daemon/adoption.hpp"
 #include "daemon/drift.hpp"
+#include "daemon/gpu_use.hpp"
+#include "daemon/holders.hpp"
 #include "daemon/server.hpp"
 #include "daemon/state_file.hpp"
+#include "daemon/textfile.hpp"
 
 namespace berth {
 
@@ -34,13 +37,14 @@ class Authority {
   using Entry = std::list<Lease>::iterator;
 
   Entry find(const Caller& caller, std::int64_t id);
-  void take_stock();
+  void take_stock(Inventory inventory);
+  void follow_hardware();
+  void reap();
   void refresh();
   void end(Entry lease, const char* how);
   void promote();
   const GpuUsers& users();
   void inspect();
-  void write_textfile();
   void save();
 
   StateFile state_;
@@ -50,16 +54,18 @@ class Authority {
   Ledger ledger_;
   Inventory inventory_;
   std::string hardware_;  ///< What the inventory was taken of.
+  std::string rules_error_;
+  GpuSurvey survey_;
   GpuUsers users_;
   Instant users_valid_until_;
-  std::map<Holder, Fd> handles_;
+  HolderWatch holders_;
   std::map<std::int64_t, Drift> drift_;
   Adoption adoption_;
   Instant next_look_;
   Instant next_queue_check_;
   bool textfile_due_ = true;
-  std::string textfile_;
-  std::string textfile_error_;
+  Textfile textfile_;
+  std::string save_error_;
 };
 
 }  // namespace berth

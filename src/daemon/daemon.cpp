@@ -64,16 +64,30 @@ class Daemon {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
       service_.watch(poller);
       authority_.watch(poller);
+      keep_socket(poller);
       server_.watch(poller);
     }
     service_.notify("STOPPING=1");
-    if (!authority_.config().textfile.empty()) unlink(authority_.config().textfile.c_str());
     // While there are leases, the socket tells a new job that the daemon should be there.
     if (!service_.activated() && authority_.status().leases.empty())
       unlink(options_.socket.c_str());
   }
 
  private:
+  /// With its file gone, no job would find the daemon. One from systemd is not its own to make.
+  void keep_socket(Poller& poller) {
+    if (service_.activated() || !poller.reached(next_socket_check_)) return;
+    poller.wake_at(next_socket_check_ = after(authority_.config().interval));
+    if (path_exists(options_.socket)) return;
+    try {
+      server_.listen(service_.listen(options_.socket));
+      log::warning("the socket had been removed, and is made again.");
+    } catch (const Error& error) {
+      log::error(error.what());
+      next_socket_check_ = after(60);
+    }
+  }
+
   void serve(const Caller& caller, std::string_view line, const Server::Respond& respond) {
     try {
       const nlohmann::json request = parse_request(line);
@@ -158,6 +172,7 @@ class Daemon {
   Server server_;
   std::vector<Server::Respond> dropping_;
   std::vector<Server::Respond> next_drop_;
+  Instant next_socket_check_;
   bool running_ = true;
 };
 
@@ -169,10 +184,10 @@ void run_daemon(DaemonOptions options, const Environment& environment) {
                         configured_job("", environment, "").gpu_types);
   };
   DaemonConfig config = load_config(options);
-  const Inventory inventory = take_inventory(probe());
-  for (const AdoptionRule& rule : options.check_only ? config.rules : std::vector<AdoptionRule>())
-    gpus_named(inventory, rule.gpus);
-  if (options.check_only) return log::info("the config is valid.");
+  if (options.check_only) {
+    check_rules(config, take_inventory(probe()));
+    return log::info("the config is valid.");
+  }
 
   const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR");
   const std::string home = geteuid() != 0 && own ? *own + "/berth" : system_daemon_directory;

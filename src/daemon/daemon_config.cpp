@@ -33,7 +33,7 @@ void read_member(const YamlValue& map, std::string_view key, Target& target, Con
 
 AdoptionRule read_rule(const YamlValue& entry) {
   entry.allow_only({"user", "command", "cgroup", "unit", "gpus", "move-pages"});
-  AdoptionRule rule;
+  AdoptionRule rule{.where = entry.where};
   const auto pattern = [](const std::string& text) { return text; };
   read_member(entry, "user", rule.user,
               [](const std::string& text) { return account(text, false); });

@@ -28,6 +28,7 @@ struct AdoptionRule {
   std::string unit;
   std::vector<std::string> gpus;  ///< Empty for those that the process uses.
   bool move_pages = false;
+  std::string where;  ///< "file:line".
 };
 
 struct DaemonConfig {

@@ -12,8 +12,23 @@ namespace berth {
 /// them.
 std::vector<const Slot*> gpus_used_by(pid_t pid, const Inventory& inventory);
 
-/// Looks at every process that it may.
-GpuUsers find_gpu_users(const Inventory& inventory);
+/// Finds who computes on each GPU, among the processes that it may look at.
+///
+/// A process opens and maps nothing without running, so one whose CPU clock has stood still since
+/// the last survey is not read again. That is nearly all of them.
+class GpuSurvey {
+ public:
+  /// `inventory` must be the one of the last call, unless `forget` came between.
+  GpuUsers find_users(const Inventory& inventory);
+  void forget() { seen_.clear(); }
+
+ private:
+  struct Seen {
+    std::optional<std::int64_t> clock;  ///< Nanoseconds. No later process of its pid has the same.
+    std::vector<const Slot*> gpus;
+  };
+  std::map<pid_t, Seen> seen_;
+};
 
 /// A user's name, or else the number.
 std::string user_name(uid_t uid);

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <tuple>
 
 #include "base/text.hpp"
+#include "machine/gpu_types.hpp"
 
 namespace berth {
 namespace {
@@ -28,22 +30,31 @@ CpuSet share_of(const Inventory& inventory, const std::vector<std::string>& gpus
 }
 
 /// What stands in the way of one request: all grants, and those who asked before it.
+///
+/// Anyone can say that Slurm gave them a GPU, so such a record counts for no more than a place in
+/// the queue: it is in the way only of those who ask after it.
 class Obstacles {
  public:
   Obstacles(const Ledger& ledger, const Inventory& inventory, const GpuUsers& users)
       : inventory_(inventory) {
-    for (const Lease& lease : ledger.leases) add(lease);
+    for (const Lease& lease : ledger.leases) {
+      if (!lease.request.observe) add_grant(lease);
+    }
     for (const auto& [key, user] : users) reasons_.emplace(key, user + " is using");
   }
 
-  void add(const Lease& lease) {
+  void add_grant(const Lease& lease) {
     for (const std::string& part : parts_of(lease.gpus)) reasons_[part] = lease.name() + " holds";
     held_ |= lease.cpus;
   }
-  void add_waiter(const Lease& lease) {
-    for (const std::string& part : parts_of(lease.request.gpus)) {
-      reasons_.emplace(part, lease.name() + " is ahead in the queue for");
-    }
+  /// `lease` asked before the request.
+  void add_earlier(const Lease& lease) {
+    if (!lease.waiting() && !lease.request.observe) return;
+    const std::string reason =
+        lease.name() + (lease.waiting() ? " is ahead in the queue for" : " holds");
+    for (const std::string& part : parts_of(lease.request.gpus)) reasons_.emplace(part, reason);
+    // With fewer cores than GPUs, a job on another GPU could take them from it again and again.
+    if (lease.waiting()) held_ |= share_of(inventory_, lease.request.gpus);
   }
 
   /// Fills in the lease's GPUs and CPUs, or gives the reason why not.
@@ -78,6 +89,15 @@ class Obstacles {
     return "";
   }
 
+  /// The start of a sentence that ends in the GPU; empty if it can be had.
+  [[nodiscard]] std::string reason_against(const std::string& gpu) const {
+    for (const std::string& part : parts_of({gpu})) {
+      if (const auto found = reasons_.find(part); found != reasons_.end()) return found->second;
+      if (inventory_.find(part) == nullptr) return "the machine has lost";
+    }
+    return held_.includes(share_of(inventory_, {gpu})) ? "other jobs have the cores next to" : "";
+  }
+
  private:
   /// Drops the GPUs whose cores the job may not use, if enough are left.
   static void keep_reachable(const LeaseRequest& request, std::vector<std::string>& gpus,
@@ -89,14 +109,6 @@ class Obstacles {
       gpus.erase(gpus.begin() + at);
       slots.erase(slots.begin() + at);
     }
-  }
-
-  [[nodiscard]] std::string reason_against(const std::string& gpu) const {
-    for (const std::string& part : parts_of({gpu})) {
-      if (const auto found = reasons_.find(part); found != reasons_.end()) return found->second;
-      if (inventory_.find(part) == nullptr) return "the machine has lost";
-    }
-    return held_.includes(share_of(inventory_, {gpu})) ? "other jobs have all the cores of" : "";
   }
 
   const Inventory& inventory_;
@@ -117,6 +129,39 @@ Answer check(const LeaseRequest& request, const Inventory& inventory) {
   return {};
 }
 
+/// The highest ticket that a job with `request`'s must not stand behind, or 0.
+std::int64_t ticket_ahead(const std::list<Lease>& leases, const LeaseRequest& request) {
+  // No clock gives a higher one, and a job that outbid it might overflow.
+  constexpr std::int64_t highest = INT64_MAX / 2;
+  std::int64_t ahead = 0;
+  for (const Lease& lease : leases) {
+    const LeaseRequest& other = lease.request;
+    if (request.ticket != 0 && other.ticket <= highest &&
+        std::tie(other.ticket, other.job) > std::tie(request.ticket, request.job)) {
+      ahead = std::max(ahead, other.ticket);
+    }
+  }
+  return ahead;
+}
+
+const Lease* holder_of(const std::list<Lease>& leases, const std::string& key) {
+  const Lease* holder = nullptr;
+  for (const Lease& lease : leases) {
+    const std::vector<std::string> parts = parts_of(lease.gpus);
+    if (std::find(parts.begin(), parts.end(), key) == parts.end()) continue;
+    if (holder == nullptr || !lease.request.observe) holder = &lease;
+  }
+  return holder;
+}
+
+bool asks_again(const Lease& asker, const Lease& known) {
+  return known.holders.front() == asker.holders.front() && !asker.request.dry;
+}
+
+bool may_share(const Lease& asker, const Lease& outer) {
+  return outer.uid == asker.uid && !outer.waiting() && !outer.request.observe;
+}
+
 Answer granted(const Lease& lease) { return {answer::done, "", lease.id, lease.gpus, lease.cpus}; }
 
 std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request,
@@ -127,7 +172,7 @@ std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request,
         std::find(outer.gpus.begin(), outer.gpus.end(), gpu) != outer.gpus.end())
       part.gpus.push_back(gpu);
   }
-  if (std::ssize(part.gpus) < request.count || outer.request.observe) return std::nullopt;
+  if (std::ssize(part.gpus) < request.count) return std::nullopt;
   if (part.gpus.size() < outer.gpus.size()) part.cpus = outer.cpus & share_of(inventory, part.gpus);
   return part;
 }
@@ -145,25 +190,33 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
   std::size_t users_own = 0;
   for (const Lease& known : leases) {
     users_own += known.uid == lease.uid ? 1 : 0;
-    if (known.holders.front() == lease.holders.front() && !lease.request.dry) {
+    if (asks_again(lease, known)) {
       Lease trial = known;
       return known.waiting() ? Answer{answer::queued, obstacles.grant(trial), known.id}
                              : granted(known);
     }
-    if (known.waiting()) obstacles.add_waiter(known);
+    obstacles.add_earlier(known);
   }
   if (Answer fault = check(lease.request, inventory); fault.state != answer::done) return fault;
   if (lease.request.queued_as != 0) return {answer::refused, "the job was taken out of the queue."};
   for (const Lease& known : leases) {
     const auto around = std::find_first_of(known.holders.begin(), known.holders.end(),
                                            ancestors.begin(), ancestors.end());
-    if (known.uid != lease.uid || around == known.holders.end()) continue;
+    if (!may_share(lease, known) || around == known.holders.end()) continue;
     if (const auto part = part_of(known, lease.request, inventory)) return *part;
   }
   if (users_own >= most_leases_for_a_user) {
     return {answer::refused, fmt::format("a user may have {} leases.", most_leases_for_a_user)};
   }
-  if (lease.request.observe) lease.gpus = lease.request.gpus;
+  if (const std::int64_t ahead = ticket_ahead(leases, lease.request); ahead != 0) {
+    return {.state = answer::busy,
+            .text = "a job with a later ticket is ahead.",
+            .ticket_ahead = ahead};
+  }
+  if (lease.request.observe) {
+    lease.gpus = lease.request.gpus;
+    lease.request.count = static_cast<int>(lease.gpus.size());
+  }
   const std::string reason = lease.request.observe ? "" : obstacles.grant(lease);
   if (lease.waiting() && (!lease.request.wait || lease.request.dry)) return {answer::busy, reason};
   if (lease.request.dry) return granted(lease);
@@ -177,21 +230,19 @@ std::vector<const Lease*> Ledger::promote(const Inventory& inventory, const GpuU
   Obstacles obstacles(*this, inventory, users);
   std::vector<const Lease*> promoted;
   for (Lease& lease : leases) {
-    if (!lease.waiting()) continue;
-    if (!obstacles.grant(lease).empty()) {
-      obstacles.add_waiter(lease);
+    if (!lease.waiting() || !obstacles.grant(lease).empty()) {
+      obstacles.add_earlier(lease);
       continue;
     }
     lease.since = now;
-    obstacles.add(lease);
+    obstacles.add_grant(lease);
     promoted.push_back(&lease);
   }
   return promoted;
 }
 
 void Ledger::follow(const Inventory& inventory) {
-  CpuSet held;
-  for (const Lease& lease : leases) held |= lease.cpus;
+  CpuSet held = leased_cpus();
   for (Lease& lease : leases) {
     if (lease.request.observe) continue;
     lease.cpus |= share_of(inventory, lease.gpus) - held;
@@ -199,12 +250,42 @@ void Ledger::follow(const Inventory& inventory) {
   }
 }
 
-const Lease* Ledger::holder_of(const std::string& key) const {
-  for (const Lease& lease : leases) {
-    const std::vector<std::string> parts = parts_of(lease.gpus);
-    if (std::find(parts.begin(), parts.end(), key) != parts.end()) return &lease;
+std::vector<GpuStatus> Ledger::states(const Inventory& inventory, const GpuUsers& users) const {
+  Obstacles obstacles(*this, inventory, users);
+  for (const Lease& lease : leases) obstacles.add_earlier(lease);
+  std::vector<GpuStatus> gpus;
+  for (const Slot& slot : inventory.slots) {
+    const auto add = [&](const char* state, std::string holder) {
+      gpus.push_back({slot.key, model_name(slot.gpu), slot.cpus, state, std::move(holder)});
+    };
+    if (const Lease* holder = holder_of(leases, slot.key)) {
+      add("leased", holder->name());
+    } else if (const auto user = users.find(slot.key); user != users.end()) {
+      add("in-use", user->second);
+    } else if (const std::string reason = obstacles.reason_against(slot.key); !reason.empty()) {
+      add("blocked", reason + " it");
+    } else {
+      add("free", "");
+    }
   }
-  return nullptr;
+  return gpus;
+}
+
+CpuSet Ledger::leased_cpus() const {
+  CpuSet cpus;
+  for (const Lease& lease : leases) cpus |= lease.cpus;
+  return cpus;
+}
+
+std::optional<std::uint64_t> Ledger::oldest_sharer(const Lease& asker) const {
+  std::optional<std::uint64_t> oldest;
+  for (const Lease& known : leases) {
+    if (asks_again(asker, known)) return std::nullopt;
+    if (!may_share(asker, known)) continue;
+    const std::uint64_t started = known.holders.back().started;
+    oldest = std::min(oldest.value_or(started), started);
+  }
+  return oldest;
 }
 
 }  // namespace berth

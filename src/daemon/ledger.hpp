@@ -4,6 +4,7 @@
 
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,8 @@ struct Lease {
   std::int64_t id = 0;
   uid_t uid = 0;
   std::string user;
-  std::vector<Holder> holders;  ///< It lasts while one of them lives. The first asked for it.
+  std::vector<Holder>
+      holders;  ///< It lasts while one of them lives. The first asked; then its ancestors.
   LeaseRequest request;
   std::vector<std::string> gpus;  ///< Empty while it waits.
   CpuSet cpus;
@@ -53,8 +55,13 @@ struct Ledger {
   /// After CPUs have gone or come: gives each lease those of its GPUs' share that no other has.
   /// It keeps what it had, since its ranks are bound there.
   void follow(const Inventory& inventory);
-  /// The lease that has a GPU, or null.
-  [[nodiscard]] const Lease* holder_of(const std::string& key) const;
+  /// Each GPU's state. It is free only if a new request could have it.
+  [[nodiscard]] std::vector<GpuStatus> states(const Inventory& inventory,
+                                              const GpuUsers& users) const;
+  [[nodiscard]] CpuSet leased_cpus() const;
+  /// When the oldest holder started whose lease a new request of `asker` could share. Nothing if
+  /// there is none, or if it has asked before. No older ancestor matters to `ask`.
+  [[nodiscard]] std::optional<std::uint64_t> oldest_sharer(const Lease& asker) const;
 };
 
 }  // namespace berth

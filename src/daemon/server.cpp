@@ -5,6 +5,7 @@
 
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "lease/messages.hpp"
 
 namespace berth {
@@ -30,8 +31,12 @@ Caller caller_of(int socket) {
 
 }  // namespace
 
-Server::Server(Fd listener, Handle handle)
-    : listener_(std::move(listener)), handle_(std::move(handle)) {
+Server::Server(Fd listener, Handle handle) : handle_(std::move(handle)) {
+  listen(std::move(listener));
+}
+
+void Server::listen(Fd listener) {
+  listener_ = std::move(listener);
   set_nonblocking(listener_.get());
 }
 
@@ -74,8 +79,7 @@ void Server::read(std::uint64_t id) {
     return;
   }
   // A client that gave up has gone on without its answer, so what it asked must not happen now.
-  pollfd hung_up{connection.in.get(), 0, 0};
-  if (poll(&hung_up, 1, 0) == 1) return answer(id, "");
+  if (is_ready(connection.in.get(), 0)) return answer(id, "");
   connection.in.close();
   connection.deadline = never;
   handle_(connection.caller, std::string_view(connection.line).substr(0, end),

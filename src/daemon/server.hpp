@@ -27,6 +27,8 @@ class Server {
   using Handle = std::function<void(const Caller&, std::string_view line, const Respond&)>;
 
   Server(Fd listener, Handle handle);
+  /// Takes connections from `listener` in place of the last.
+  void listen(Fd listener);
   void watch(Poller& poller);
 
  private:

@@ -23,13 +23,27 @@ constexpr int state_version = 1;
 }  // namespace
 
 StateFile::StateFile(const std::string& directory)
-    : path_(directory + "/leases.json"), boot_(read_value("/proc/sys/kernel/random/boot_id")) {
+    : directory_(directory),
+      path_(directory + "/leases.json"),
+      boot_(read_value("/proc/sys/kernel/random/boot_id")) {
+  lock();
+}
+
+bool StateFile::intact() const {
+  std::error_code missing;
+  return path_exists(path_) &&
+         std::filesystem::equivalent(directory_ + "/lock",
+                                     fmt::format("/proc/self/fd/{}", lock_.get()), missing);
+}
+
+void StateFile::lock() {
   std::error_code ignored;  // The lock then fails, with the reason.
-  std::filesystem::create_directories(directory, ignored);
-  lock_ = Fd(open((directory + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  std::filesystem::create_directories(directory_, ignored);
+  lock_ = Fd(open((directory_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
   const std::string reason = errno == EWOULDBLOCK ? "another berthd is using it" : errno_text();
-  throw Error(fmt::format("cannot keep state in {}: {}.", quote(directory), reason),
+  lock_.close();
+  throw Error(fmt::format("cannot keep state in {}: {}.", quote(directory_), reason),
               "Give --state-dir a directory of this daemon's own.");
 }
 
@@ -63,7 +77,8 @@ Ledger StateFile::load(std::vector<std::string>& warnings) const {
               "Run that berthd, or remove the file when no job has a lease.");
 }
 
-void StateFile::save(const Ledger& ledger) const {
+void StateFile::save(const Ledger& ledger) {
+  if (!intact()) lock();
   // It is void after a reboot, so it need not reach the disk.
   write_file(path_,
              json_line({{"version", state_version},

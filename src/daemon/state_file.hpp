@@ -17,10 +17,15 @@ class StateFile {
   /// What was saved since this boot. A damaged file is set aside, with a line in `warnings`.
   /// Throws Error for a file from a later berth.
   Ledger load(std::vector<std::string>& warnings) const;
-  /// Replaces the file at once. Throws Error.
-  void save(const Ledger& ledger) const;
+  /// Replaces the file at once. A directory that was removed is made again. Throws Error.
+  void save(const Ledger& ledger);
+  /// Whether what was saved is still there, under this daemon's lock.
+  [[nodiscard]] bool intact() const;
 
  private:
+  void lock();
+
+  std::string directory_;
   std::string path_;
   std::string boot_;
   Fd lock_;

@@ -53,7 +53,8 @@ class Agent {
     uplink_.send(protocol::Hello{node_name(current_environment(), task_)});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
-      if (!sweep_ && poller.reached(ask_again_at_)) guarded([&] { on(protocol::Acquire{true}); });
+      if (!sweep_ && poller.reached(ask_again_at_))
+        guarded([&] { on(protocol::Acquire{true, ticket_}); });
       if (!sweep_) poller.wake_at(ask_again_at_);
       if (launch_ && !sweep_) guarded([&] { start_some(poller); });
       if (uplink_.lost()) suspend(false);
@@ -103,15 +104,18 @@ class Agent {
     const bool keeps_for_restarts = job_->setup().max_restarts > 0 && !job_->setup().among_hosts;
     Tenancy& tenancy = *job_->tenancy();
     const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
-                                   job_->setup().job_id, job_->title(), keeps_for_restarts ? 2 : 1);
+                                   job_->setup().job_id, job_->title(), keeps_for_restarts ? 2 : 1,
+                                   request.ticket);
+    ticket_ = request.ticket;
     const bool queued = state == Tenancy::State::queued;
     if (queued) ask_again_at_ = after(0.2);
     if (queued && was_queued) return;
-    uplink_.send(
-        protocol::Acquired{state == Tenancy::State::settled ? "" : tenancy.obstacle(), queued});
+    uplink_.send(protocol::Acquired{state == Tenancy::State::settled ? "" : tenancy.obstacle(),
+                                    queued, ticket_, tenancy.ticket_ahead()});
   }
 
   void on(const protocol::Release& /*release*/) {
+    ask_again_at_ = never;
     if (job_ && job_->tenancy() != nullptr) job_->tenancy()->release();
   }
 
@@ -263,6 +267,7 @@ class Agent {
   std::optional<Launch> launch_;
   std::optional<Sweep> sweep_;
   Instant ask_again_at_ = never;
+  std::int64_t ticket_ = 0;
   Instant all_signalled_until_;
   Instant suspended_at_;
   bool suspended_ = false;

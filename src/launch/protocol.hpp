@@ -15,7 +15,7 @@
 namespace berth::protocol {
 
 /// Raise this with any change to the messages, or to a type that they hold.
-inline constexpr int version = 2;
+inline constexpr int version = 3;
 
 enum class Role {
   here,    ///< Plans and runs a whole node, and shares the head's directory and environment.
@@ -65,15 +65,18 @@ struct NeedsLease {
 /// Head: ask for the lease, and if need be wait in the queue for it.
 struct Acquire {
   bool wait = false;
+  std::int64_t ticket = 0;  ///< See LeaseRequest.
 };
 
 /// Agent: it has the lease, unless there is an obstacle. If it is queued, another answer follows.
 struct Acquired {
   std::string obstacle;
   bool queued = false;
+  std::int64_t ticket = 0;  ///< That of the Acquire which it answers.
+  std::int64_t ticket_ahead = 0;
 };
 
-/// Head: give the lease back.
+/// Head: give the lease back, or leave the queue.
 struct Release {};
 
 /// Head: every node has its lease, so plan.

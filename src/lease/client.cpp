@@ -1,7 +1,6 @@
 #include "lease/client.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 
 namespace berth {
 namespace {
@@ -23,8 +23,7 @@ std::optional<std::string> exchange(const Fd& socket, const std::string& line, I
   std::string reply;
   std::array<char, 16384> buffer{};
   while (!reply.ends_with('\n') && reply.size() < 64 * mebibyte) {
-    pollfd ready{socket.get(), POLLIN, 0};
-    if (poll(&ready, 1, poll_timeout(deadline)) != 1) return std::nullopt;
+    if (!is_ready(socket.get(), POLLIN, deadline)) return std::nullopt;
     const ssize_t count = read(socket.get(), buffer.data(), buffer.size());
     if (count <= 0) return std::nullopt;
     reply.append(buffer.data(), static_cast<std::size_t>(count));

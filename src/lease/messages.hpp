@@ -32,12 +32,16 @@ struct LeaseRequest {
   bool dry = false;      ///< Only say what would be granted.
   bool observe = false;  ///< Slurm has granted these, so only record them.
   int ancestors = 0;     ///< The lease lasts while the caller lives, or one of so many ancestors.
-  std::int64_t queued_as =
-      0;              ///< The lease that the caller is waiting for, if it has asked before.
+  /// The lease that the caller is waiting for, if it has asked before.
+  std::int64_t queued_as = 0;
   bool bound = true;  ///< The job's ranks are bound, so they can drift.
+  /// Not 0 for a job that is in the queues of several hosts at once. It is turned away if one with
+  /// a higher ticket is here already, so that such jobs are in the same order on every host.
+  std::int64_t ticket = 0;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseRequest, gpus, count, allowed, job, command,
-                                                wait, dry, observe, ancestors, queued_as, bound)
+                                                wait, dry, observe, ancestors, queued_as, bound,
+                                                ticket)
 
 /// The `state` of an Answer.
 namespace answer {
@@ -55,15 +59,19 @@ struct Answer {
   std::int64_t lease = 0;
   std::vector<std::string> gpus;
   CpuSet cpus;
-  bool nested = false;  ///< These are part of the lease of a job that the caller runs in.
+  bool nested = false;            ///< These are part of the lease of a job that the caller runs in.
+  std::int64_t ticket_ahead = 0;  ///< The highest ticket here, if the request's was too low.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus, nested)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus, nested,
+                                                ticket_ahead)
 
 struct GpuStatus {
   std::string gpu;
   std::string model;
   CpuSet cpus;
-  std::string state;  ///< free, leased, or in-use by a process that has no lease.
+  /// free; leased; in-use by a process that has no lease; or blocked, if a waiting job has the
+  /// first claim to it or other leases have its cores.
+  std::string state;
   std::string holder;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuStatus, gpu, model, cpus, state, holder)

@@ -69,7 +69,7 @@ std::string status_text(const DaemonStatus& status, double now, bool colour) {
 std::string status_metrics(const DaemonStatus& status) {
   std::string text = heading("gpu_state", "gauge", "1 for the state that a GPU is in.");
   for (const GpuStatus& gpu : status.gpus) {
-    for (const char* state : {"free", "leased", "in-use"}) {
+    for (const char* state : {"free", "leased", "in-use", "blocked"}) {
       text += fmt::format("berth_gpu_state{{{},{}}} {:d}\n", label("gpu", gpu.gpu),
                           label("state", state), gpu.state == state);
     }

@@ -29,28 +29,57 @@ LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>&
   return request;
 }
 
+/// None if no daemon says so in good time: the job does not depend on it.
+CpuSet cpus_of_leases(const std::string& socket) {
+  CpuSet cpus;
+  try {
+    if (socket.empty()) return cpus;
+    const DaemonStatus status = ask_daemon(socket, "status", nlohmann::json::object(), 0.2);
+    for (const LeaseStatus& lease : status.leases) cpus |= lease.cpus;
+  } catch (const std::exception& error) {
+    log::debug(error.what());
+  }
+  return cpus;
+}
+
 }  // namespace
 
 Tenancy::Tenancy(Machine machine, Request request, const Environment& environment, bool may_lease)
-    : machine_(std::move(machine)), request_(std::move(request)) {
+    : machine_(std::move(machine)),
+      request_(std::move(request)),
+      allowed_(machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus)) {
   const std::vector<VendorView> views = visible_gpus(machine_, environment);
-  const CpuSet allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus);
-  choice_ = choose_gpus(machine_, views, request_, allowed);
-  if (!may_lease || choice_.job.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
+  choice_ = choose_gpus(machine_, views, request_, allowed_);
+  if (!may_lease || machine_.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
+  if (choice_.job.gpus.empty()) {
+    // A job that names its CPUs has chosen them, and one inside another has that one's.
+    if (request_.bind && request_.map.empty() && !request_.cpus &&
+        !environment.contains("BERTH_RANK_JOB")) {
+      others_ = cpus_of_leases(find_daemon(environment));
+    }
+    return;
+  }
   // A map was written for its own GPUs. Otherwise any of the job's kind will do.
-  candidates_ = request_.map.empty() ? choose_gpus(machine_, views, {.ranks = 1}, allowed).job.gpus
+  candidates_ = request_.map.empty() ? choose_gpus(machine_, views, {.ranks = 1}, allowed_).job.gpus
                                      : choice_.job.gpus;
-  for (const VisibleGpu& gpu : candidates_) keys_.push_back(key_of(machine_, gpu));
   socket_ = find_daemon(environment);
   if (socket_.empty() && request_.gpus_per_node) {
     findings_.note(
         "no-daemon",
         "berthd is not running, so berth cannot see other jobs, and takes the first GPUs.");
   }
-  if (!socket_.empty() && std::find(keys_.begin(), keys_.end(), "") != keys_.end()) {
+  if (!socket_.empty() && std::any_of(candidates_.begin(), candidates_.end(),
+                                      [](const VisibleGpu& gpu) { return gpu.parts.empty(); })) {
     findings_.note("no-lease", "berth cannot tell which GPUs the job uses, so it leases none.");
     socket_.clear();
   }
+}
+
+std::vector<std::string> Tenancy::keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(candidates_.size());
+  for (const VisibleGpu& gpu : candidates_) keys.push_back(key_of(machine_, gpu));
+  return keys;
 }
 
 void Tenancy::do_without(const Error& error) {
@@ -62,19 +91,19 @@ void Tenancy::do_without(const Error& error) {
 }
 
 Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command,
-                            int ancestors) {
+                            int ancestors, std::int64_t ticket) {
   if (!wanted()) return State::settled;
-  const LeaseRequest request{
-      .gpus = keys_,
-      .count = static_cast<int>(choice_.job.gpus.size()),
-      .allowed = machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus),
-      .job = job,
-      .command = command.substr(0, 200),
-      .wait = how == Asking::in_queue,
-      .dry = how == Asking::dry,
-      .ancestors = ancestors,
-      .queued_as = lease_,
-      .bound = request_.bind};
+  const LeaseRequest request{.gpus = keys(),
+                             .count = static_cast<int>(choice_.job.gpus.size()),
+                             .allowed = allowed_,
+                             .job = job,
+                             .command = command.substr(0, 200),
+                             .wait = how == Asking::in_queue,
+                             .dry = how == Asking::dry,
+                             .ancestors = ancestors,
+                             .queued_as = lease_,
+                             .bound = request_.bind,
+                             .ticket = ticket};
   Answer reply;
   try {
     reply = ask_daemon(socket_, "lease", request).get<Answer>();
@@ -91,6 +120,7 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
   lease_ = reply.lease;
   nested_ = reply.nested;
   obstacle_ = reply.text;
+  ticket_ahead_ = reply.ticket_ahead;
   if (reply.state == answer::queued) return State::queued;
   if (reply.state == answer::busy && how == Asking::dry) {
     findings_.warn("gpus-busy", obstacle_,
@@ -104,8 +134,8 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
   if (reply.state != answer::done) throw Error("berthd refuses: " + reply.text);
 
   for (std::size_t at = 0; at < choice_.job.gpus.size(); ++at) {
-    const auto key = std::find(keys_.begin(), keys_.end(), reply.gpus.at(at));
-    choice_.job.gpus[at] = candidates_.at(static_cast<std::size_t>(key - keys_.begin()));
+    const auto key = std::find(request.gpus.begin(), request.gpus.end(), reply.gpus.at(at));
+    choice_.job.gpus[at] = candidates_.at(static_cast<std::size_t>(key - request.gpus.begin()));
   }
   std::erase_if(choice_.job.findings.notes,
                 [](const Finding& note) { return note.code == "unused-gpus"; });
@@ -128,9 +158,32 @@ void Tenancy::begin() {
   }
 }
 
+/// The job has as many ranks as on an idle machine, and keeps off the leased cores if it fits.
+NodePlan Tenancy::plan_around_leases(Machine machine) const {
+  Machine rest = machine;
+  rest.limits.cpus = allowed_ - others_;
+  rest.limits.narrowed_by = Narrowing::others;
+  try {
+    if (rest.cores_with(rest.limits.cpus).size() >= choice_.of_rank.size()) {
+      Plan plan = place(rest, choice_, request_);
+      return {std::move(rest), std::move(plan)};
+    }
+  } catch (const Error& error) {
+    log::debug(error.what());  // Its options ask for more cores than are left.
+  }
+  machine.findings.note(
+      "shares-leased-cores",
+      fmt::format(
+          "Other jobs have leased CPUs {}. Too few are left for this one, so it shares them.",
+          (allowed_ & others_).str()));
+  Plan plan = place(machine, choice_, request_);
+  return {std::move(machine), std::move(plan)};
+}
+
 NodePlan Tenancy::plan() const {
   Machine machine = machine_;
   machine.findings.add(findings_);
+  if (others_.intersects(allowed_)) return plan_around_leases(std::move(machine));
   Limits& limits = machine.limits;
   if (cpus_ && request_.bind && !cpus_->intersects(limits.cpus)) {
     machine.findings.warn(

@@ -11,7 +11,8 @@
 namespace berth {
 
 /// A job's side of a lease on one node: which GPUs to ask berthd for, and the plan on those that it
-/// gets. Where there is no daemon, or no GPU, it asks for nothing and plans as usual.
+/// gets. A job with no GPU needs no lease, and keeps off the cores of those that there are. Without
+/// a daemon it plans as usual.
 class Tenancy {
  public:
   enum class State { settled, queued, busy };
@@ -23,9 +24,11 @@ class Tenancy {
   /// Whether there is something to ask a daemon for.
   [[nodiscard]] bool wanted() const { return !socket_.empty(); }
   /// Asks for the lease, which then lasts as long as this process or one of so many `ancestors`.
-  /// If the daemon
-  /// cannot be used, that becomes a warning and the job goes on without.
-  State ask(Asking how, const std::string& job, const std::string& command, int ancestors = 0);
+  /// If the daemon cannot be used, that becomes a warning and the job goes on without.
+  State ask(Asking how, const std::string& job, const std::string& command, int ancestors = 0,
+            std::int64_t ticket = 0);
+  /// The ticket to outbid, if `ask` has failed for that reason; else 0.
+  [[nodiscard]] std::int64_t ticket_ahead() const { return ticket_ahead_; }
   /// Who has the GPUs, after `ask` has failed.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
   /// Gives the lease back, or leaves the queue.
@@ -37,15 +40,19 @@ class Tenancy {
   [[nodiscard]] NodePlan plan() const;
 
  private:
+  [[nodiscard]] std::vector<std::string> keys() const;
   void do_without(const Error& error);
+  [[nodiscard]] NodePlan plan_around_leases(Machine machine) const;
 
   Machine machine_;
   Request request_;
+  CpuSet allowed_;
   GpuChoice choice_;
   std::vector<VisibleGpu> candidates_;
-  std::vector<std::string> keys_;
+  CpuSet others_;  ///< For a job with no GPU, the CPUs that are leased.
   std::string socket_;
   std::string obstacle_;
+  std::int64_t ticket_ahead_ = 0;
   std::int64_t lease_ = 0;
   bool nested_ = false;
   Instant answered_;

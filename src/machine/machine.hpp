@@ -102,10 +102,10 @@ struct Nic {
 };
 
 /// What took CPUs away from the job, which decides the cure that a warning gives.
-enum class Narrowing { none, cpuset, affinity, slurm, mpirun, option, lease };
+enum class Narrowing { none, cpuset, affinity, slurm, mpirun, option, lease, others };
 template <>
-inline constexpr auto enum_names<Narrowing> = std::array<std::string_view, 7>{
-    "none", "cpuset", "affinity", "slurm", "mpirun", "option", "lease"};
+inline constexpr auto enum_names<Narrowing> = std::array<std::string_view, 8>{
+    "none", "cpuset", "affinity", "slurm", "mpirun", "option", "lease", "others"};
 
 /// Which memory policies the kernel will accept from this process.
 enum class PolicySupport { full, no_preferred_many, refused, no_numa };

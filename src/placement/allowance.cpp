@@ -52,6 +52,8 @@ std::string Allowance::cause() const {
       return narrowed("--cpus leaves");
     case Narrowing::lease:
       return narrowed("berthd gives the job's GPUs");
+    case Narrowing::others:
+      return narrowed("the leases of other jobs leave");
     case Narrowing::none:
       break;
   }
@@ -78,6 +80,8 @@ std::string Allowance::cure(std::size_t ranks, bool near_gpus) const {
       return fmt::format("Give --cpus {}, or leave it out.", what);
     case Narrowing::lease:
       return "Start fewer ranks, or lease more GPUs.";
+    case Narrowing::others:
+      return "Start fewer ranks, or share the leased cores with --lease off.";
     case Narrowing::none:
       break;
   }

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -42,6 +43,12 @@ def public():
 
 
 @pytest.fixture
+def start(public, start):
+    """The daemons end before that folder is removed, or they would make it again."""
+    return start
+
+
+@pytest.fixture
 def daemon(start, public, machine):
     return Daemon(start, public / "d", "--topology", machine.root)
 
@@ -61,6 +68,10 @@ def numbers(job):
     return [GPUS.index(gpu) for gpu in job.answer["gpus"]]
 
 
+def states(daemon):
+    return [gpu["state"] for gpu in daemon.status()["gpus"]]
+
+
 def test_gpus_come_close_together_with_their_cores(lease):
     jobs = [lease(2), lease(1), lease(2)]
     assert [numbers(job) for job in jobs] == [[4, 5], [0], [1, 3]]
@@ -73,6 +84,7 @@ def test_the_queue_is_first_come_first_served(daemon, lease):
     wide, narrow = lease(6, wait=True, command="wide"), lease(1, wait=True, command="narrow")
     assert (wide.answer["state"], narrow.answer["state"]) == ("queued", "queued")
     assert "ahead in the queue" in lease(1).answer["text"]
+    assert sorted(states(daemon)) == ["blocked"] + ["leased"] * 5
     daemon.kill()
     first.clean_up()
     daemon.start()
@@ -84,16 +96,79 @@ def test_the_queue_is_first_come_first_served(daemon, lease):
 def test_a_gpu_that_a_stranger_computes_on_is_not_free(daemon, lease, machine):
     machine.write("dev/nvidia-uvm")
 
-    def states():
-        return [gpu["state"] for gpu in daemon.status()["gpus"]]
-
     with open(machine.root / "dev/nvidia-uvm"), open(machine.root / "dev/nvidia0"):
         with open(machine.root / "dev/nvidia4") as device:
             with mmap.mmap(device.fileno(), 1, prot=mmap.PROT_READ):
-                wait_for(lambda: states() == ["free"] * 4 + ["in-use", "free"])
+                wait_for(lambda: states(daemon) == ["free"] * 4 + ["in-use", "free"])
                 assert f"(pid {os.getpid()}) is using {GPUS[4]}" in lease(6).answer["text"]
                 lease(6, wait=True)
-    wait_for(lambda: states() == ["leased"] * 6)
+    wait_for(lambda: states(daemon) == ["leased"] * 6)
+
+
+def test_a_stranger_that_sleeps_stays_known_until_it_lets_go(daemon, lease, machine, start):
+    """Its first thread never wakes, and it wakes only to take the GPU and to let go of it."""
+    machine.write("dev/nvidia-uvm")
+    code = """
+import mmap, sys, threading, time
+def use():
+    print("idle"); input()
+    with open("dev/nvidia-uvm"), open("dev/nvidia1") as device:
+        with mmap.mmap(device.fileno(), 1, prot=mmap.PROT_READ):
+            print("mapped"); input()
+threading.Thread(target=use).start()
+time.sleep(600)
+"""
+    stranger = start(command=(PYTHON, "-uSc", code), stdin=subprocess.PIPE, cwd=machine.root)
+    stranger.expect("idle")
+    daemon.kill()
+    daemon.start()
+    os.write(stranger.process.stdin.fileno(), b"\n")
+    stranger.expect("mapped")
+    wait_for(lambda: states(daemon)[1] == "in-use")
+    for _ in range(2):
+        # The end of a lease has the daemon look again.
+        ask(daemon.socket, op="release", lease=lease(1).answer["lease"])
+        assert states(daemon)[1] == "in-use" and lease(6).answer["state"] == "busy"
+    os.write(stranger.process.stdin.fileno(), b"\n")
+    wait_for(lambda: states(daemon) == ["free"] * 6)
+
+
+def test_a_gpu_whose_cores_are_leased_is_not_free(start, public, tmp_path):
+    small = FakeMachine(tmp_path / "small", sockets=1, cores=1).nvidia(0, 0)
+    daemon = Daemon(start, public / "d", "--topology", small.root)
+    ask(daemon.socket, op="lease", gpus=GPUS[:1], count=1)
+    assert states(daemon) == ["leased", "blocked"]
+    assert "0 of 2 GPUs free" in berth("status", env=daemon.env).stdout
+    metrics = berth("status", "--format", "prometheus", env=daemon.env).stdout
+    assert f'berth_gpu_state{{gpu="{GPUS[1]}",state="blocked"}} 1' in metrics
+
+
+def test_claiming_slurms_grant_passes_nobody_in_the_queue(daemon, lease):
+    first = lease(6, command="first")
+    lease(3, wait=True, command="earlier")
+    claim = lease(1, observe=True, command="claim")
+    lease(3, wait=True, command="later")
+    assert "(first, pid" in lease(1).answer["text"]
+    first.clean_up()
+    wait_for(lambda: daemon.holders() == ["earlier", "claim"])
+    assert daemon.holders("queue") == ["later"]
+    claim.clean_up()
+    wait_for(lambda: daemon.holders() == ["earlier", "later"])
+
+
+def test_a_removed_state_folder_and_socket_are_made_again(daemon, lease):
+    def remove_state(aside):
+        daemon.state.rename(daemon.state.with_name(aside))
+
+    remove_state("old")
+    assert lease(1, command="kept").answer["state"] == "done"
+    remove_state("older")
+    daemon.socket.unlink()
+    wait_for(lambda: (daemon.state / "leases.json").exists() and answers(daemon.socket))
+    assert "another berthd" in run(*daemon.command, status=2).stderr
+    daemon.kill()
+    daemon.start()
+    assert daemon.holders() == ["kept"]
 
 
 def test_a_reused_pid_or_a_reboot_ends_a_lease(daemon, lease):
@@ -225,6 +300,32 @@ def test_a_bad_config_keeps_the_old_one(start, public):
     daemon.job.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "old config stays" in daemon.job.err)
     assert (public / "berth.prom").exists() and answers(daemon.socket)
+
+
+def test_a_rule_with_an_unknown_gpu(daemon, public):
+    daemon.config.write_text(f"textfile: {public}/berth.prom\nrules: [{{user: 0, gpus: 6}}]\n")
+    refusal = run(*daemon.command, "--check-config", status=2).stderr
+    assert "berthd.yaml:2: " in refusal and "has no GPU '6'" in refusal
+    daemon.job.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "old config stays" in daemon.job.err)
+    assert "has no GPU '6'" in daemon.job.err and daemon.status()["warnings"] == []
+    assert not (public / "berth.prom").exists()
+    # At the start there is no old config, and the other GPUs must still be leased.
+    daemon.kill()
+    daemon.start()
+    (warning,) = daemon.status()["warnings"]
+    assert "has no GPU '6'" in warning
+
+
+def test_no_stale_metrics_are_left(start, public):
+    daemon = Daemon(start, public / "d", config=f"textfile: {public}/old.prom\n")
+    wait_for((public / "old.prom").exists)
+    daemon.config.write_text(f"textfile: {public}/new.prom\n")
+    daemon.job.process.send_signal(signal.SIGHUP)
+    wait_for((public / "new.prom").exists)
+    daemon.job.process.terminate()
+    daemon.job.finish(0)
+    assert list(public.glob("*.prom")) == []
 
 
 def test_the_example_config(machine):

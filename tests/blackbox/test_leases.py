@@ -142,7 +142,8 @@ def test_bind_once(start, gpus):
     assert os.sched_getaffinity(pid) == ids(said) != before
 
 
-def test_a_job_on_two_hosts_gets_both_or_neither(node, start, open_lab, gpus, tmp_path):
+@pytest.fixture
+def two_hosts(node, start, open_lab, gpus, tmp_path):
     lab = open_lab("ssh", 2)
     daemons = {name: node() for name in ("node1", "node2")}
     for name, daemon in daemons.items():
@@ -161,6 +162,11 @@ def test_a_job_on_two_hosts_gets_both_or_neither(node, start, open_lab, gpus, tm
             command=(*lab.prefix, BERTH, "run"),
         )
 
+    return daemons, across
+
+
+def test_a_job_on_two_hosts_gets_both_or_neither(two_hosts):
+    daemons, across = two_hosts
     blocker = daemons["node2"].run(*HOLD).expect("\n")
     assert "on node2" in across("node1,node2", "true").finish(125).err
     jobs = [across(hosts, "--wait", "hostname") for hosts in ("node1,node2", "node2,node1")]
@@ -169,6 +175,50 @@ def test_a_job_on_two_hosts_gets_both_or_neither(node, start, open_lab, gpus, tm
     blocker.signal(signal.SIGTERM)
     for job in jobs:
         assert sorted(job.finish(0).out.split()) == ["node1", "node1", "node2", "node2"]
+
+
+def test_narrower_jobs_cannot_pass_a_job_on_two_hosts_for_ever(two_hosts):
+    daemons, across = two_hosts
+    one, two = daemons.values()
+    second = two.run(*HOLD).expect("\n")
+    wide = across("node1,node2", "--wait", "hostname")
+    wait_for(lambda: two.holders("queue") and not one.holders())
+    first = one.run(*HOLD).expect("\n")
+    second.signal(signal.SIGTERM)
+    wait_for(lambda: one.holders("queue") == two.holders() == ["hostname"])
+    late = two.run("--wait", *HOLD)
+    wait_for(lambda: two.holders("queue") == ["sh"])
+    first.signal(signal.SIGTERM)
+    assert sorted(wide.finish(0).out.split()) == ["node1", "node1", "node2", "node2"]
+    late.expect("\n")
+
+
+def test_a_job_with_no_gpu_keeps_off_leased_cores(node):
+    daemon = node()
+
+    def cpus_of(*options):
+        job = daemon.run("-n", 1, *options, "sh", "-c", SHOW, CUDA_VISIBLE_DEVICES="").finish(0)
+        return ids(job.out.split()[-1]), job.err
+
+    everything, _ = cpus_of()
+    leased = ids(daemon.run("--gpus", 1, *HOLD).expect("\n").out.split()[1])
+    assert cpus_of()[0] == everything - leased
+    assert cpus_of("--lease", "off")[0] == cpus_of("--bind", "off")[0] == everything
+    daemon.run("--gpus", 1, *HOLD).expect("\n")
+    cpus, said = cpus_of()
+    assert cpus == everything and "shares them" in said
+
+
+def test_an_adopted_process_makes_way_for_a_lease(node, start, tmp_path):
+    code = "import time; time.sleep(600)"
+    pid = start(command=(PYTHON, "-Sc", code, tmp_path)).process.pid
+    daemon = node(f"adopt: on\nrules: [{{command: '*{tmp_path}', gpus: 1}}]")
+    other, own = (ids(gpu["cpus"]) for gpu in daemon.status()["gpus"])
+    wait_for(lambda: os.sched_getaffinity(pid) == own)
+    job = daemon.run(*HOLD, CUDA_VISIBLE_DEVICES=1).expect("\n")
+    wait_for(lambda: os.sched_getaffinity(pid) <= other)
+    job.signal(signal.SIGTERM)
+    wait_for(lambda: os.sched_getaffinity(pid) == own)
 
 
 def test_under_slurm_it_only_observes(node, start, open_lab, gpus):
@@ -204,7 +254,10 @@ def test_what_does_not_compute_needs_no_lease(node, gpus, tmp_path):
 def test_a_job_inside_another_shares_its_lease(node):
     daemon = node()
     daemon.run("--gpus", 1, *HOLD).expect("\n")
-    job = daemon.run("--gpus", 1, "sh", "-c", f"{SHOW}; {BERTH} run sh -c '{SHOW}'").finish(0)
+    deep = 'if [ $1 = 0 ]; then "$2" run sh -c "$3"; else sh -c "$0" "$0" $(($1 - 1)) "$2" "$3"; fi'
+    job = daemon.run(
+        "--gpus", 1, "sh", "-c", f'{SHOW}; sh -c "$0" "$0" "$@"', deep + "; :", 8, BERTH, SHOW
+    ).finish(0)
     outer, inner = job.out.splitlines()
     assert outer == inner
 

@@ -1,0 +1,57 @@
+#include "daemon/holders.hpp"
+
+#include "base/wait.hpp"
+
+namespace berth {
+
+std::optional<Process> process_of_user(uid_t user, pid_t pid) {
+  auto process = read_process(pid);
+  const bool own = process && owner_of(pid) == user && is_running(*process);
+  return own ? process : std::nullopt;
+}
+
+std::vector<Holder> ancestors_of(uid_t user, Process process, std::size_t least,
+                                 std::optional<std::uint64_t> oldest) {
+  constexpr std::size_t most = 32;
+  std::vector<Holder> ancestors;
+  while (ancestors.size() < least ||
+         (ancestors.size() < most && oldest && process.started >= *oldest)) {
+    const auto parent = process_of_user(user, process.parent);
+    if (!parent || parent->started > process.started) break;
+    ancestors.push_back({parent->pid, parent->started});
+    process = *parent;
+  }
+  return ancestors;
+}
+
+void HolderWatch::update(const std::list<Lease>& leases) {
+  std::map<Holder, Fd> before = std::exchange(handles_, {});
+  for (const Lease& lease : leases) {
+    for (const Holder& holder : lease.holders) {
+      if (handles_.contains(holder)) continue;
+      Fd handle = std::move(before[holder]);
+      if (!handle || is_ready(handle.get())) {
+        // Opened first and checked after, so that it is the holder's and not a later process's.
+        handle = open_pidfd(holder.pid);
+        if (!is_running({.pid = holder.pid, .started = holder.started})) continue;
+      }
+      handles_[holder] = std::move(handle);
+    }
+  }
+}
+
+bool HolderWatch::holds(const Lease& lease) const {
+  return std::any_of(lease.holders.begin(), lease.holders.end(),
+                     [this](const Holder& holder) { return handles_.contains(holder); });
+}
+
+void HolderWatch::watch(Poller& poller, const Poller::Ready& ended) const {
+  for (const auto& entry : handles_) poller.on_readable(entry.second.get(), ended);
+}
+
+bool HolderWatch::needs_polling() const {
+  return std::any_of(handles_.begin(), handles_.end(),
+                     [](const auto& entry) { return !entry.second; });
+}
+
+}  // namespace berth
