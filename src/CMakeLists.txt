@@ -59,7 +59,7 @@ berth_layer(lease
 target_link_libraries(berth_lease PUBLIC nlohmann_json::nlohmann_json)
 
 berth_layer(launch
-  SOURCES address.cpp agent.cpp agents.cpp attempt.cpp console.cpp frames.cpp head.cpp
+  SOURCES address.cpp agent.cpp agents.cpp attempt.cpp capture.cpp console.cpp frames.cpp head.cpp
           input_relay.cpp job_space.cpp keeper.cpp lease_broker.cpp link.cpp mixer.cpp
           mpi_watch.cpp node_job.cpp
           oom.cpp outlet.cpp pmi_choice.cpp pmi_service.cpp poller.cpp rank_logs.cpp ranks.cpp
@@ -81,7 +81,7 @@ berth_layer(score
   LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(doctor
-  SOURCES compare.cpp cuda.cpp diagnosis.cpp doctor.cpp host_checks.cpp host_facts.cpp
+  SOURCES codes.cpp compare.cpp cuda.cpp diagnosis.cpp doctor.cpp host_checks.cpp host_facts.cpp
           misspelling.cpp node_report.cpp rendezvous.cpp settings.cpp survey.cpp
   USES launch
   LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
@@ -89,14 +89,15 @@ berth_layer(doctor
 berth_layer(bench
   SOURCES bench.cpp benchmark.cpp comparison.cpp dry_run.cpp metrics.cpp node_side.cpp nodes.cpp
           outcome.cpp pattern.cpp placeholders.cpp plot.cpp preflight.cpp progress.cpp
-          report_data.cpp report_text.cpp results.cpp runner.cpp settings.cpp spec.cpp
-          statistics.cpp trial.cpp variables.cpp versions.cpp
+          report_data.cpp report_text.cpp results.cpp runner.cpp secrets.cpp settings.cpp spec.cpp
+          spec_metrics.cpp spec_values.cpp statistics.cpp trial.cpp variables.cpp versions.cpp
   USES launch score
   LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(cli
-  SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp daemon_commands.cpp doctor.cpp
-          exec.cpp mpirun.cpp plan.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
+  SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp bind_sh_table.cpp
+          daemon_commands.cpp doctor.cpp exec.cpp mpirun.cpp mpirun_layout.cpp mpirun_mca.cpp
+          plan.cpp preview.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
   USES launch daemon score doctor bench)
 
 add_executable(berth cli/main.cpp)

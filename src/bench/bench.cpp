@@ -13,22 +13,6 @@
 namespace berth::bench {
 namespace {
 
-/// A placeholder that has no value would fail every trial, and should be known before the first.
-void check_scripts(const Benchmark& bench, const Nodes& nodes) {
-  for (std::size_t series = 0; series < bench.series.size(); ++series) {
-    Environment names = nodes.placeholders(series);
-    for (const std::string& name : port_placeholders()) names[name] = "0";
-    const std::string directory = script_of(bench, {series, 0}, names).directory;
-    if (directory.empty() || !bench.spec.before.empty() || is_directory(directory) ||
-        directory.starts_with(bench.folder)) {
-      continue;
-    }
-    throw Error(
-        fmt::format("{}: there is no folder {}.", bench.spec.directory->where, quote(directory)),
-        "It must be on this node too.");
-  }
-}
-
 void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
   const std::vector<TrialId> pending = pending_trials(bench);
   const std::size_t total = bench.schedule().size();
@@ -39,7 +23,6 @@ void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& ru
   }
   if (pending.empty()) return;
   const Nodes nodes(bench, runner);
-  check_scripts(bench, nodes);
   preflight(request, bench, nodes, runner);
   for (const TrialId id : pending) {
     const std::string title = fmt::format("[{}/{}] {}", ++done, total, bench.label(id));

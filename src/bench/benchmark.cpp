@@ -94,7 +94,7 @@ Json Benchmark::setup() const {
   for (const auto& [name, value] : spec.variables) shown.emplace(name, value.text);
   for (const auto& [name, value] : without_secrets(shown)) all["variable " + name] = value;
   // As it will be read back, with any byte that is not UTF-8 replaced.
-  return Json::parse(json_text(all));
+  return Json::parse(json_text(secrets().hide_in(all)));
 }
 
 Benchmark make_benchmark(const BenchRequest& request, const Environment& environment,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/secrets.hpp"
 #include "bench/variables.hpp"
 #include "report/json_values.hpp"
 
@@ -58,6 +59,7 @@ struct Benchmark {
   [[nodiscard]] std::vector<TrialId> schedule() const;
   /// "trial 3", or "trial 3 of local".
   [[nodiscard]] std::string label(TrialId trial) const;
+  [[nodiscard]] Secrets secrets() const { return {spec, variables.values.variables}; }
   /// All that must stay the same for more trials to belong with the earlier ones.
   [[nodiscard]] Json setup() const;
 };

@@ -24,18 +24,19 @@ Environment dry_names(const std::optional<Nodes>& nodes, std::size_t series) {
 Json dry_trial(const Benchmark& bench, TrialId id, const std::optional<Nodes>& nodes) {
   const TrialScript script = script_of(bench, id, dry_names(nodes, id.series));
   const TrialPaths paths(bench, id);
-  return {{"label", bench.label(id)},
-          {"variant", bench.series[id.series].name},
-          {"trial", id.number},
-          {"seed", bench.seed(id.number)},
-          {"result", paths.result},
-          {"done", path_exists(paths.result)},
-          {"directory", absolute_path(script.directory)},
-          {"env", without_secrets(script.variables.exported)},
-          {"before", script.before},
-          {"options", as_flags(bench.series[id.series].settings, run_groups)},
-          {"command", script.command},
-          {"after", script.after}};
+  const Secrets secrets(bench.spec, script.variables.values.variables);
+  return secrets.hide_in({{"label", bench.label(id)},
+                          {"variant", bench.series[id.series].name},
+                          {"trial", id.number},
+                          {"seed", bench.seed(id.number)},
+                          {"result", paths.result},
+                          {"done", path_exists(paths.result)},
+                          {"directory", absolute_path(script.directory)},
+                          {"env", without_secrets(script.variables.exported)},
+                          {"before", script.before},
+                          {"options", as_flags(bench.series[id.series].settings, run_groups)},
+                          {"command", script.command},
+                          {"after", script.after}});
 }
 
 std::string dry_line(const char* label, const std::string& text) {
@@ -71,16 +72,16 @@ std::string dry_trial_text(const Json& trial, bool clears, Json& previous) {
 std::string dry_checks_text(const BenchRequest& request, const Benchmark& bench) {
   std::string text = "\nbefore the first trial\n";
   for (const Template& path : bench.spec.required_paths) {
-    text += dry_line("path", absolute_path(fill(path, bench.variables.values)));
+    text +=
+        dry_line("path", bench.secrets().hide(absolute_path(fill(path, bench.variables.values))));
   }
   for (const VersionCheck& check : bench.spec.versions) {
-    text +=
-        dry_line("version",
-                 fmt::format("{}{}{}, from {}{}", check.name,
-                             check.at_least.empty() ? "" : " >= " + check.at_least,
-                             check.below.empty() ? "" : " < " + check.below,
-                             command_line(fill_command(check.step.command, bench.variables.values)),
-                             check.step.in_container ? " in the container" : ""));
+    text += dry_line("version", fmt::format("{}{}{}, from {}{}", check.name,
+                                            check.at_least.empty() ? "" : " >= " + check.at_least,
+                                            check.below.empty() ? "" : " < " + check.below,
+                                            command_line(bench.secrets().hide(fill_command(
+                                                check.step.command, bench.variables.values))),
+                                            check.step.in_container ? " in the container" : ""));
   }
   text += dry_line("doctor", request.doctor ? "yes" : "no") + "\nafter each trial\n";
   for (const std::string& name : bench.spec.collect) text += dry_line("collect", name);
@@ -101,9 +102,11 @@ DryRun dry_run(const BenchRequest& request, const Benchmark& bench, Runner& runn
   Findings findings;
   try {
     nodes.emplace(bench, runner);
-    for (const std::string& problem : path_problems(*nodes)) {
-      findings.warn("path-not-ready", std::string(trim(problem)) + ".",
-                    "Put the data there, or correct the path.");
+    for (const std::string& problem : path_problems(bench, *nodes)) {
+      findings.warn("path-not-ready", std::string(trim(problem)) + ".", path_cure);
+    }
+    for (const std::string& problem : program_problems(bench, *nodes)) {
+      findings.warn("program-not-ready", std::string(trim(problem)), program_cure);
     }
   } catch (const Interrupted&) {
     throw;

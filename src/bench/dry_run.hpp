@@ -6,7 +6,7 @@ namespace berth::bench {
 
 struct DryRun {
   std::string report;
-  bool ready = true;  ///< The nodes answered, and have the required paths.
+  bool ready = true;  ///< The nodes answered, and have the required paths and the program.
 };
 
 /// All that the benchmark would run. It asks the nodes for their plans and paths, runs nothing of

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "job/ports.hpp"
+#include "job/program.hpp"
 #include "launch/address.hpp"
 #include "report/json_values.hpp"
 
@@ -25,9 +26,23 @@ std::string fault_of(const std::string& path) {
   return is_directory(path) && std::filesystem::is_empty(path, error) ? "is an empty folder" : "";
 }
 
+/// `directory` may be one that only a trial makes, and is then empty.
+std::string program_fault(const std::string& name, const std::string& directory,
+                          const Environment& environment) {
+  try {
+    const bool below = chdir(directory.c_str()) != 0 && name.find('/') != std::string::npos;
+    find_program(below ? (std::filesystem::path(directory) / name).string() : name, environment);
+    return "";
+  } catch (const Error& error) {
+    std::string text = error.what();
+    std::replace(text.begin(), text.end(), '\n', ' ');
+    return text;
+  }
+}
+
 }  // namespace
 
-std::string answer_head(const std::string& question) {
+std::string answer_head(const std::string& question, const Environment& environment) {
   const Json asked = Json::parse(question);
   utsname system{};
   uname(&system);
@@ -52,6 +67,10 @@ std::string answer_head(const std::string& question) {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) throw Error(fmt::format("cannot make {}: {}.", quote(folder), error.message()));
+  }
+  if (asked.contains("program")) {
+    const std::string fault = program_fault(asked["program"], asked["directory"], environment);
+    if (!fault.empty()) answer["faults"].push_back(fault);
   }
   return json_text(answer);
 }

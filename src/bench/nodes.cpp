@@ -90,7 +90,7 @@ Nodes::Nodes(const Benchmark& bench, Runner& runner) : bench_(bench), runner_(ru
   }
   // Each node is at most one of two, so the other shows it the network that they share.
   if (hosts_.size() > 1) question["peers"] = {hosts_[0], hosts_[1]};
-  facts_ = ask(question);
+  facts_ = ask(question, bench.variables);
 }
 
 Environment Nodes::placeholders(std::size_t series) const {
@@ -106,6 +106,7 @@ Environment Nodes::placeholders(std::size_t series) const {
                     {"addresses", join(addresses, ",")},
                     {"master_addr", master ? parse_endpoint(*master).address : addresses.front()},
                     {"ranks", std::to_string(ranks.size())}};
+  for (const std::string& name : port_placeholders()) names[name] = "0";
 
   std::map<std::string, std::pair<std::size_t, std::set<std::string>>> by_host;
   for (const Json& rank : ranks) {
@@ -143,8 +144,9 @@ Call Nodes::on_each(const Words& command, const Variables& variables) const {
   return call;
 }
 
-Words Nodes::outputs(const Words& command, const std::string& action, bool with_stderr) const {
-  const Captured result = runner_.capture(on_each(command, bench_.variables));
+Words Nodes::outputs(const Words& command, const Variables& variables, const std::string& action,
+                     bool with_stderr) const {
+  const Captured result = runner_.capture(on_each(command, variables));
   if (result.status != 0) throw Error(fmt::format("cannot {}: {}", action, result.complaint()));
   Words found(hosts_.size());
   const std::string text = with_stderr ? result.out + "\n" + result.err : result.out;
@@ -157,10 +159,11 @@ Words Nodes::outputs(const Words& command, const std::string& action, bool with_
   return found;
 }
 
-std::vector<Json> Nodes::ask(const Json& question) const {
+std::vector<Json> Nodes::ask(const Json& question, const Variables& variables) const {
   const std::string text = question.dump(-1, ' ', false, Json::error_handler_t::replace);
   std::vector<Json> answers;
-  for (const std::string& out : outputs(node_berth({"bench", node_flag, text}), "ask the nodes")) {
+  for (const std::string& out :
+       outputs(node_berth({"bench", node_flag, text}), variables, "ask the nodes")) {
     answers.push_back(parsed_answer(out));
   }
   return answers;
@@ -174,7 +177,7 @@ std::vector<PortClaim> Nodes::prepare(const std::string& folder, std::size_t cou
   while (count > 0 && ports.size() < count + spare) {
     ports.push_back(claims.emplace_back(claim_port(std::nullopt, std::nullopt, ports)).port);
   }
-  for (const Json& answer : ask({{"folder", folder}, {"ports", ports}})) {
+  for (const Json& answer : ask({{"folder", folder}, {"ports", ports}}, bench_.variables)) {
     for (const int taken : answer.value("taken", std::vector<int>())) {
       std::erase_if(claims, [taken](const PortClaim& claim) { return claim.port == taken; });
     }

@@ -15,20 +15,20 @@ class Nodes {
   [[nodiscard]] const Json& plan(std::size_t series) const { return plans_[series]; }
   /// What each node said of itself and of the required paths; see answer_head.
   [[nodiscard]] const std::vector<Json>& facts() const { return facts_; }
-  /// The values of the placeholders that describe the nodes.
+  /// The values of the placeholders that describe the nodes. Until a trial has them, ports are 0.
   [[nodiscard]] Environment placeholders(std::size_t series) const;
 
   /// The call that runs `command` once on each node, unbound, with each line tagged by its node.
   [[nodiscard]] Call on_each(const Words& command, const Variables& variables) const;
   /// What `command` prints on each node. Throws an Error that says it cannot `action`.
-  [[nodiscard]] Words outputs(const Words& command, const std::string& action,
-                              bool with_stderr = false) const;
+  [[nodiscard]] Words outputs(const Words& command, const Variables& variables,
+                              const std::string& action, bool with_stderr = false) const;
+  /// Each node's answer, with these variables; see answer_head.
+  [[nodiscard]] std::vector<Json> ask(const Json& question, const Variables& variables) const;
   /// Makes `folder` on every node unless it is empty, and finds `count` ports that are free on all.
   [[nodiscard]] std::vector<PortClaim> prepare(const std::string& folder, std::size_t count) const;
 
  private:
-  [[nodiscard]] std::vector<Json> ask(const Json& question) const;
-
   const Benchmark& bench_;
   Runner& runner_;
   Words hosts_;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bench/report.hpp"
+#include "report/svg.hpp"
 
 namespace berth::bench {
 namespace {
@@ -14,18 +15,11 @@ constexpr double page_margin = 20;
 constexpr double axis_left = 190;
 constexpr double axis_right = 660;
 constexpr double row_height = 44;
-constexpr const char* ink = "#1f2933";
-constexpr const char* faint = "#616e7c";
 
 std::string svg_text(double x, double y, std::string_view text, const char* fill = ink,
                      const char* more = "") {
-  std::string content;
-  for (const char letter : printable(text)) {
-    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    content += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" fill=\"{}\" {}>{}</text>\n", x, y, fill, more,
-                     content);
+                     svg_escaped(text));
 }
 
 std::string svg_line(double x1, double y1, double x2, double y2, const char* stroke, int width) {

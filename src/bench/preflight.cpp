@@ -6,8 +6,9 @@
 #include <map>
 #include <set>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
-#include "bench/results.hpp"
+#include "bench/trial.hpp"
 #include "bench/versions.hpp"
 #include "report/cluster.hpp"
 
@@ -27,6 +28,31 @@ Words complaint_lines(const Complaints& complaints) {
 
 [[noreturn]] void refuse_to_start(const std::string& why, const std::string& cure) {
   throw StatusError(exit_status::check_failed, "no trial was started, since " + why, cure);
+}
+
+/// A placeholder that has no value would fail every trial, and should be known before the first.
+void check_scripts(const Benchmark& bench, const Nodes& nodes) {
+  for (std::size_t series = 0; series < bench.series.size(); ++series) {
+    const std::string directory =
+        script_of(bench, {series, 0}, nodes.placeholders(series)).directory;
+    if (directory.empty() || !bench.spec.before.empty() || is_directory(directory) ||
+        directory.starts_with(bench.folder)) {
+      continue;
+    }
+    throw Error(
+        fmt::format("{}: there is no folder {}.", bench.spec.directory->where, quote(directory)),
+        "It must be on this node too.");
+  }
+}
+
+Words faults_in(const std::vector<Json>& answers, const Benchmark& bench, const Nodes& nodes) {
+  Complaints complaints;
+  for (std::size_t node = 0; node < answers.size(); ++node) {
+    for (const std::string& fault : answers[node].value("faults", Words())) {
+      complaints[fault].push_back(nodes.hosts()[node]);
+    }
+  }
+  return bench.secrets().hide(complaint_lines(complaints));
 }
 
 std::string version_fault(const VersionCheck& check, const std::optional<std::string>& version) {
@@ -55,7 +81,6 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
                          {"variant", bench.series.front().name},
                          {"trial_dir", bench.folder},
                          {"results_dir", bench.folder}});
-  for (const std::string& name : port_placeholders()) values.names[name] = "0";
   values = trial_variables(bench.spec, {values, {}, bench.variables.fixed}, {}).values;
 
   Complaints complaints;
@@ -64,16 +89,17 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
     const Words command = step_command(bench.spec, check.step, values);
     Words outputs;
     try {
-      outputs = nodes.outputs(command, "get the version of " + check.name, true);
+      outputs = nodes.outputs(command, bench.variables, "get the version of " + check.name, true);
     } catch (const Interrupted&) {
       throw;
     } catch (const Error& error) {
-      refuse_to_start(fmt::format("berth {}", error.what()), "Install it on every node.");
+      refuse_to_start("berth " + bench.secrets().hide(error.what()), "Install it on every node.");
     }
     std::set<std::string> seen;
     for (std::size_t node = 0; node < outputs.size(); ++node) {
       const auto version = find_version(outputs[node]);
-      const std::string text = version.value_or(std::string(trim(outputs[node].substr(0, 200))));
+      const std::string text =
+          version.value_or(std::string(trim(bench.secrets().hide(outputs[node]).substr(0, 200))));
       list[node]["programs"][check.name] = text;
       seen.insert(printable(text));
       const std::string fault = version_fault(check, version);
@@ -122,7 +148,7 @@ void consult_doctor(const BenchRequest& request, const Benchmark& bench, Runner&
   if (result.status > exit_status::check_failed || !report.is_object()) {
     refuse_to_start("berth doctor could not finish: " + result.complaint(), skip);
   }
-  keep_file(bench.folder + "/doctor", ".json", result.out);
+  keep_file(bench.folder + "/doctor", ".json", json_text(bench.secrets().hide_in(report)));
   std::size_t stoppers = 0;
   for (const Json& finding : report.value("warnings", Json::array())) {
     const bool stops = request.strict || is_fatal(finding.value("code", ""));
@@ -149,7 +175,7 @@ void record_machines(const Benchmark& bench, const Nodes& nodes, const Json& ver
         "the plan has changed");
   }
   const Words saved = nodes.outputs(node_berth({"topo", "--quiet", "--save", "/dev/stdout"}),
-                                    "save the nodes' topologies");
+                                    bench.variables, "save the nodes' topologies");
   for (std::size_t node = 0; node < saved.size(); ++node) {
     keep_file(bench.folder + "/topology/" + nodes.hosts()[node], ".xml", saved[node]);
   }
@@ -157,21 +183,32 @@ void record_machines(const Benchmark& bench, const Nodes& nodes, const Json& ver
 
 }  // namespace
 
-Words path_problems(const Nodes& nodes) {
-  Complaints complaints;
-  for (std::size_t node = 0; node < nodes.hosts().size(); ++node) {
-    for (const std::string& fault : nodes.facts()[node].value("faults", Words())) {
-      complaints[fault].push_back(nodes.hosts()[node]);
-    }
-  }
-  return complaint_lines(complaints);
+Words path_problems(const Benchmark& bench, const Nodes& nodes) {
+  return faults_in(nodes.facts(), bench, nodes);
+}
+
+Words program_problems(const Benchmark& bench, const Nodes& nodes) {
+  const std::vector<TrialId> pending = pending_trials(bench);
+  if (pending.empty()) return {};
+  const TrialScript script =
+      script_of(bench, pending.front(), nodes.placeholders(pending.front().series));
+  const bool has_steps = !script.before.empty();
+  const Words& first = has_steps ? script.before.front() : script.command;
+  if (first.empty()) return {" its {words.NAME} leave no word of the command."};
+  const Json question{{"program", first.front()},
+                      {"directory", absolute_path(has_steps ? "" : script.directory)}};
+  return faults_in(nodes.ask(question, script.variables), bench, nodes);
 }
 
 void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes,
                Runner& runner) {
-  if (const Words problems = path_problems(nodes); !problems.empty()) {
+  check_scripts(bench, nodes);
+  if (const Words problems = path_problems(bench, nodes); !problems.empty()) {
     refuse_to_start("the spec requires paths that are not ready:\n" + join(problems, "\n"),
-                    "Put the data there, or correct the path.");
+                    path_cure);
+  }
+  if (const Words problems = program_problems(bench, nodes); !problems.empty()) {
+    refuse_to_start("the spec's program cannot be run:\n" + join(problems, "\n"), program_cure);
   }
   const Json versions = check_versions(bench, nodes);
   if (request.doctor) consult_doctor(request, bench, runner);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,21 +9,13 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
+#include "launch/capture.hpp"
 #include "launch/poller.hpp"
 #include "launch/spawn.hpp"
 #include "report/outcome.hpp"
 
 namespace berth::bench {
-namespace {
-
-std::vector<int> signals_to_watch(const std::vector<int>& ignored) {
-  std::vector<int> watched{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP};
-  for (const int number : ignored) std::erase(watched, number);
-  watched.push_back(SIGCHLD);
-  return watched;
-}
-
-}  // namespace
 
 Interrupted::Interrupted(int signal)
     : StatusError(exit_status::of_signal(signal),
@@ -33,18 +24,14 @@ Interrupted::Interrupted(int signal)
 
 std::string Captured::complaint() const {
   constexpr std::size_t most_lines = 14;
-  Words lines;
-  for (std::string_view line : split(err, '\n')) {
-    for (const std::string_view prefix : {"berth:", "error:"}) {
-      if (line.starts_with(prefix)) line = trim(line.substr(prefix.size()));
-    }
-    if (!trim(line).empty()) lines.push_back(printable(line.substr(0, 1000)));
-  }
+  Words lines = message_lines(err);
   if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
   return lines.empty() ? fmt::format("it exited with status {}.", status) : join(lines, "\n");
 }
 
-Runner::Runner() : ignored_(ignored_signals()), signals_(signals_to_watch(ignored_)) {}
+Runner::Runner()
+    : ignored_(ignored_signals()),
+      signals_(signals_to_watch({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP}, ignored_)) {}
 
 int Runner::run(const Call& call, int out, int err, const std::function<void()>& tick) {
   const Fd nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
@@ -99,20 +86,14 @@ int Runner::run(const Call& call, int out, int err, const std::function<void()>&
     poller.wake_at(after(changed ? 0 : 1));
   }
   if (ending != 0) throw Interrupted(ending);
-  return WIFSIGNALED(status) ? exit_status::of_signal(WTERMSIG(status)) : WEXITSTATUS(status);
+  return shell_status(status);
 }
 
 Captured Runner::capture(const Call& call) {
-  const auto scratch = [] {
-    return Fd(checked(memfd_create("berth-output", MFD_CLOEXEC), "keep a command's output"));
-  };
-  const auto content = [](const Fd& file) {
-    return try_read(fmt::format("/proc/self/fd/{}", file.get()), 1024 * mebibyte).value_or("");
-  };
-  const Fd out = scratch();
-  const Fd err = scratch();
-  const int status = run(call, out.get(), err.get());
-  return {status, content(out), content(err)};
+  const MemoryFile out;
+  const MemoryFile err;
+  const int status = run(call, out.fd(), err.fd());
+  return {status, out.text().value_or(""), err.text().value_or("")};
 }
 
 }  // namespace berth::bench

@@ -3,48 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
-#include "bench/statistics.hpp"
+#include "bench/spec_metrics.hpp"
+#include "bench/spec_values.hpp"
 #include "bench/versions.hpp"
-#include "job/yaml_file.hpp"
 
 namespace berth::bench {
 namespace {
 
 using Type = YamlValue::Type;
-
-[[noreturn]] void reject(const YamlValue& value, const std::string& cause,
-                         const std::string& cure = "") {
-  throw Error(fmt::format("{}: {}", value.where, cause), cure);
-}
-
-template <typename Convert>
-auto converted(const YamlValue& value, Convert convert) {
-  const std::string& text = value.as_text();
-  return value.located([&] { return convert(text); });
-}
-
-int number_of(const YamlValue& value) {
-  return converted(value, [](const std::string& text) { return parse_number(text, 0, INT_MAX); });
-}
-
-/// The members of the map `key`, which may be missing or have none.
-const std::vector<YamlValue>& members(const YamlValue& parent, std::string_view key) {
-  static const std::vector<YamlValue> none;
-  const YamlValue* map = parent.find(key);
-  return map == nullptr || map->type == Type::null ? none : map->as_map();
-}
-
-/// The items of the list `key`, which may be missing, or be one value in place of a list.
-std::vector<YamlValue> items(const YamlValue& parent, std::string_view key) {
-  const YamlValue* list = parent.find(key);
-  if (list == nullptr || list->type == Type::null) return {};
-  return list->type == Type::text ? std::vector{*list} : list->as_list();
-}
 
 Template read_template(const YamlValue& value, Stage stage, bool is_argument = false) {
   if (value.type == Type::map && value.items.size() == 1 && value.items[0].type == Type::null) {
@@ -101,31 +71,6 @@ std::vector<Step> read_steps(const YamlValue& root, std::string_view key) {
     steps.push_back(read_step(item));
   }
   return steps;
-}
-
-/// A name that also serves as a folder's, and as a field of the RESULT line.
-std::string plain_name(const YamlValue& place, const std::string& name) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter >= 0x80 || letter == '-' || letter == '_' ||
-           letter == '.';
-  };
-  if (name.empty() || name.size() > 64 || name.starts_with('.') || printable(name) != name ||
-      !std::all_of(name.begin(), name.end(), plain)) {
-    reject(place, fmt::format("{} cannot be a name.", quote(name)),
-           "Use up to 64 letters, digits, dots, hyphens and underscores.");
-  }
-  return name;
-}
-
-std::string variable_name(const YamlValue& place, const std::string& name) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_';
-  };
-  if (name.empty() || !std::all_of(name.begin(), name.end(), plain)) {
-    reject(place, fmt::format("{} is not a variable's name.", quote(name)),
-           "Use letters, digits and underscores.");
-  }
-  return name;
 }
 
 std::vector<Variable> read_variables(const YamlValue& root, std::string_view key, Stage stage) {
@@ -206,87 +151,6 @@ void read_seeds(const YamlValue& seeds, Spec& spec) {
   }
 }
 
-std::optional<mlperf::ScoreOptions> read_score(const YamlValue& value) {
-  mlperf::ScoreOptions options;
-  if (value.type != Type::map) {
-    return converted(value, parse_switch) ? std::optional(options) : std::nullopt;
-  }
-  value.allow_only({"benchmark", "runs"});
-  if (const YamlValue* name = value.find("benchmark")) options.benchmark = name->as_text();
-  if (const YamlValue* runs = value.find("runs")) {
-    options.required_runs =
-        converted(*runs, [](const std::string& text) { return parse_number(text, 3, max_trials); });
-  }
-  return options;
-}
-
-Pattern read_pattern(const YamlValue& value) {
-  return converted(value, [](const std::string& text) { return Pattern(text); });
-}
-
-/// What a metric's name and unit say, where the spec does not.
-bool less_is_better(const YamlValue& entry) {
-  const YamlValue* unit = entry.find("unit");
-  const std::string given = unit != nullptr ? lower(unit->as_text()) : "";
-  const std::array times{"ns", "us", "ms", "s", "sec", "seconds", "min", "minutes", "h", "hours"};
-  const std::array costs{"time", "latency", "loss", "error"};
-  return std::find(times.begin(), times.end(), given) != times.end() ||
-         std::any_of(costs.begin(), costs.end(),
-                     [&](const char* word) { return entry.key.find(word) != std::string::npos; });
-}
-
-Metric read_metric(const YamlValue& entry) {
-  entry.allow_only({"mlperf", "dllogger", "pattern", "unit", "better", "skip", "take"});
-  Metric metric{.name = plain_name(entry, entry.key_as_written),
-                .higher_is_better = !less_is_better(entry)};
-  int sources = 0;
-  for (const YamlValue& member : entry.items) {
-    if (member.key == "mlperf" || member.key == "dllogger") {
-      ++sources;
-      metric.key = member.as_text();
-      metric.source = member.key == "mlperf" ? Metric::Source::mlperf : Metric::Source::dllogger;
-    } else if (member.key == "pattern") {
-      ++sources;
-      metric.source = Metric::Source::pattern;
-      metric.pattern = read_pattern(member);
-      if (metric.pattern->groups() == 0) {
-        reject(member, "the pattern does not say where the number is.",
-               "Put that part in parentheses, as in 'speed: ([0-9.]+)'.");
-      }
-    } else if (member.key == "unit") {
-      metric.unit = member.as_text();
-    } else if (member.key == "better") {
-      metric.higher_is_better = converted(member, [](const std::string& text) {
-        return choose(text, {"higher", "lower"}) == 0;
-      });
-    } else if (member.key == "skip") {
-      metric.skip = static_cast<std::size_t>(number_of(member));
-    } else {
-      metric.take = lower(member.as_text());
-      member.located([&] { return reduce_samples({0}, metric.take); });
-    }
-  }
-  if (sources != 1) {
-    reject(entry, fmt::format("the metric {} needs exactly one source.", quote(metric.name)),
-           "Give it 'mlperf: KEY', 'dllogger: KEY' or 'pattern: REGEX'.");
-  }
-  return metric;
-}
-
-void add_metrics(const YamlValue& root, Spec& spec) {
-  const Metric train{.name = "time_to_train", .source = Metric::Source::time_to_train, .unit = "s"};
-  const Metric wall{.name = "wall_time", .unit = "s"};
-  if (spec.score) spec.metrics.push_back(train);
-  for (const YamlValue& entry : members(root, "metrics")) {
-    spec.metrics.push_back(read_metric(entry));
-    if (spec.metrics.back().name == wall.name || (spec.score && entry.key == "time-to-train")) {
-      reject(entry, fmt::format("berth measures {} itself.", entry.key_as_written),
-             "Give this metric another name.");
-    }
-  }
-  spec.metrics.push_back(wall);
-}
-
 }  // namespace
 
 bool Spec::uses(std::string_view placeholder) const {
@@ -302,7 +166,7 @@ bool Spec::uses(std::string_view placeholder) const {
 }
 
 Spec read_spec(const std::string& path) {
-  const YamlValue root = read_yaml_file(path, "spec");
+  const YamlValue root = read_yaml_file(path, "spec", {"env", "defaults", "variables"});
   root.check_version("version", spec_version);
   root.allow_only({"version", "name",    "organization", "command",  "container",    "directory",
                    "options", "source",  "defaults",     "env",      "require",      "before",
@@ -357,8 +221,7 @@ Spec read_spec(const std::string& path) {
     }
   }
   if (const YamlValue* success = root.find("success")) spec.success = read_pattern(*success);
-  if (const YamlValue* score = root.find("score")) spec.score = read_score(*score);
-  add_metrics(root, spec);
+  read_measures(root, spec);
 
   for (const YamlValue& entry : members(root, "variants")) {
     spec.variants.push_back(

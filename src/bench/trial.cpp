@@ -11,6 +11,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "bench/progress.hpp"
+#include "launch/capture.hpp"
+#include "report/outcome.hpp"
 #include "score/run_log.hpp"
 
 namespace berth::bench {
@@ -35,7 +37,8 @@ class Trial {
         nodes_(nodes),
         runner_(runner),
         title_(std::move(title)),
-        paths_(bench, id) {}
+        paths_(bench, id),
+        script_{.variables = bench.variables} {}
 
   TrialRecord run() {
     begin_trial(paths_);
@@ -68,8 +71,13 @@ class Trial {
     } catch (const Interrupted&) {
       interruption = std::current_exception();
     }
-    finish();
+    if (unstarted_.empty()) finish();
     if (interruption) std::rethrow_exception(interruption);
+    if (!unstarted_.empty()) {
+      throw StatusError(exit_status::check_failed,
+                        fmt::format("{} cannot start: {}", bench_.label(id_), unstarted_),
+                        "Once that is mended, the same command goes on from this trial.");
+    }
     return record_;
   }
 
@@ -88,8 +96,10 @@ class Trial {
     append((open_line ? "\n" : "") + line + "\n");
   }
 
+  [[nodiscard]] Secrets secrets() const { return {spec_, script_.variables.values.variables}; }
+
   void fail(const std::string& why) {
-    if (record_.failure.empty()) record_.failure = why;
+    if (record_.failure.empty()) record_.failure = secrets().hide(why);
   }
 
   void prepare() {
@@ -115,8 +125,8 @@ class Trial {
   std::string run_step(const Words& command, const char* when) {
     const int status = run_logged(nodes_.on_each(command, script_.variables));
     if (status == 0) return "";
-    return fmt::format("the '{}' step {} ended with status {}.", when, quote(join(command, " ")),
-                       status);
+    return fmt::format("the '{}' step {} ended with status {}.", when,
+                       quote(join(secrets().hide(command), " ")), status);
   }
 
   void clear_caches() {
@@ -138,22 +148,39 @@ class Trial {
                     std::llround(wall_time() * 1000), record_.cache_clear.value_or(false)));
   }
 
+  /// The launch writes it to memory, since its command may hold secrets.
+  Json keep_summary(const MemoryFile& file) const {
+    Json summary = Json::parse(file.text().value_or(""), nullptr, false);
+    if (!summary.is_object()) return Json::object();
+    try {
+      write_file(paths_.folder + "/summary.json", json_text(secrets().hide_in(summary)));
+    } catch (const Error& error) {
+      log::warning(error.what());  // No reason to lose the measurement.
+    }
+    return summary;
+  }
+
   void run_command() {
-    const std::string summary_path = paths_.folder + "/summary.json";
+    const MemoryFile summary_file;
     Call call =
         berth_call("run", bench_.series[id_.series].settings, run_groups, script_.variables);
     // Another job may take the GPUs between two trials, and that is no failure of the second.
     call.arguments.insert(call.arguments.end(),
-                          {"--max-restarts=0", "--wait", "--summary", summary_path, "--"});
+                          {"--max-restarts=0", "--wait", "--summary", summary_file.path(), "--"});
     call.arguments.insert(call.arguments.end(), script_.command.begin(), script_.command.end());
     call.directory = script_.directory;
     record_.started = wall_time();
     const Instant began = Clock::now();
-    const int status = run_logged(call);
+    int status = 0;
+    try {
+      status = run_logged(call);
+    } catch (const Interrupted&) {
+      keep_summary(summary_file);
+      throw;
+    }
     record_.seconds = std::chrono::duration<double>(Clock::now() - began).count();
     record_.status = status;
-    Json summary = Json::parse(try_read(summary_path).value_or(""), nullptr, false);
-    if (!summary.is_object()) summary = Json::object();
+    const Json summary = keep_summary(summary_file);
     const double queued = summary.value("queued_seconds", 0.0);
     record_.started += queued;
     record_.seconds = record_.seconds.value_or(0) - queued;
@@ -166,9 +193,14 @@ class Trial {
           "The same command goes on from this trial.");
     }
     // Slurm, for one, may signal the launcher before it signals this process.
-    if (summary.value("ending", "") == "signal")
-      throw Interrupted(status - exit_status::of_signal(0));
+    const std::string ending = summary.value("ending", "");
+    if (ending == name_of(Ending::signal)) throw Interrupted(status - exit_status::of_signal(0));
     const std::string message = summary.value("message", "");
+    // The preflight cannot know what the steps before will leave. This would fail every trial.
+    if (ending == name_of(Ending::error) &&
+        (status == exit_status::not_found || status == exit_status::cannot_execute)) {
+      unstarted_ = secrets().hide(message);
+    }
     fail(message.empty() ? fmt::format("the launch ended with status {}.", status)
                          : std::string(cut(message, '\n').first));
   }
@@ -221,6 +253,7 @@ class Trial {
   std::vector<PortClaim> ports_;
   TrialScript script_;
   TrialRecord record_;
+  std::string unstarted_;  ///< Why its program could not be run, if so.
 };
 
 }  // namespace

@@ -120,14 +120,4 @@ Variables trial_variables(const Spec& spec, Variables variables, const Environme
   return variables;
 }
 
-Environment without_secrets(Environment variables) {
-  for (auto& [name, value] : variables) {
-    if (name.ends_with("TOKEN") || name.ends_with("_KEY") ||
-        name.find("SECRET") != std::string::npos || name.find("PASSWORD") != std::string::npos) {
-      value = "(hidden)";
-    }
-  }
-  return variables;
-}
-
 }  // namespace berth::bench

@@ -19,7 +19,4 @@ Variables resolve_variables(const Spec& spec, const Environment& inherited,
 /// `variables` for one trial, whose placeholders are `names`. Throws Error.
 Variables trial_variables(const Spec& spec, Variables variables, const Environment& names);
 
-/// `variables` without the values of those that are named like secrets.
-Environment without_secrets(Environment variables);
-
 }  // namespace berth::bench

@@ -92,7 +92,7 @@ bool is_for_children(const Option& option) {
 
 int bench_command(const Words& words, const Environment& environment) {
   if (words.size() == 2 && words.front() == bench::node_flag) {
-    print(bench::answer_head(words.back()));
+    print(bench::answer_head(words.back(), environment));
     return 0;
   }
   bench::BenchRequest request{.colour = use_colour(environment)};

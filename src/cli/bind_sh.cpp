@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
+#include "base/error.hpp"
 #include "base/kernel_mask.hpp"
+#include "base/text.hpp"
 #include "cli/bind_sh_table.hpp"
 #include "cli/commands.hpp"
 #include "cli/exec.hpp"
 #include "cli/preview.hpp"
+#include "job/program.hpp"
 #include "placement/map_check.hpp"
 #include "placement/memory.hpp"
 #include "report/json.hpp"

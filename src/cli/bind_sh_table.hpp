@@ -1,19 +1,10 @@
 #pragma once
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <map>
+#include <string>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/environment.hpp"
 #include "base/id_set.hpp"
-#include "base/text.hpp"
-#include "job/program.hpp"
-#include "launch/spawn.hpp"
 
 namespace berth::cli {
 
@@ -21,23 +12,7 @@ namespace berth::cli {
 class BindTable {
  public:
   /// Has bash source `path`, since the file is real shell. Throws Error.
-  BindTable(std::string path, int local_rank, const Environment& environment)
-      : path_(std::move(path)) {
-    if (access(path_.c_str(), R_OK) != 0 || is_directory(path_)) {
-      const std::string reason = errno_text(is_directory(path_) ? EISDIR : errno);
-      throw Error(fmt::format("cannot read the table {}: {}.", quote(path_), reason),
-                  "Give the path as the tasks see it, inside their container.");
-    }
-    const std::string text = source(local_rank, environment);
-    const auto fields = split(text, '\0');
-    if (fields.back() != "end") {
-      throw Error(fmt::format("bash could not source the table {} to its end.", quote(path_)),
-                  "It should only set arrays, such as bind_cpu_cores=([0]=0-7 [1]=8-15).");
-    }
-    for (std::size_t at = 0; at + 3 < fields.size(); at += 3) {
-      arrays_[std::string(fields[at])][std::string(fields[at + 1])] = fields[at + 2];
-    }
-  }
+  BindTable(std::string path, int local_rank, const Environment& environment);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool has(const std::string& array) const { return arrays_.contains(array); }
@@ -45,51 +20,9 @@ class BindTable {
   /// One rank's entry; "all", as numactl takes it, is `all`. Throws Error.
   template <typename Id>
   [[nodiscard]] IdSet<Id> ids(const std::string& array, std::size_t rank,
-                              const IdSet<Id>& all) const {
-    const std::string index = std::to_string(rank);
-    const std::string where = fmt::format("{}: {}[{}]", printable(path_), array, index);
-    if (!has(array) || !arrays_.at(array).contains(index) ||
-        trim(arrays_.at(array).at(index)).empty()) {
-      throw Error(where + " is not set.", "The array needs an entry for each rank of a node.");
-    }
-    const std::string_view entry = trim(arrays_.at(array).at(index));
-    try {
-      return entry == "all" ? all : IdSet<Id>::parse(entry);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", where, error.what()));
-    }
-  }
+                              const IdSet<Id>& all) const;
 
  private:
-  /// The array, index and value of each entry, each ended by a zero byte, and then "end".
-  [[nodiscard]] std::string source(int local_rank, const Environment& environment) const {
-    constexpr const char* script = R"sh(
-      local_rank=$2
-      source "$1" 3>&- || exit
-      for name in bind_cpu_cores bind_cpu_nodes bind_mem; do
-        eval "indexes=(\"\${!$name[@]}\")"
-        for index in "${indexes[@]}"; do
-          entry="$name[$index]"
-          printf '%s\0' "$name" "$index" "${!entry}" >&3
-        done
-      done
-      printf end >&3)sh";
-    const Fd nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
-    const Fd answer(checked(memfd_create("berth-table", MFD_CLOEXEC), "make a file in memory"));
-    // A bare name would be looked for on PATH first.
-    const std::string file = path_.find('/') == std::string::npos ? "./" + path_ : path_;
-    Child child =
-        spawn({.path = find_program("bash", environment),
-               .command = {"bash", "-c", script, "bash", file, std::to_string(local_rank)},
-               .environment = environment,
-               .descriptors = {nothing.get(), STDERR_FILENO, STDERR_FILENO, answer.get()}});
-    waitpid(child.pid, nullptr, 0);
-    child.confirm();
-    const auto text = try_read(fmt::format("/proc/self/fd/{}", answer.get()), mebibyte);
-    if (!text) throw Error(fmt::format("the arrays of {} take over 1 MiB.", quote(path_)));
-    return *text;
-  }
-
   std::string path_;
   std::map<std::string, std::map<std::string, std::string>> arrays_;
 };

@@ -1,12 +1,12 @@
 #include "doctor/doctor.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/preview.hpp"
 #include "cli/text_or_json.hpp"
+#include "doctor/codes.hpp"
 
 namespace berth::cli {
 namespace {
@@ -33,7 +33,11 @@ std::vector<Option> doctor_flags(DoctorOptions& options, const Environment& envi
   add("declare", "NAMES", "Variables that the job reads, to find misspellings of them",
       [&options](Job& /*job*/, Text text) { add_names(text, options.questions.declared); });
   add("ignore", "CODES", "Make notes of the warnings with these codes",
-      [&options](Job& /*job*/, Text text) { add_names(text, options.ignored); });
+      [&options](Job& /*job*/, Text text) {
+        Words names;
+        add_names(text, names);
+        for (const std::string& name : names) options.ignored.push_back(doctor::warning_code(name));
+      });
   add("connect-timeout", "TIME", "How long each node tries to reach rank 0's port (10s)",
       [&options](Job& /*job*/, Text text) {
         const double seconds = options.questions.patience = parse_duration(text);
@@ -77,10 +81,7 @@ int doctor_command(const Words& words, const Environment& environment) {
   if (std::find(words.begin(), words.end(), "--") == words.end()) refuse_rest(syntax, arguments);
   Job job = make_job(arguments, environment);
   job.strict = false;  // Every warning counts already, and none may cut the examination short.
-  if (!options.saved_machines.empty() && !job.remote.hosts.empty()) {
-    throw Error("--topology stands for a machine, and a list of hosts has their own.",
-                "Leave one of the two out.");
-  }
+  refuse_topology_with_hosts(job);
 
   doctor::Diagnosis diagnosis =
       options.saved_machines.empty()

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/mpirun_layout.hpp"
 #include "cli/mpirun_mca.hpp"

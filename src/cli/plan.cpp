@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/preview.hpp"
 #include "job/slurm.hpp"
 #include "job/task_plan.hpp"
 #include "launch/head.hpp"
@@ -43,11 +44,8 @@ bool print_own_plan(const Job& job, std::optional<int> ranks, Environment enviro
 
 /// Prints the plan that needs no agent, if there is one, and says whether it has no warning.
 std::optional<bool> print_plan_here(Job job, const Environment& environment) {
-  if (!job.remote.hosts.empty()) {
-    if (job.topology.empty()) return std::nullopt;
-    throw Error("--topology stands for one machine, and a list of hosts has their own.",
-                "Leave one of the two out.");
-  }
+  refuse_topology_with_hosts(job);
+  if (!job.remote.hosts.empty()) return std::nullopt;
   const bool counted = job.total_ranks || job.placement.ranks;
   if (job.topology.empty() && !counted && in_slurm_step(environment)) {
     // What `berth exec` would do in its place. One task speaks for the node.

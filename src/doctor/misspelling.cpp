@@ -21,7 +21,8 @@ bool all_digits(std::string_view text) {
 
 /// One letter added, dropped, changed or swapped with the next, or only the case.
 bool one_slip_apart(std::string_view a, std::string_view b) {
-  if (lower(a) == lower(b)) return true;
+  // Some programs read http_proxy and others HTTP_PROXY, so both are meant.
+  if (lower(a) == lower(b)) return !lower(a).ends_with("_proxy");
   for (; !a.empty() && !b.empty() && a.front() == b.front(); b.remove_prefix(1)) a.remove_prefix(1);
   for (; !a.empty() && !b.empty() && a.back() == b.back(); b.remove_suffix(1)) a.remove_suffix(1);
   if (a.size() == 2 && b.size() == 2) return a[0] == b[1] && a[1] == b[0];

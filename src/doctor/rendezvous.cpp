@@ -14,6 +14,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "job/ports.hpp"
 #include "launch/address.hpp"
 #include "launch/spawn.hpp"
@@ -66,11 +67,6 @@ void greet_callers(int server, int expected, Instant deadline) {
   }
 }
 
-bool ready_by(const Fd& socket, short event, Instant deadline) {
-  pollfd watched{socket.get(), event, 0};
-  return poll(&watched, 1, poll_timeout(deadline)) == 1;
-}
-
 struct Call {
   std::optional<double> clock_offset;  ///< Set if the call went through.
   std::string failure;
@@ -84,13 +80,14 @@ Call call_once(const addrinfo& address, Instant deadline) {
   }
   int error = ETIMEDOUT;
   socklen_t size = sizeof error;
-  if (ready_by(line, POLLOUT, deadline))
+  if (is_ready(line.get(), POLLOUT, deadline))
     getsockopt(line.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   if (error != 0) return {.failure = errno_text(error)};
 
   std::array<char, 64> buffer{};
-  const ssize_t count =
-      ready_by(line, POLLIN, deadline) ? recv(line.get(), buffer.data(), buffer.size(), 0) : 0;
+  const ssize_t count = is_ready(line.get(), POLLIN, deadline)
+                            ? recv(line.get(), buffer.data(), buffer.size(), 0)
+                            : 0;
   const double later = wall_time();
   const std::string_view text(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   const auto time = text.starts_with(greeting) && text.ends_with('\n')

@@ -2,17 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "doctor/rendezvous.hpp"
 #include "job/config.hpp"
 #include "job/task.hpp"
+#include "launch/capture.hpp"
 #include "launch/head.hpp"
 #include "launch/node_job.hpp"
 #include "launch/signals.hpp"
@@ -25,22 +24,19 @@ class Diversion {
  public:
   explicit Diversion(int standard)
       : standard_(standard),
-        saved_(checked(fcntl(standard, F_DUPFD_CLOEXEC, 3), "keep a standard descriptor")),
-        file_(checked(memfd_create("berth-survey", MFD_CLOEXEC), "make a file in memory")) {
-    checked(dup2(file_.get(), standard_), "divert a standard descriptor");
+        saved_(checked(fcntl(standard, F_DUPFD_CLOEXEC, 3), "keep a standard descriptor")) {
+    checked(dup2(file_.fd(), standard_), "divert a standard descriptor");
   }
   Diversion(const Diversion&) = delete;
   Diversion& operator=(const Diversion&) = delete;
   ~Diversion() { dup2(saved_.get(), standard_); }
 
-  [[nodiscard]] std::string text() const {
-    return try_read(fmt::format("/proc/self/fd/{}", file_.get())).value_or("");
-  }
+  [[nodiscard]] std::string text() const { return file_.text().value_or(""); }
 
  private:
   int standard_;
   Fd saved_;
-  Fd file_;
+  MemoryFile file_;
 };
 
 /// Runs a job and gives its stdout. It leaves berth's own stdin unread.
@@ -52,18 +48,11 @@ std::string output_of(const Job& job, const Route& route) {
   const int status = run_job(job, route);
   reset_signals(ignored);
   if (status == 0) return output.text();
-  const std::string said = errors.text();
-  std::vector<std::string> lines;
-  for (std::string_view line : split(trim(said), '\n')) {
-    for (const std::string_view label : {"berth:", "error:"}) {
-      if (line.starts_with(label)) line = trim(line.substr(label.size()));
-    }
-    lines.emplace_back(line);
-  }
+  const std::string said = join(message_lines(errors.text()), "\n");
   for (const int stop : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    if (status == exit_status::of_signal(stop)) throw StatusError(status, join(lines, "\n"));
+    if (status == exit_status::of_signal(stop)) throw StatusError(status, said);
   }
-  throw Error(join(lines, "\n"));
+  throw Error(said);
 }
 
 /// The same nodes, reached the same way, with nothing else of the job's.

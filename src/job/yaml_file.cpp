@@ -20,10 +20,11 @@ constexpr std::size_t max_bytes = 8 * mebibyte;
 
 class Converter {
  public:
-  explicit Converter(const std::string& path) : path_(path) {}
+  Converter(const std::string& path, const std::vector<std::string>& exact_maps)
+      : path_(path), exact_maps_(exact_maps) {}
 
-  YamlValue convert(const YAML::Node& node, int depth) {
-    YamlValue value{.where = where(node)};
+  YamlValue convert(const YAML::Node& node, int depth, std::string key = {}) {
+    YamlValue value{.where = where(node), .key = std::move(key)};
     bytes_ += node.IsScalar() ? node.Scalar().size() : 0;
     if (depth > max_depth || ++values_ > max_values || bytes_ > max_bytes) {
       throw Error(
@@ -50,13 +51,14 @@ class Converter {
   }
 
   void add_members(const YAML::Node& node, int depth, YamlValue& map) {
+    const bool exact = std::count(exact_maps_.begin(), exact_maps_.end(), map.key) > 0;
     std::set<std::string> seen;
     for (const auto& pair : node) {
-      YamlValue member = convert(pair.second, depth + 1);
+      const std::string key = convert(pair.first, depth + 1).as_text();
+      YamlValue member = convert(pair.second, depth + 1, canonical_name(key));
       member.where = where(pair.first);
-      member.key_as_written = convert(pair.first, depth + 1).as_text();
-      member.key = canonical_name(member.key_as_written);
-      if (!seen.insert(member.key).second) {
+      member.key_as_written = key;
+      if (!seen.insert(exact ? key : member.key).second) {
         throw Error(fmt::format("{}: the key {} is given twice.", member.where,
                                 quote(member.key_as_written)),
                     "Keep one of them.");
@@ -66,6 +68,7 @@ class Converter {
   }
 
   const std::string& path_;
+  const std::vector<std::string>& exact_maps_;
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;
 };
@@ -149,7 +152,8 @@ void YamlValue::check_version(std::string_view name, int newest) const {
   }
 }
 
-YamlValue read_yaml_file(const std::string& path, std::string_view what) {
+YamlValue read_yaml_file(const std::string& path, std::string_view what,
+                         const std::vector<std::string>& exact_maps) {
   const std::string text = read_text_file(path, what, max_bytes);
   refuse_invisible_indents(text, path);
   std::vector<YAML::Node> documents;
@@ -161,7 +165,7 @@ YamlValue read_yaml_file(const std::string& path, std::string_view what) {
                             error.msg == "bad file" ? "it is nested too deep" : error.msg));
   }
   std::vector<YamlValue> values;
-  Converter converter(path);
+  Converter converter(path, exact_maps);
   for (const YAML::Node& document : documents) {
     if (!document.IsNull()) values.push_back(converter.convert(document, 0));
   }

@@ -44,7 +44,9 @@ struct YamlValue {
   }
 };
 
-/// Reads a file that holds one document. Throws an Error that calls the file `what`.
-YamlValue read_yaml_file(const std::string& path, std::string_view what);
+/// Reads a file that holds one document. Throws an Error that calls the file `what`. In a map that
+/// is the value of one of `exact_maps`, keys that differ only in their spelling are different ones.
+YamlValue read_yaml_file(const std::string& path, std::string_view what,
+                         const std::vector<std::string>& exact_maps = {});
 
 }  // namespace berth

@@ -24,31 +24,20 @@ constexpr int gpu_width = 144;
 constexpr int gpu_height = 36;
 
 constexpr const char* white = "#ffffff";
-constexpr const char* ink = "#1f2933";
-constexpr const char* faint = "#616e7c";
 constexpr const char* grey = "#cbd2d9";
-
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char letter : printable(text)) {
-    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    result += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return result;
-}
 
 std::string box(int x, int y, int width, int height, std::string_view fill,
                 std::string_view tip = "") {
   return fmt::format(
              R"(<rect x="{}" y="{}" width="{}" height="{}" rx="3" fill="{}" stroke="#9aa5b1")", x,
              y, width, height, fill) +
-         (tip.empty() ? "/>\n" : fmt::format("><title>{}</title></rect>\n", escaped(tip)));
+         (tip.empty() ? "/>\n" : fmt::format("><title>{}</title></rect>\n", svg_escaped(tip)));
 }
 
 std::string label(int x, int y, std::string_view text, int size = 12, std::string_view fill = ink,
                   std::string_view style = "") {
   return fmt::format("<text x=\"{}\" y=\"{}\" font-size=\"{}\" fill=\"{}\"{}>{}</text>\n", x, y,
-                     size, fill, style, escaped(text));
+                     size, fill, style, svg_escaped(text));
 }
 
 constexpr const char* centred = R"( text-anchor="middle")";
@@ -229,6 +218,15 @@ class Picture {
 };
 
 }  // namespace
+
+std::string svg_escaped(std::string_view text) {
+  std::string result;
+  for (const char letter : printable(text)) {
+    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+    result += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return result;
+}
 
 std::string draw_svg(const NodePlan& node) { return Picture(node).draw(); }
 

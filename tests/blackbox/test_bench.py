@@ -107,6 +107,79 @@ def test_variables_come_from_defaults_the_shell_a_config_the_spec_and_flags(benc
     assert "<config shell 42 flag default seed1 flag base:more>\n<x+y>" in bench.log()
 
 
+def test_names_that_differ_in_case_are_different_variables(bench):
+    bench.write(
+        command=["sh", "-c", 'echo "<$http_proxy $HTTP_PROXY $no_proxy $NO_PROXY $lr $LR>"'],
+        env={"http_proxy": "a", "HTTP_PROXY": "b"},
+        defaults={"no_proxy": "c", "lr": "e", "LR": "f"},
+        require={"variables": {"lr": "", "LR": ""}},
+    )(doctor=True, env={"NO_PROXY": "d"})
+    assert bench.shown() == ["a b c d e f"]
+    assert "twice" in bench.write("command: [a]\nenv: {A: 1, A: 2}\n")(status=2).stderr
+
+
+def test_no_secret_reaches_what_berth_writes(bench):
+    """Each starts with "hush". The ranks get them all the same."""
+    (bench.folder / "config.sh").write_text("URL=https://me:$HF_TOKEN@example.org\n")
+    used = ["--token={env.HF_TOKEN}", "{env.URL}", "{env.db_password}", "{words.API_KEY}"]
+    bench.write(
+        source="config.sh",
+        env={"db_password": 'hush"2\\', "LINE": "{trial} {env.HF_TOKEN}"},
+        defaults={"API_KEY": "hush3"},
+        options={"ranks": 1, "remote-shell": "ssh -o {env.HF_TOKEN}"},
+        require={"versions": {"tool": ["echo", "{env.HF_TOKEN}"]}},
+        before=[["test", "{trial}{env.HF_TOKEN}", "!=", "1{env.HF_TOKEN}"]],
+        command=["sh", "-c", 'echo "$1" >>got', "sh", *used],
+        trials=2,
+    )
+    env = {"HF_TOKEN": "hush" + "x" * 300, "API_KEY": "hush4 hush5"}
+    results = [bench("--dry-run", env=env), bench(doctor=True, env=env, status=1)]
+    assert (bench.folder / "got").read_text() == f"--token={env['HF_TOKEN']}\n"
+    files = [path for path in bench.results.rglob("*") if path.is_file()]
+    assert [path.name for path in files if "hush" in path.read_text()] == []
+    assert not any("hush" in result.stdout + result.stderr for result in results)
+    summary = json.loads((bench.results / "trial_0/summary.json").read_text())
+    assert summary["command"][4:6] == ["--token=(hidden)", "https://me:(hidden)@example.org"]
+    # A new token is no other setup.
+    bench("--trials", 3, env={**env, "HF_TOKEN": "hush6"}, status=1)
+    assert len(bench.finished()) == 3
+
+
+@pytest.mark.parametrize(
+    "keys, message",
+    [
+        ({"command": ["no-such-tool"]}, "'no-such-tool': command not found"),
+        ({"command": ["./demo.yaml"]}, "chmod +x"),
+        ({"command": ["./tool"], "directory": "{trial_dir}"}, "No such file"),
+        ({"command": ["true"], "container": ["no-such-box"]}, "'no-such-box'"),
+        ({"command": ["true"], "before": [["no-such-step"]]}, "'no-such-step'"),
+        ({"command": ["true"], "env": {"PATH": "/bin{trial}"}}, "'true': command not found"),
+    ],
+)
+def test_a_missing_program_stops_the_run(bench, keys, message):
+    (bench.folder / "tool").symlink_to("/bin/true")
+    error = bench.write(trials=2, **keys)(status=1).stderr
+    assert "no trial was started" in error and message in error
+    assert os.listdir(bench.results) == [".lock"]
+    assert bench.report("--dry-run", status=1)["warnings"][0]["code"] == "program-not-ready"
+
+
+def test_a_program_may_come_from_a_step_before(bench):
+    bench.write(
+        before=[["sh", "-c", "[ ! -e ready ] || ln -sf /bin/true sub/tool"]],
+        command=["./tool"],
+        directory="sub",
+        after=[["sh", "-c", "echo {trial} >>cleaned"]],
+        trials=2,
+    )
+    (bench.folder / "sub").mkdir()
+    assert "trial 0 cannot start" in bench(status=1).stderr
+    assert bench.finished() == [] and (bench.folder / "cleaned").read_text() == "0\n"
+    (bench.folder / "ready").touch()
+    assert bench.report()["failed"] == 0
+    bench.write(command=["./tool"], directory="sub")("--results", "other")
+
+
 @pytest.mark.parametrize(
     "text, message",
     [("if then\n", "syntax error"), ("exit 0\n", "does not call exit"), ("A=1\r\n", "dos2unix")],

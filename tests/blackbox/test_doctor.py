@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import socket
 
@@ -114,6 +115,23 @@ def test_the_text_gives_cause_cure_and_code(node):
     assert max(map(len, text.splitlines())) <= 100
     ignored = doctor(machine, "--ignore", "memlock,small-shm")
     assert (ignored["warnings"], codes(ignored["notes"])) == ([], ["memlock"])
+
+
+def test_ignore_takes_the_code_of_every_warning_and_no_other(node):
+    machine = node(memlock(65536))
+    error = berth("doctor", "--topology", machine.root, "--ignore", "memlok", status=2).stderr
+    assert "no warning has the code 'memlok'" in error and "'memlock'" in error
+    documented = [
+        code
+        for page in ("doctor.md", "troubleshooting.md")
+        for table in re.findall(
+            r"^\| Code \|.*\n((?:\|.*\n)+)", (ROOT / "docs" / page).read_text(), re.M
+        )
+        for row in table.splitlines()
+        for code in re.findall("`(.*?)`", row.split("|")[1])
+    ]
+    assert {"memlock", "few-cpus"} < set(documented)
+    assert warned(machine, "--ignore", ",".join(documented)) == []
 
 
 POWERSAVE = {f"{CPUFREQ}/scaling_governor": "powersave"}

@@ -1,0 +1,80 @@
+#include "bench/secrets.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace berth::bench {
+namespace {
+
+constexpr std::string_view in_place_of_secret = "(hidden)";
+
+bool is_named_like_secret(std::string_view variable) {
+  const std::string name = lower(variable);
+  return name.ends_with("token") || name.ends_with("_key") ||
+         name.find("secret") != std::string::npos || name.find("password") != std::string::npos;
+}
+
+}  // namespace
+
+Environment without_secrets(Environment variables) {
+  for (auto& [name, value] : variables) {
+    if (is_named_like_secret(name)) value = in_place_of_secret;
+  }
+  return variables;
+}
+
+Secrets::Secrets(const Spec& spec, const Environment& variables) {
+  for (const auto& [name, value] : variables) {
+    if (!is_named_like_secret(name)) continue;
+    add(value);
+    if (!spec.uses("words." + name)) continue;
+    for (const std::string_view word : words(value)) add(word);
+  }
+  for (const auto* list : {&spec.defaults, &spec.variables}) {
+    for (const auto& [name, value] : *list) {
+      if (is_named_like_secret(name) && placeholders_in(value.text).empty()) add(value.text);
+    }
+  }
+  std::stable_sort(values_.begin(), values_.end(),
+                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
+}
+
+void Secrets::add(std::string_view value) {
+  // PAD_TOKEN=0 and USE_AUTH_TOKEN=true are no secrets, and much else would be taken for them.
+  constexpr std::size_t shortest = 4;
+  if (value.size() < shortest || lower(value) == "true" || lower(value) == "false") return;
+  if (in_place_of_secret.find(value) != std::string_view::npos) return;
+  // Also as a message has it, and as it stands between YAML's double and single quotes.
+  const std::string in_double = Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string in_single;
+  for (const char letter : value) in_single.append(letter == '\'' ? 2 : 1, letter);
+  for (const std::string& form : {std::string(value), printable(value),
+                                  in_double.substr(1, in_double.size() - 2), in_single}) {
+    if (std::find(values_.begin(), values_.end(), form) == values_.end()) values_.push_back(form);
+  }
+}
+
+std::string Secrets::hide(std::string text) const {
+  for (const std::string& value : values_) {
+    for (std::size_t at = 0; (at = text.find(value, at)) != std::string::npos;
+         at += in_place_of_secret.size()) {
+      text.replace(at, value.size(), in_place_of_secret);
+    }
+  }
+  return text;
+}
+
+Words Secrets::hide(Words words) const {
+  for (std::string& word : words) word = hide(std::move(word));
+  return words;
+}
+
+Json Secrets::hide_in(Json json) const {
+  if (json.is_string()) return hide(json.get<std::string>());
+  if (!json.is_structured()) return json;
+  for (Json& member : json) member = hide_in(std::move(member));
+  return json;
+}
+
+}  // namespace berth::bench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "bench/pattern.hpp"
+#include "job/yaml_file.hpp"
+
+/// The kinds of value that all parts of a spec are made of. Each of these throws an Error with the
+/// file and the line.
+namespace berth::bench {
+
+[[noreturn]] void reject(const YamlValue& value, const std::string& cause,
+                         const std::string& cure = "");
+
+template <typename Convert>
+auto converted(const YamlValue& value, Convert convert) {
+  const std::string& text = value.as_text();
+  return value.located([&] { return convert(text); });
+}
+
+int number_of(const YamlValue& value);
+Pattern read_pattern(const YamlValue& value);
+
+/// The members of the map `key`, which may be missing or have none.
+const std::vector<YamlValue>& members(const YamlValue& parent, std::string_view key);
+/// The items of the list `key`, which may be missing, or be one value in place of a list.
+std::vector<YamlValue> items(const YamlValue& parent, std::string_view key);
+
+/// A name that also serves as a folder's, and as a field of the RESULT line.
+std::string plain_name(const YamlValue& place, const std::string& name);
+std::string variable_name(const YamlValue& place, const std::string& name);
+
+}  // namespace berth::bench

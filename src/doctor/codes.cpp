@@ -1,0 +1,33 @@
+#include "doctor/codes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+
+namespace berth::doctor {
+
+std::string warning_code(std::string_view word) {
+  // The doctor's own, and then those of a plan or a launch.
+  constexpr std::string_view listed = R"(
+      cannot-launch cpu-governor cuda-too-new debug-setting different-clock different-cuda
+      different-driver different-gpu-count different-gpu-model different-kernel master-port-taken
+      master-unreachable memlock misspelt-variable numa-balancing pcie-link small-shm
+      stacked-device-lists thread-pinning too-many-threads
+
+      bad-device-list bad-nccl-topology borrowed-cores bound-by-launcher cpus-not-allowed few-cpus
+      gpus-busy map-far-from-gpu map-shares-cores mem-policy-refused mixed-gpus no-lease no-nic
+      no-output outside-lease remote-memory same-host unknown-locality unknown-master
+      unresolved-device worlds-of-one wrong-count)";
+  const auto names = words(listed);
+  std::string code = canonical_name(word);
+  if (std::find(names.begin(), names.end(), code) != names.end()) return code;
+  throw Error(fmt::format("no warning has the code {}.", quote(word)),
+              fmt::format("Did you mean '{}'? Each warning ends with its code, in brackets.",
+                          nearest_name(code, {names.begin(), names.end()})));
+}
+
+}  // namespace berth::doctor
