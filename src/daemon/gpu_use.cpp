@@ -48,20 +48,31 @@ std::optional<std::int64_t> cpu_clock_of(pid_t pid) {
   return time.tv_sec * std::int64_t{1'000'000'000} + time.tv_nsec;
 }
 
-}  // namespace
+using DeviceNames = std::set<std::string, std::less<>>;
 
-std::vector<const Slot*> gpus_used_by(pid_t pid, const Inventory& inventory) {
-  // Descriptors first: reading the maps is slow, and waits for a process that is stuck.
-  std::set<std::string, std::less<>> open{""};
+/// The files of these GPUs and of their runtimes that a process has open.
+DeviceNames open_gpu_files(pid_t pid, const Inventory& inventory) {
+  DeviceNames open;
   std::array<char, PATH_MAX> path;
-  for_each_number(fmt::format("/proc/{}/fd", pid), [&](int folder, const char* name, int /*fd*/) {
-    const ssize_t length = readlinkat(folder, name, path.data(), path.size());
-    if (length > 0) open.emplace(device_name({path.data(), static_cast<std::size_t>(length)}));
+  for_each_number(fmt::format("/proc/{}/fd", pid), [&](int folder, const char* entry, int /*fd*/) {
+    const ssize_t length =
+        std::max<ssize_t>(0, readlinkat(folder, entry, path.data(), path.size()));
+    const std::string_view name = device_name({path.data(), static_cast<std::size_t>(length)});
+    for (const Slot& slot : inventory.slots) {
+      if (!name.empty() && (name == slot.gpu.device_file || name == runtime_file(slot.gpu)))
+        open.emplace(name);
+    }
   });
+  return open;
+}
+
+/// The maps come last: reading them is slow, and waits for a process that is stuck.
+std::vector<const Slot*> mapped_among(const DeviceNames& open, pid_t pid,
+                                      const Inventory& inventory) {
   std::vector<const Slot*> used;
   for (const Slot& slot : inventory.slots) {
-    const std::string& file = slot.gpu.device_file;
-    if (!file.empty() && open.contains(file) && open.contains(runtime_file(slot.gpu)))
+    const std::string_view runtime = runtime_file(slot.gpu);
+    if (open.contains(slot.gpu.device_file) && (runtime.empty() || open.contains(runtime)))
       used.push_back(&slot);
   }
   if (used.empty()) return used;
@@ -72,6 +83,25 @@ std::vector<const Slot*> gpus_used_by(pid_t pid, const Inventory& inventory) {
   return used;
 }
 
+}  // namespace
+
+std::vector<const Slot*> gpus_used_by(pid_t pid, const Inventory& inventory) {
+  return mapped_among(open_gpu_files(pid, inventory), pid, inventory);
+}
+
+/// Each mark is taken before what it stands for, so what the process does meanwhile shows next
+/// time.
+void GpuSurvey::Seen::update(pid_t pid, const Inventory& inventory) {
+  const auto clock_before = std::exchange(clock, cpu_clock_of(pid));
+  if (clock && clock == clock_before) return;
+  const std::string memory_before =
+      std::exchange(memory, read_value(fmt::format("/proc/{}/statm", pid)));
+  if (!memory.empty() && memory == memory_before) return;
+  const DeviceNames open = open_gpu_files(pid, inventory);
+  if (!open.empty()) memory.clear();
+  gpus = mapped_among(open, pid, inventory);
+}
+
 GpuUsers GpuSurvey::find_users(const Inventory& inventory) {
   GpuUsers users;
   const auto driven = [](const Slot& slot) { return !slot.gpu.device_file.empty(); };
@@ -80,9 +110,7 @@ GpuUsers GpuSurvey::find_users(const Inventory& inventory) {
   for_each_number("/proc", [&](int /*folder*/, const char* /*name*/, pid_t pid) {
     auto known = before.extract(pid);
     Seen& seen = known ? seen_.insert(seen_.end(), std::move(known))->second : seen_[pid];
-    // The clock is read first, so that what the process does meanwhile shows next time.
-    const auto clock = cpu_clock_of(pid);
-    if (!clock || clock != seen.clock) seen = {clock, gpus_used_by(pid, inventory)};
+    seen.update(pid, inventory);
     for (const Slot* slot : seen.gpus) {
       if (users.contains(slot->key)) continue;
       users[slot->key] =

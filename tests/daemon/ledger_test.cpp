@@ -191,6 +191,32 @@ TEST_CASE("a job that must wait for one node holds no other") {
   CHECK(std::holds_alternative<protocol::Proceed>(sent.back().second));
 }
 
+TEST_CASE("a grant that crossed the word to leave the queue does not count") {
+  std::vector<protocol::Message> sent;
+  LeaseBroker broker(true, [&](std::size_t /*agent*/, const protocol::Message& message) {
+    sent.push_back(message);
+  });
+  const auto ticket = [&] { return std::get<protocol::Acquire>(sent.back()).ticket; };
+  broker.add(0, "a");
+  broker.add(1, "b");
+  broker.start();
+  broker.answered(0, {});
+  broker.answered(1, {"busy"});
+  broker.answered(1, {});
+  broker.answered(0, {"busy"});
+  const std::int64_t first = ticket();
+  broker.answered(0, {"busy", true, first});
+  broker.answered(1, {"outbid", false, first, first + 1'000'000});
+  const std::int64_t second = ticket();
+  CHECK(second > first + 1'000'000);
+  const std::size_t count = sent.size();
+  broker.answered(0, {"", false, first});
+  CHECK(sent.size() == count);
+  broker.answered(0, {"", false, second});
+  broker.answered(1, {"", false, second});
+  CHECK(std::holds_alternative<protocol::Proceed>(sent.back()));
+}
+
 TEST_CASE("jobs on several busy hosts neither starve nor deadlock") {
   const Inventory inventory = inventory_with(2);
   for (int seed = 0; seed < 40; ++seed) {
