@@ -95,7 +95,7 @@ berth_layer(bench
 berth_layer(cli
   SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp bind_sh_table.cpp
           daemon_commands.cpp doctor.cpp exec.cpp mpirun.cpp mpirun_layout.cpp mpirun_mca.cpp
-          plan.cpp preview.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
+          operand.cpp plan.cpp preview.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
   USES launch daemon score doctor bench)
 
 add_executable(berth cli/main.cpp)

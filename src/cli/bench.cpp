@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
 #include "cli/commands.hpp"
+#include "cli/operand.hpp"
 
 namespace berth::cli {
 namespace {
@@ -64,23 +65,6 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
   return syntax;
 }
 
-/// Flags may also follow the spec.
-Arguments flags_around_spec(const Syntax& syntax, const Words& words, std::string& spec) {
-  Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.rest.empty()) return arguments;
-  spec = arguments.rest.front();
-  const Arguments later =
-      parse_arguments(syntax, {arguments.rest.begin() + 1, arguments.rest.end()});
-  if (!later.rest.empty()) {
-    throw Error(fmt::format("berth bench takes one spec, and {} follows {}.",
-                            quote(later.rest.front()), quote(spec)),
-                "The command to run goes in the spec.");
-  }
-  arguments.flags.insert(arguments.flags.end(), later.flags.begin(), later.flags.end());
-  arguments.help = arguments.help || later.help;
-  return arguments;
-}
-
 bool is_for_children(const Option& option) {
   if (option.name == "dry-run" || option.name == "format") return false;
   return option.name == "config" ||
@@ -97,8 +81,14 @@ int bench_command(const Words& words, const Environment& environment) {
   }
   bench::BenchRequest request{.colour = use_colour(environment)};
   const Syntax syntax = bench_syntax(request, environment);
-  Arguments arguments = flags_around_spec(syntax, words, request.spec);
+  Arguments arguments = parse_around_operand(syntax, words);
   if (arguments.help) return show_help(syntax);
+  if (arguments.rest.size() > 1) {
+    throw Error(fmt::format("berth bench takes one spec, and {} follows {}.",
+                            quote(arguments.rest[1]), quote(arguments.rest[0])),
+                "The command to run goes in the spec.");
+  }
+  if (!arguments.rest.empty()) request.spec = arguments.rest.front();
   if (request.spec.empty()) {
     throw Error("there is no spec to run.",
                 "For example: berth bench configs/benchmarks/hpcc.yaml");

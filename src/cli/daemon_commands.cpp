@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/operand.hpp"
 #include "daemon/adoption.hpp"
 #include "daemon/page_cache.hpp"
 #include "lease/client.hpp"
@@ -59,7 +60,7 @@ int release_command(const Words& words, const Environment& environment) {
   const Syntax syntax{.command = "berth release",
                       .usage = "LEASE",
                       .about = "Ends one of your leases before its job ends. The job goes on."};
-  const Arguments arguments = parse_arguments(syntax, words);
+  const Arguments arguments = parse_around_operand(syntax, words);
   if (arguments.help) return show_help(syntax);
   make_job(arguments, environment);
   const auto id = arguments.rest.size() == 1 ? parse_integer(arguments.rest.front()) : std::nullopt;

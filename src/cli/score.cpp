@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/operand.hpp"
 #include "cli/text_or_json.hpp"
 
 namespace berth::cli {
@@ -33,22 +34,16 @@ int score_command(const Words& words, const Environment& environment) {
                  false,
                  "Ask for N runs, in place of the number in the rules",
                  set_runs}}};
-  Arguments arguments = parse_arguments(syntax, words);
-  std::optional<std::string> folder;
-  if (!arguments.rest.empty()) {
-    folder = arguments.rest.front();
-    const Arguments later =
-        parse_arguments(syntax, {arguments.rest.begin() + 1, arguments.rest.end()});
-    if (!later.rest.empty()) {
-      throw Error("berth score takes one folder.", "Run it once for each set of logs.");
-    }
-    arguments.flags.insert(arguments.flags.end(), later.flags.begin(), later.flags.end());
+  const Arguments arguments = parse_around_operand(syntax, words);
+  if (arguments.help) return show_help(syntax);
+  if (arguments.rest.size() > 1) {
+    throw Error("berth score takes one folder.", "Run it once for each set of logs.");
   }
-  if (arguments.has("help")) return show_help(syntax);
   const Job job = make_job(arguments, environment);
-  if (!folder) throw Error("there is no folder to score.", "For example: berth score results/gnmt");
+  if (arguments.rest.empty())
+    throw Error("there is no folder to score.", "For example: berth score results/gnmt");
 
-  const mlperf::Score score = mlperf::score_directory(*folder, options);
+  const mlperf::Score score = mlperf::score_directory(arguments.rest.front(), options);
   print(job.format == Format::json ? json_text(mlperf::score_json(score))
                                    : mlperf::score_text(score, use_colour(environment)));
   return score.minutes ? 0 : exit_status::check_failed;
