@@ -126,9 +126,8 @@ std::string bind_to_gpus(const Process& process, const Inventory& inventory,
                          const std::vector<const Slot*>& gpus, bool with_pages, bool dry,
                          const CpuSet& leased) {
   const Machine& machine = inventory.machine;
-  const CpuSet share = cpus_of(gpus);
-  const CpuSet cpus = unleased_near(machine, share, leased);
-  const NodeSet nodes = memory_for(machine, machine.cores_with(share), false);
+  const CpuSet cpus = unleased_near(machine, cpus_of(gpus), leased);
+  const NodeSet nodes = memory_for(machine, machine.cores_with(cpus), false);
   if (!dry) rebind_threads(process, cpus, false);
   if (!dry && with_pages) move_pages(process, machine, nodes);
   return fmt::format("{} {} (pid {}) to CPUs {}{}.", dry ? "would bind" : "bound",
@@ -153,13 +152,12 @@ void Adoption::look(const DaemonConfig& config, const Inventory& inventory, cons
     const Adopted& old = before[key];
     Adopted now{.outcome = old.outcome};
     try {
-      now.gpus = rule->gpus.empty() ? gpus_of_process(process.pid, variables, inventory)
-                                    : gpus_named(inventory, rule->gpus);
-      if (now.gpus.empty()) continue;
-      now.cpus = unleased_near(inventory.machine, cpus_of(now.gpus), leased);
-      if (now.gpus != old.gpus || now.cpus != old.cpus) {
-        const bool with_pages = rule->move_pages && now.gpus != old.gpus;
-        now.outcome = bind_to_gpus(process, inventory, now.gpus, with_pages, dry, leased);
+      const auto gpus = rule->gpus.empty() ? gpus_of_process(process.pid, variables, inventory)
+                                           : gpus_named(inventory, rule->gpus);
+      if (gpus.empty()) continue;
+      now.cpus = unleased_near(inventory.machine, cpus_of(gpus), leased);
+      if (now.cpus != old.cpus) {
+        now.outcome = bind_to_gpus(process, inventory, gpus, rule->move_pages, dry, leased);
       } else if (!dry) {
         rebind_threads(process, now.cpus, true);
       }

@@ -34,7 +34,6 @@ class Adoption {
 
  private:
   struct Adopted {
-    std::vector<const Slot*> gpus;
     CpuSet cpus;
     std::string outcome;
   };

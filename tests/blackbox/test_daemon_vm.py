@@ -77,6 +77,8 @@ pages() { grep -E 'anon=[0-9]{4}' /proc/$service/numa_maps | grep -oE ' N[0-9]' 
 pages
 reload 'adopt: on\nrules: [{command: "* served", move-pages: true}]\n'
 soon 'berth status | grep -q "bound python"'; cpus $service; pages
+kill $ann_head
+soon 'berth status | grep -q "NUMA node 1"'; cpus $service; pages
 section done
 """
 
@@ -127,5 +129,5 @@ def test_a_confined_job_cannot_leave_its_cpus(guest):
     assert guest["confined"] == "Cpus_allowed_list:\t0,2-3\n"
 
 
-def test_an_adopted_process_moves_to_its_gpus_node(guest):
-    assert guest["adopted"].split() == ["N0", "4-5", "N1"]
+def test_an_adopted_process_moves_to_its_gpus_node_once_no_lease_has_it(guest):
+    assert guest["adopted"].split() == ["N0", "0,2-3", "N0", "4-5", "N1"]
