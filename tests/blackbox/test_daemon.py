@@ -365,8 +365,7 @@ def test_socket_activation_and_notification(start, public):
             public,
             command=("systemd-socket-activate",),
         )
-        wait_for((public / "s").exists)
-        assert ask(public / "s", op="status")["schema"] == 1
+        assert wait_for(lambda: answers(public / "s"))["schema"] == 1
         assert [manager.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
     job.process.terminate()
     assert "\n<6>serving" in job.finish(0).err and (public / "s").exists()
