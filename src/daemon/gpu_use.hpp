@@ -12,8 +12,27 @@ namespace berth {
 /// them.
 std::vector<const Slot*> gpus_used_by(pid_t pid, const Inventory& inventory);
 
-/// Looks at every process that it may.
-GpuUsers find_gpu_users(const Inventory& inventory);
+/// Finds who computes on each GPU, among the processes that it may look at.
+///
+/// Reading a process's descriptors is slow, so it is not done again for one whose CPU clock has
+/// stood still. Nor is it for one that had no GPU file open, and whose memory is of the same size
+/// to the page: it cannot have started a GPU runtime.
+class GpuSurvey {
+ public:
+  /// `inventory` must be the one of the last call, unless `forget` came between.
+  GpuUsers find_users(const Inventory& inventory);
+  void forget() { seen_.clear(); }
+
+ private:
+  struct Seen {
+    std::optional<std::int64_t> clock;  ///< Nanoseconds. No later process of its pid has the same.
+    std::string memory;                 ///< Its statm, if it had no GPU file open.
+    std::vector<const Slot*> gpus;
+
+    void update(pid_t pid, const Inventory& inventory);
+  };
+  std::map<pid_t, Seen> seen_;
+};
 
 /// A user's name, or else the number.
 std::string user_name(uid_t uid);
