@@ -1,5 +1,6 @@
 berth_layer(base
-  SOURCES environment.cpp fd.cpp files.cpp id_set.cpp local_socket.cpp log.cpp text.cpp values.cpp
+  SOURCES environment.cpp fd.cpp files.cpp id_set.cpp json_input.cpp local_socket.cpp log.cpp
+          text.cpp values.cpp
   LIBRARIES spdlog::spdlog_header_only)
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
@@ -39,7 +40,7 @@ berth_layer(report
   LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(pmi
-  SOURCES linkage.cpp router.cpp wire.cpp wire_server.cpp
+  SOURCES elf.cpp linkage.cpp router.cpp wire.cpp wire_server.cpp
   USES base)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
@@ -71,7 +72,7 @@ target_compile_definitions(berth_launch PRIVATE BOOST_PROCESS_USE_STD_FS)
 
 berth_layer(daemon
   SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp
-          gpu_use.cpp ledger.cpp page_cache.cpp server.cpp service.cpp state_file.cpp
+          gpu_use.cpp ledger.cpp page_cache.cpp request.cpp server.cpp service.cpp state_file.cpp
   USES launch)
 
 include(score/layer.cmake)

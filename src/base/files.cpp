@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,6 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -57,17 +57,40 @@ std::string with_unix_line_ends(std::string_view text) {
   return result;
 }
 
+/// A named pipe reads as empty until a writer has opened it, which may be about to happen.
+bool awaits_writer(int file) {
+  struct stat status {};
+  pollfd hung_up{file, POLLIN, 0};
+  return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&hung_up, 1, 0) == 0;
+}
+
+void wait_for_input(int file, int milliseconds) {
+  pollfd ready{file, POLLIN, 0};
+  poll(&ready, 1, milliseconds);
+}
+
+Error unreadable(const std::string& path, std::string_view what, const std::string& reason) {
+  return Error(fmt::format("cannot read the {} {}: {}.", what, quote(path), reason));
+}
+
 }  // namespace
 
 std::optional<std::string> try_read(const std::string& path, std::size_t limit) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  constexpr int patience_ms = 2000;
+  // Without O_NONBLOCK, opening a named pipe could wait for ever.
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) return std::nullopt;
   std::string content;
   std::array<char, 16384> buffer;
-  while (content.size() <= limit) {
+  for (bool waited = false; content.size() <= limit;) {
     const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return content;
-    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count == 0 && (!content.empty() || !awaits_writer(file.get()))) return content;
+    if (count == 0 && std::exchange(waited, true)) {
+      errno = ENXIO;
+      return std::nullopt;
+    }
+    if (count < 0 && errno != EINTR && errno != EAGAIN) return std::nullopt;
+    if (count <= 0) wait_for_input(file.get(), count == 0 ? patience_ms : -1);
     if (count > 0) content.append(buffer.data(), static_cast<std::size_t>(count));
   }
   errno = EFBIG;
@@ -81,9 +104,10 @@ std::string read_value(const std::string& path) {
 std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit) {
   auto bytes = try_read(path, limit);
   if (!bytes) {
-    const std::string reason =
-        errno == EFBIG ? "it is larger than the limit of " + byte_size(limit) : errno_text();
-    throw Error(fmt::format("cannot read the {} {}: {}.", what, quote(path), reason));
+    throw unreadable(path, what,
+                     errno == EFBIG   ? "it is larger than the limit of " + byte_size(limit)
+                     : errno == ENXIO ? "it is a pipe, a socket or a device that nothing writes to"
+                                      : errno_text());
   }
   if (bytes->starts_with("\xef\xbb\xbf")) {
     bytes->erase(0, 3);
@@ -91,6 +115,14 @@ std::string read_text_file(const std::string& path, std::string_view what, std::
     *bytes = from_utf16(std::string_view(*bytes).substr(2), bytes->front() == '\xfe');
   }
   return with_unix_line_ends(*bytes);
+}
+
+Fd open_regular_file(const std::string& path, std::string_view what) {
+  Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) throw unreadable(path, what, errno_text());
+  if (!S_ISREG(status.st_mode)) throw unreadable(path, what, "it is not a regular file");
+  return file;
 }
 
 void write_file(const std::string& path, std::string_view content, Durable durable) {

@@ -6,17 +6,22 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fd.hpp"
+
 namespace berth {
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
-/// A file's bytes, or nothing, with errno set, if it is unreadable or longer than `limit`.
+/// A file's bytes, or nothing, with errno set, if it is unreadable or longer than `limit`. A pipe
+/// is read to its end, but one that no process opens for writing is ENXIO.
 std::optional<std::string> try_read(const std::string& path, std::size_t limit = 64 * mebibyte);
 /// A one-value file of sysfs or procfs without its white space; empty if it cannot be read.
 std::string read_value(const std::string& path);
 /// A text file that the user named, as UTF-8 with "\n" line ends, however an editor saved it.
 /// Throws an Error that calls the file `what`.
 std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit);
+/// Opens a file that is read without a limit, and so must have an end. Throws Error.
+Fd open_regular_file(const std::string& path, std::string_view what);
 /// Whether a file must outlast a loss of power.
 enum class Durable { no, yes };
 /// Writes a file so that a failure leaves the old one whole. Throws Error.

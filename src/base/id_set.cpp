@@ -11,6 +11,9 @@ namespace {
 constexpr std::string_view list_example =
     "Write numbers and ranges with commas, such as 0-7,32-39.";
 
+/// With repeats, of which a short list can have any number.
+constexpr std::size_t longest_id_list = 2 * (std::size_t{max_id} + 1);
+
 int parse_id(std::string_view number, std::string_view part) {
   const auto value = parse_integer(number);
   if (!value || *value < 0) {
@@ -27,7 +30,7 @@ int parse_id(std::string_view number, std::string_view part) {
 
 std::vector<int> parse_id_list(std::string_view text) {
   if (trim(text).empty()) return {};
-  std::vector<bool> present;
+  std::vector<int> ids;
   for (const std::string_view part : split(text, ',')) {
     const auto [range, stride] = cut(part, ':');
     const auto [low, high] = cut(range, '-');
@@ -38,12 +41,12 @@ std::vector<int> parse_id_list(std::string_view text) {
       throw Error(fmt::format("{} is not an ascending range.", quote(part)),
                   std::string(list_example));
     }
-    present.resize(std::max(present.size(), static_cast<std::size_t>(last) + 1));
-    for (int id = first; id <= last; id += step) present[static_cast<std::size_t>(id)] = true;
-  }
-  std::vector<int> ids;
-  for (std::size_t id = 0; id < present.size(); ++id) {
-    if (present[id]) ids.push_back(static_cast<int>(id));
+    for (int id = first; id <= last; id += step) ids.push_back(id);
+    if (ids.size() > longest_id_list) {
+      throw Error(
+          fmt::format("{} names more than the limit of {} ids.", quote(text), longest_id_list),
+          "Name each id once.");
+    }
   }
   return ids;
 }
@@ -90,3 +93,16 @@ std::string format_id_mask(const std::vector<int>& ids) {
 }
 
 }  // namespace berth::detail
+
+namespace berth {
+
+std::vector<int> IdListReader::numbers(std::string_view text) {
+  constexpr std::size_t most = std::size_t{1} << 24;
+  std::vector<int> ids = detail::parse_id_list(text);
+  if ((count_ += ids.size()) > most) {
+    throw Error(fmt::format("the lists name more than the limit of {} ids in all.", most));
+  }
+  return ids;
+}
+
+}  // namespace berth

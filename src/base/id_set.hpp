@@ -16,6 +16,7 @@ namespace berth {
 inline constexpr int max_id = 65535;
 
 namespace detail {
+/// In the order of the text, with its repeats.
 std::vector<int> parse_id_list(std::string_view text);
 std::optional<std::vector<int>> parse_id_mask(std::string_view text);
 std::string format_id_list(const std::vector<int>& ids);
@@ -114,6 +115,21 @@ class IdSet {
   }
 
   std::vector<Id> ids_;
+};
+
+/// Reads all the lists of one file or message, and limits their sum: eight bytes can name every id.
+class IdListReader {
+ public:
+  /// Throws Error.
+  template <typename Id>
+  IdSet<Id> parse(std::string_view text) {
+    return IdSet<Id>::of_numbers(numbers(text));
+  }
+
+ private:
+  std::vector<int> numbers(std::string_view text);
+
+  std::size_t count_ = 0;
 };
 
 /// A hardware thread, by the operating system's number.

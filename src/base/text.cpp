@@ -30,7 +30,9 @@ std::size_t printable_length(std::string_view text) {
   constexpr std::array<unsigned, 5> least{0, 0, 0xa0, 0x800, 0x10000};
   const bool no_character = (point >= 0xd800 && point <= 0xdfff) || point == 0xfffe ||
                             point == 0xffff || point > 0x10ffff;
-  return point >= least.at(length) && !no_character ? length : 0;
+  // These break a line, or turn the text after them round.
+  const bool steers = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return point >= least.at(length) && !no_character && !steers ? length : 0;
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 
 namespace berth::bench {
@@ -63,7 +64,7 @@ void review_placements(const Benchmark& bench, Outcome& outcome) {
   std::vector<std::pair<Json, Words>> kinds;
   for (const Series& series : bench.series) {
     const Json plan =
-        Json::parse(try_read(series.folder + "/plan.json").value_or(""), nullptr, false);
+        try_parse_json<Json>(try_read(series.folder + "/plan.json").value_or("")).value_or(nullptr);
     if (!plan.contains("ranks")) continue;
     const auto same = std::find_if(kinds.begin(), kinds.end(),
                                    [&](const auto& kind) { return kind.first == plan["ranks"]; });

@@ -1,6 +1,5 @@
 #include "bench/pattern.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -9,8 +8,9 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "bench/pattern_limits.hpp"
 
 namespace berth::bench {
 namespace {
@@ -55,16 +55,18 @@ void replace_bytes(char* data, std::size_t size, char from, char to) {
 }  // namespace
 
 Pattern::Pattern(const std::string& text) : text_(text) {
+  const std::string expression = with_posix_classes(text);
+  limit_pattern(expression, text);
   auto compiled = std::make_unique<regex_t>();
-  if (const int code = regcomp(compiled.get(), with_posix_classes(text).c_str(), REG_EXTENDED)) {
+  if (const int code = regcomp(compiled.get(), expression.c_str(), REG_EXTENDED)) {
     std::array<char, 200> reason{};
     regerror(code, compiled.get(), reason.data(), reason.size());
     throw Error(fmt::format("{} is not a valid pattern: {}.", quote(text), reason.data()),
                 "Write it as for grep -E.");
   }
-  compiled_.reset(compiled.release(), [](regex_t* expression) {
-    regfree(expression);
-    delete expression;
+  compiled_.reset(compiled.release(), [](regex_t* owned) {
+    regfree(owned);
+    delete owned;
   });
 }
 
@@ -81,11 +83,11 @@ std::optional<std::string> Pattern::find(const std::string& line) const {
 
 void for_each_line(const std::string& path, const std::function<void(const std::string&)>& take) {
   constexpr std::size_t longest = 65536;
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd file = open_regular_file(path, "log");
   std::vector<char> buffer(longest);
   std::string line;
   for (;;) {
-    const ssize_t count = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
+    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
     if (count < 0) throw Error(fmt::format("cannot read {}: {}.", quote(path), errno_text()));
     if (count == 0) break;
     const auto size = static_cast<std::size_t>(count);

@@ -5,10 +5,16 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace berth::bench {
 namespace {
+
+/// What Linux allows for one argument or variable, and usually for all arguments. A variable that
+/// holds another twice would otherwise double with each line of a spec.
+constexpr std::size_t longest_value = std::size_t{128} * 1024;
+constexpr std::size_t longest_command = 2 * mebibyte;
 
 struct Piece {
   std::string_view text;
@@ -128,14 +134,25 @@ std::string fill(std::string_view text, const Values& values) {
       throw Error(fmt::format("{{{}}} has no one value, since the nodes differ in it.", piece),
                   "Make them alike with --nproc-per-node and --gpus-per-node.");
     }
+    if (result.size() > longest_value) {
+      throw Error(fmt::format("{} comes to more than the limit of {} KiB.", quote(text),
+                              longest_value / 1024),
+                  "Put so long a value in a file.");
+    }
   }
   return result;
 }
 
 Words fill_command(const Words& command, const Values& values) {
   Words result;
+  std::size_t bytes = 0;
   for (const std::string& argument : command) {
     const std::string text = fill(argument, values);
+    if ((bytes += text.size()) > longest_command) {
+      throw Error(
+          fmt::format("a command comes to more than the limit of {}.", byte_size(longest_command)),
+          "Put so many arguments in a file.");
+    }
     if (argument.starts_with("{words.") && braced_name(argument) == argument.size()) {
       for (const std::string_view word : words(text)) result.emplace_back(word);
     } else {

@@ -9,7 +9,7 @@ namespace {
 std::string csv_text(const std::string& text) {
   std::string cell = printable(text);
   // A spreadsheet would take these for the start of a formula.
-  if (cell.find_first_of("=+-@\t") == 0) cell.insert(0, "'");
+  if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
   if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
   std::string quoted = "\"";
   for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);

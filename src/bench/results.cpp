@@ -10,6 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 
 namespace berth::bench {
@@ -80,6 +81,13 @@ Words differences(const Json& then, const Json& now) {
   return lines;
 }
 
+void refuse_newer(const Json& record, const std::string& path) {
+  const auto schema = record.find("schema");
+  if (schema == record.end() || !schema->is_number() || *schema <= results_schema) return;
+  throw Error(fmt::format("{} is from a newer berth.", quote(path)),
+              "Use that one, or give --results another folder.");
+}
+
 void publish(const TrialPaths& paths) {
   const char* from = paths.log.c_str();
   const char* to = paths.result.c_str();
@@ -112,14 +120,12 @@ void continue_results(Benchmark& bench, bool accept_changes) {
         elsewhere);
   }
   const std::string path = numbered(stem, number, ".json");
-  const Json old = Json::parse(read_text_file(path, "record", 64 * mebibyte), nullptr, false);
+  const Json old =
+      try_parse_json<Json>(read_text_file(path, "record", 64 * mebibyte)).value_or(nullptr);
   const auto part = [&](const char* key) {
     return old.is_object() ? old.value(key, Json()) : Json();
   };
-  if (part("schema").is_number() && part("schema") > results_schema) {
-    throw Error(fmt::format("{} is from a newer berth.", quote(path)),
-                "Use that one, or give --results another folder.");
-  }
+  refuse_newer(old, path);
   if (!part("setup").is_object() || !part("first_seed").is_number_integer()) {
     throw Error(fmt::format("{} is damaged.", quote(path)), elsewhere);
   }
@@ -181,7 +187,8 @@ void commit_trial(const TrialPaths& paths, const TrialRecord& record) {
 
 std::optional<TrialRecord> read_record(const TrialPaths& paths) {
   try {
-    const Json json = Json::parse(try_read(paths.record).value_or(""));
+    const Json json = try_parse_json<Json>(try_read(paths.record).value_or("")).value_or(nullptr);
+    refuse_newer(json, paths.record);
     TrialRecord record{.seed = json.at("seed").get<int>(),
                        .failure = json.at("failure").get<std::string>(),
                        .started = json.at("started").get<double>()};

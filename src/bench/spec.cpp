@@ -46,6 +46,15 @@ std::vector<YamlValue> items(const YamlValue& parent, std::string_view key) {
   return list->type == Type::text ? std::vector{*list} : list->as_list();
 }
 
+/// Most of what a spec lists is done, or kept, for each trial.
+void limit_entries(const YamlValue& value) {
+  const std::size_t most = value.key == "seeds" ? max_trials : value.key == "variants" ? 100 : 1000;
+  if (value.items.size() > most) {
+    reject(value, fmt::format("this has more than the limit of {} entries.", most));
+  }
+  for (const YamlValue& item : value.items) limit_entries(item);
+}
+
 Template read_template(const YamlValue& value, Stage stage, bool is_argument = false) {
   if (value.type == Type::map && value.items.size() == 1 && value.items[0].type == Type::null) {
     reject(value, "YAML takes a value that starts with a brace for a map.",
@@ -302,13 +311,15 @@ bool Spec::uses(std::string_view placeholder) const {
 }
 
 Spec read_spec(const std::string& path) {
-  const YamlValue root = read_yaml_file(path, "spec");
+  const std::string text = read_text_file(path, "spec", max_yaml_bytes);
+  const YamlValue root = parse_yaml(text, path);
   root.check_version("version", spec_version);
   root.allow_only({"version", "name",    "organization", "command",  "container",    "directory",
                    "options", "source",  "defaults",     "env",      "require",      "before",
                    "after",   "trials",  "seeds",        "collect",  "clear-caches", "time-limit",
                    "success", "metrics", "score",        "variants", "declare"});
-  Spec spec{.path = absolute_path(path), .text = read_text_file(path, "spec", 8 * mebibyte)};
+  Spec spec{.path = absolute_path(path), .text = text};
+  limit_entries(root);
   const YamlValue* command = root.find("command");
   if (command == nullptr) {
     reject(root, "the spec has no command.", "Add one, such as 'command: [python3, train.py]'.");

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "daemon/authority.hpp"
 #include "daemon/page_cache.hpp"
+#include "daemon/request.hpp"
 #include "daemon/service.hpp"
 #include "job/config.hpp"
 #include "job/node_plan.hpp"
@@ -33,18 +34,6 @@ DaemonConfig load_config(const DaemonOptions& options) {
         "repairs, confines or adopts.");
   }
   return config;
-}
-
-/// The parser recurses, so it is stopped at a depth that no request needs.
-nlohmann::json parse_request(std::string_view line) {
-  auto request = nlohmann::json::parse(line, [](int depth, auto /*event*/, const auto& /*value*/) {
-    if (depth > 8) throw Error("the request is nested too deeply.");
-    return true;
-  });
-  if (request.value("version", daemon_protocol) > daemon_protocol) {
-    throw Error("the request is from a later berth.", "Restart berthd, so that it is as new.");
-  }
-  return request;
 }
 
 class Daemon {
@@ -76,15 +65,14 @@ class Daemon {
  private:
   void serve(const Caller& caller, std::string_view line, const Server::Respond& respond) {
     try {
-      const nlohmann::json request = parse_request(line);
-      const std::string op = request.at("op");
-      if (op == "lease") return respond(json_line(authority_.lease(caller, request)));
+      const auto [op, wanted, lease] = parse_request(line);
+      if (op == "lease") return respond(json_line(authority_.lease(caller, wanted)));
       if (op == "status") return respond(json_line(authority_.status()));
       if (op == "drop-caches") return drop_caches(caller, respond);
       if (op == "release") {
-        authority_.release(caller, request.at("lease"));
+        authority_.release(caller, lease);
       } else if (op == "begin") {
-        authority_.begin(caller, request.at("lease"));
+        authority_.begin(caller, lease);
       } else {
         throw Error(fmt::format("there is no operation {}.", quote(op)));
       }

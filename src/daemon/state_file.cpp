@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json_input.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 
@@ -37,13 +38,14 @@ Ledger StateFile::load(std::vector<std::string>& warnings) const {
   if (!path_exists(path_)) return {};
   int version = state_version;
   try {
-    const auto json = nlohmann::json::parse(try_read(path_).value_or(""));
+    const auto json = parse_json<nlohmann::json>(read_text_file(path_, "state", 64 * mebibyte));
     version = json.at("version").get<int>();
-    if (json.at("boot").get<std::string>() != boot_) {
-      log::info("dropped the state from before the last boot.");
-      return {};
-    }
+    // Nothing else in a later version can be trusted to mean the same.
     if (version <= state_version) {
+      if (json.at("boot").get<std::string>() != boot_) {
+        log::info("dropped the state from before the last boot.");
+        return {};
+      }
       Ledger ledger{json.at("leases").get<std::list<Lease>>(),
                     json.at("last_id").get<std::int64_t>()};
       for (const Lease& lease : ledger.leases) {

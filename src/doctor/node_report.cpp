@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 #include "doctor/cuda.hpp"
 #include "doctor/host_checks.hpp"
@@ -82,7 +83,7 @@ std::string report_line(const NodeReport& report) {
 
 std::optional<NodeReport> parse_report_line(std::string_view line) {
   try {
-    const Json json = Json::parse(line);
+    const Json json = try_parse_json<Json>(line).value_or(nullptr);
     const Json& offset = json.at("clock_offset");
     return NodeReport{
         .host = json.at("host"),

@@ -6,24 +6,14 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "job/host_list.hpp"
-#include "placement/request.hpp"
+#include "job/job.hpp"
 
 namespace berth {
 namespace {
-
-/// Only these characters, and no leading hyphen, so that a name is never an option or a command.
-std::string checked_name(std::string_view name, std::string_view what) {
-  constexpr std::string_view allowed =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:%";
-  if (name.empty() || name.front() == '-' ||
-      name.find_first_not_of(allowed) != std::string_view::npos) {
-    throw Error(fmt::format("{} is not a valid {}.", quote(name), what));
-  }
-  return std::string(name);
-}
 
 /// A name or address, and what follows its colon. Several colons mean a bare IPv6 address.
 std::pair<std::string, std::optional<std::string_view>> cut_suffix(std::string_view text) {
@@ -62,13 +52,18 @@ class HostCollector {
         auto& total = hosts_[known->second].slots;
         total = parse_slots(std::to_string(total.value_or(1) + host.slots.value_or(1)));
       }
-      if (++mentions_ > 16 * max_hosts || hosts_.size() > max_hosts) {
-        throw Error(fmt::format("there are more than the limit of {} hosts.", max_hosts));
+      if (++mentions_ > max_ranks || hosts_.size() > max_hosts) {
+        throw Error(fmt::format("there are more than the limit of {} hosts, or {} with repeats.",
+                                max_hosts, max_ranks));
       }
     }
   }
 
   void add_line(std::string_view line) {
+    if (line.size() > mebibyte) {
+      throw Error("the line is longer than the limit of " + byte_size(mebibyte) + ".",
+                  "Give one host a line.");
+    }
     // "slots = 8" is "slots=8", and "a, b" is "a,b".
     std::string tight;
     for (const std::string_view word : words(line)) {
@@ -144,7 +139,9 @@ std::vector<Host> parse_hosts(std::string_view list) {
 std::vector<Host> parse_host_file(std::string_view text, const std::string& path) {
   HostCollector collector;
   int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  for (std::optional<std::string_view> rest = text; rest;) {
+    const auto [line, after] = cut(*rest, '\n');
+    rest = after;
     ++number;
     try {
       collector.add_line(cut(line, '#').first);
@@ -169,11 +166,17 @@ std::vector<Host> assign_ranks(std::vector<Host> hosts, std::optional<int> total
   }
   std::erase_if(hosts, unused);
   if (hosts.empty()) throw Error("every host has 0 slots.", "Give at least one host a slot.");
+  std::int64_t ranks = 0;
   for (const Host& host : hosts) {
+    ranks += host.slots.value_or(1);
     if (host.slots > max_ranks_per_node) {
       throw Error(fmt::format("{} would run {} ranks, and the limit for a node is {}.", host.name,
                               host.slots.value_or(0), max_ranks_per_node));
     }
+  }
+  if (ranks > max_ranks) {
+    throw Error(fmt::format("the hosts would run {} ranks, and the limit for a job is {}.", ranks,
+                            max_ranks));
   }
   return hosts;
 }

@@ -10,10 +10,12 @@
 namespace berth {
 namespace {
 
+constexpr std::size_t max_map_gpus = 1024;
+
 template <typename Id>
-IdSet<Id> read_ids(const YamlValue& value) {
+IdSet<Id> read_ids(const YamlValue& value, IdListReader& lists) {
   const std::string list = join(value.as_texts(), ",");
-  return value.located([&] { return IdSet<Id>::parse(list); });
+  return value.located([&] { return lists.parse<Id>(list); });
 }
 
 /// A plan gives each GPU as a map; a person gives a number or an address.
@@ -35,18 +37,22 @@ std::vector<std::string> read_gpus(const YamlValue& value) {
     const std::string list = read_gpu(value);
     for (const std::string_view gpu : split(list, ',')) gpus.emplace_back(trim(gpu));
   }
+  if (gpus.size() > max_map_gpus) {
+    throw Error(
+        fmt::format("{}: a rank has more than the limit of {} GPUs.", value.where, max_map_gpus));
+  }
   return gpus;
 }
 
-MapEntry read_entry(const YamlValue& rank) {
+MapEntry read_entry(const YamlValue& rank, IdListReader& lists) {
   MapEntry entry{.where = rank.where};
-  if (const YamlValue* cpus = rank.find("cpus")) entry.cpus = read_ids<Cpu>(*cpus);
+  if (const YamlValue* cpus = rank.find("cpus")) entry.cpus = read_ids<Cpu>(*cpus, lists);
   if (entry.cpus.empty()) {
     throw Error(fmt::format("{}: this rank has no CPUs.", rank.where),
                 "Add a line such as: cpus: 0-7");
   }
   if (const YamlValue* mems = rank.find("mems")) {
-    if (NodeSet nodes = read_ids<Node>(*mems); !nodes.empty()) entry.mems = std::move(nodes);
+    if (NodeSet nodes = read_ids<Node>(*mems, lists); !nodes.empty()) entry.mems = std::move(nodes);
   }
   if (const YamlValue* policy = rank.find("mem-policy")) {
     const std::string& name = policy->as_text();
@@ -72,6 +78,7 @@ std::vector<MapEntry> read_map_file(const std::string& path) {
                 "For a start, save this machine's own: berth plan --format json");
   }
   std::map<int, MapEntry> by_rank;
+  IdListReader lists;
   for (const YamlValue& rank : ranks->items) {
     if (!is_plan) rank.allow_only({"local-rank", "cpus", "mems", "mem-policy", "gpus"});
     int number = static_cast<int>(&rank - ranks->items.data());
@@ -80,7 +87,7 @@ std::vector<MapEntry> read_map_file(const std::string& path) {
       const int last = static_cast<int>(ranks->items.size()) - 1;
       number = given->located([&] { return parse_number(text, 0, last); });
     }
-    if (!by_rank.emplace(number, read_entry(rank)).second) {
+    if (!by_rank.emplace(number, read_entry(rank, lists)).second) {
       throw Error(fmt::format("{}: local rank {} is given twice.", rank.where, number));
     }
   }

@@ -131,7 +131,7 @@ void add_host_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.remote.hosts = parse_hosts(text); });
   all.back().aliases = {"H", "host"};
   add("hostfile", "FILE", flag_only, "Run on the hosts in FILE, over ssh", [](Job& job, Text text) {
-    job.remote.hosts = parse_host_file(read_text_file(text, "host file", 16 * mebibyte), text);
+    job.remote.hosts = parse_host_file(read_text_file(text, "host file", max_host_file), text);
   });
   add("ssh-port", "PORT", configurable, "The port of the hosts' sshd",
       [](Job& job, Text text) { job.remote.ssh_port = positive(text); });

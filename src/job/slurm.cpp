@@ -39,14 +39,17 @@ std::string arbitrary_first_host(const Environment& environment,
                                  const std::vector<std::string>& hosts, std::size_t node) {
   const std::string tasks = lookup(environment, "SLURM_GTIDS").value_or("");
   const bool here = cut(tasks, ',').first == "0";
-  if (hosts.size() == 2 && node < 2 && !tasks.empty()) return hosts[here ? node : 1 - node];
+  if (hosts.size() == 2 && node < 2 && !tasks.empty())
+    return checked_name(hosts[here ? node : 1 - node], "host name");
   std::string order = lookup(environment, "SLURM_ARBITRARY_NODELIST").value_or("");
   if (const auto file = lookup_nonempty(environment, "SLURM_HOSTFILE"); file && order.empty()) {
-    order = try_read(*file).value_or("");
+    order = try_read(*file, max_host_file).value_or("");
   }
-  for (const std::string_view line : split(order, '\n')) {
+  for (std::optional<std::string_view> rest = order; rest;) {
+    const auto [line, after] = cut(*rest, '\n');
+    rest = after;
     const std::string_view first = trim(cut(cut(line, '#').first, '*').first);
-    if (!first.empty()) return expand_host_list(first).front();
+    if (!first.empty()) return checked_name(expand_host_list(first).front(), "host name");
   }
   return "";
 }
@@ -57,7 +60,7 @@ void find_master(const Environment& environment, Task& task) {
   if (lookup_nonempty(environment, "MASTER_ADDR")) return;
   const auto hosts = expand_variable(environment, "SLURM_STEP_NODELIST", expand_host_list);
   std::string& address = task.identity.master_addr;
-  address = hosts.front();
+  address = checked_name(hosts.front(), "host name in SLURM_STEP_NODELIST");
   if (hosts.size() > 1 && lookup(environment, "SLURM_DISTRIBUTION") == "arbitrary") {
     address =
         arbitrary_first_host(environment, hosts, static_cast<std::size_t>(task.identity.node_rank));
@@ -128,7 +131,7 @@ std::optional<CpuSet> slurm_step_cpus(const Environment& environment, int local_
     const auto mask = masks ? CpuSet::parse_mask(entry)
                       : cpu ? std::optional(CpuSet::of_numbers({*cpu}))
                             : std::nullopt;
-    if (!mask) return std::nullopt;
+    if (!mask || (!masks && cpu > max_id)) return std::nullopt;
     cpus |= *mask;
   }
   return cpus;

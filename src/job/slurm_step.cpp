@@ -26,11 +26,14 @@ std::vector<int> counts_in(const Environment& environment, const char* name) {
 /// Reads "4", "a100:4" or "a100:2,h100:2".
 std::optional<int> gpus_in(const Environment& environment, const char* name) {
   const std::string value = lookup(environment, name).value_or("");
-  int total = 0;
+  std::int64_t total = 0;
   for (const std::string_view item : split(value, ',')) {
     total += std::min(parse_count(item.substr(item.rfind(':') + 1)).value_or(0), max_id);
   }
-  return total > 0 ? std::optional(total) : std::nullopt;
+  if (total > max_ranks) {
+    throw Error(fmt::format("{} counts more than the limit of {} GPUs.", name, max_ranks));
+  }
+  return total > 0 ? std::optional(static_cast<int>(total)) : std::nullopt;
 }
 
 std::vector<int> spread(int tasks, int nodes) {
@@ -52,8 +55,10 @@ void count_gpus(const Environment& environment, Allocation& allocation) {
   const auto by_task = gpus_in(environment, "SLURM_GPUS_PER_TASK");
   const auto& tasks = allocation.tasks;
   auto total = gpus_in(environment, "SLURM_GPUS");
-  if (by_task && !tasks.empty())
-    total = *by_task * std::min(std::accumulate(tasks.begin(), tasks.end(), 0), INT_MAX / *by_task);
+  if (by_task && !tasks.empty()) {
+    const std::int64_t count = std::accumulate(tasks.begin(), tasks.end(), std::int64_t{0});
+    total = *by_task * static_cast<int>(std::min<std::int64_t>(count, INT_MAX / *by_task));
+  }
   auto& each = allocation.gpus_per_node;
   each = gpus_in(environment, "SLURM_GPUS_PER_NODE");
   // This is the count of one node, which speaks for all only after --gres.

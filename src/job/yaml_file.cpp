@@ -1,60 +1,126 @@
 #include "job/yaml_file.hpp"
 
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
+#include <yaml-cpp/emitterstyle.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 
 namespace berth {
 namespace {
 
-constexpr int max_depth = 32;
-/// Aliases can make a small file stand for a huge one, so what it expands to is limited too.
+/// Aliases can make a small file stand for a huge one, so these hold for what it expands to.
+constexpr std::size_t max_depth = 32;
 constexpr std::size_t max_values = 500'000;
-constexpr std::size_t max_bytes = 8 * mebibyte;
+
+void check_extent(std::size_t depth, std::size_t values, std::size_t bytes, const std::string& path,
+                  int line) {
+  if (depth > max_depth) {
+    throw Error(fmt::format("{}:{}: values are nested more than {} deep.", path, line, max_depth));
+  }
+  if (values > max_values || bytes > max_yaml_bytes) {
+    throw Error(fmt::format("{}:{}: the file expands to more than the limit of {} values or {}.",
+                            path, line, max_values, byte_size(max_yaml_bytes)));
+  }
+}
+
+/// The file's values with their aliases not yet expanded. yaml-cpp's own tree would take a
+/// gigabyte before a limit could be checked.
+class Outline final : public YAML::EventHandler {
+ public:
+  struct Entry {
+    YamlValue::Type type;
+    int line;
+    std::string text;
+    std::vector<std::size_t> children;  ///< Positions in `entries`; of a map, keys and values.
+  };
+
+  explicit Outline(const std::string& path) : path_(path) {}
+
+  std::vector<Entry> entries;
+  std::vector<std::size_t> documents;
+
+ private:
+  using Type = YamlValue::Type;
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override {
+    // The parser takes a stray comma for an empty document, again and again.
+    if (std::exchange(document_start_, mark.pos) == mark.pos) {
+      throw YAML::ParserException(mark, "no value can start here");
+    }
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark mark, YAML::anchor_t anchor) override { add(Type::null, mark, anchor); }
+  void OnAlias(Mark mark, YAML::anchor_t anchor) override { link(anchors_.at(anchor), mark); }
+  void OnScalar(Mark mark, Text /*tag*/, YAML::anchor_t anchor, Text value) override {
+    entries[add(Type::text, mark, anchor)].text = value;
+  }
+  void OnSequenceStart(Mark mark, Text /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(add(Type::list, mark, anchor));
+  }
+  void OnMapStart(Mark mark, Text /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(add(Type::map, mark, anchor));
+  }
+  void OnSequenceEnd() override { open_.pop_back(); }
+  void OnMapEnd() override { open_.pop_back(); }
+
+  std::size_t add(Type type, Mark mark, YAML::anchor_t anchor) {
+    const std::size_t position = entries.size();
+    entries.push_back({type, std::max(0, mark.line) + 1});
+    link(position, mark);
+    anchors_.resize(std::max(anchors_.size(), anchor + 1));
+    anchors_[anchor] = position;
+    return position;
+  }
+
+  void link(std::size_t position, Mark mark) {
+    check_extent(open_.size(), ++values_, 0, path_, mark.line + 1);
+    (open_.empty() ? documents : entries[open_.back()].children).push_back(position);
+  }
+
+  const std::string& path_;
+  std::vector<std::size_t> open_;
+  std::vector<std::size_t> anchors_;
+  std::size_t values_ = 0;
+  int document_start_ = -1;
+};
 
 class Converter {
  public:
-  explicit Converter(const std::string& path) : path_(path) {}
+  Converter(const Outline& outline, const std::string& path) : outline_(outline), path_(path) {}
 
-  YamlValue convert(const YAML::Node& node, int depth) {
-    YamlValue value{.where = where(node)};
-    bytes_ += node.IsScalar() ? node.Scalar().size() : 0;
-    if (depth > max_depth || ++values_ > max_values || bytes_ > max_bytes) {
-      throw Error(
-          fmt::format("{}: the file is nested more than {} deep, or expands to more than "
-                      "{} values or {}.",
-                      value.where, max_depth, max_values, byte_size(max_bytes)));
-    }
-    if (node.IsScalar()) {
-      value.type = YamlValue::Type::text;
-      value.text = node.Scalar();
-    } else if (node.IsSequence()) {
-      value.type = YamlValue::Type::list;
-      for (const auto& item : node) value.items.push_back(convert(item, depth + 1));
-    } else if (node.IsMap()) {
-      value.type = YamlValue::Type::map;
-      add_members(node, depth, value);
+  YamlValue convert(std::size_t position, std::size_t depth) {
+    const Outline::Entry& entry = outline_.entries[position];
+    check_extent(depth, ++values_, bytes_ += entry.text.size(), path_, entry.line);
+    YamlValue value{
+        .type = entry.type, .where = fmt::format("{}:{}", path_, entry.line), .text = entry.text};
+    if (entry.type == YamlValue::Type::map) {
+      add_members(entry.children, depth + 1, value);
+    } else {
+      for (const std::size_t item : entry.children) value.items.push_back(convert(item, depth + 1));
     }
     return value;
   }
 
  private:
-  [[nodiscard]] std::string where(const YAML::Node& node) const {
-    return fmt::format("{}:{}", path_, std::max(0, node.Mark().line) + 1);
-  }
-
-  void add_members(const YAML::Node& node, int depth, YamlValue& map) {
+  void add_members(const std::vector<std::size_t>& children, std::size_t depth, YamlValue& map) {
     std::set<std::string> seen;
-    for (const auto& pair : node) {
-      YamlValue member = convert(pair.second, depth + 1);
-      member.where = where(pair.first);
-      member.key_as_written = convert(pair.first, depth + 1).as_text();
+    for (std::size_t at = 0; at + 1 < children.size(); at += 2) {
+      const YamlValue key = convert(children[at], depth);
+      YamlValue member = convert(children[at + 1], depth);
+      member.where = key.where;
+      member.key_as_written = key.as_text();
       member.key = canonical_name(member.key_as_written);
       if (!seen.insert(member.key).second) {
         throw Error(fmt::format("{}: the key {} is given twice.", member.where,
@@ -65,16 +131,34 @@ class Converter {
     }
   }
 
+  const Outline& outline_;
   const std::string& path_;
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;
 };
 
+/// The parser holds every token between a pair of brackets before it hands out the first value.
+void limit_tokens(std::string_view text, const std::string& path) {
+  constexpr std::ptrdiff_t max_marks = 1'000'000;
+  const auto starts_token = [](char letter) {
+    return std::string_view(",[{:?&!*\"'-#%").find(letter) != std::string_view::npos;
+  };
+  if (std::ssize(text) > max_marks &&
+      std::count_if(text.begin(), text.end(), starts_token) > max_marks) {
+    throw Error(fmt::format("{}: the file has more than the limit of {} punctuation marks.", path,
+                            max_marks));
+  }
+}
+
+bool is_json(std::string_view text) { return trim(text).starts_with('{'); }
+
 /// YAML forbids these, and the parser would take them for part of a name or misplace a line.
 void refuse_invisible_indents(std::string_view text, const std::string& path) {
-  if (trim(text).starts_with('{')) return;  // JSON may be indented with anything.
+  if (is_json(text)) return;  // JSON may be indented with anything.
   int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  for (std::optional<std::string_view> rest = text; rest;) {
+    const auto [line, after] = cut(*rest, '\n');
+    rest = after;
     ++number;
     const std::string_view content = trim(cut(line, '#').first);
     const std::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
@@ -91,10 +175,38 @@ void refuse_invisible_indents(std::string_view text, const std::string& path) {
   }
 }
 
+/// JSON writes a character above U+FFFF as two escapes, and yaml-cpp knows only YAML's one.
+std::string with_joined_escapes(const std::string& text) {
+  const auto half = [&](std::size_t at, int first) -> std::optional<int> {
+    if (at + 6 > text.size() || text.compare(at, 2, "\\u") != 0) return std::nullopt;
+    const int bits = parse_count(std::string_view(text).substr(at + 2, 4), 16).value_or(0) - first;
+    return bits >= 0 && bits < 0x400 ? std::optional(bits) : std::nullopt;
+  };
+  std::string joined;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string::npos; at += 2) {
+    const auto high = half(at, 0xd800);
+    const auto low = half(at + 6, 0xdc00);
+    if (!high || !low) continue;
+    joined.append(text, done, at - done) +=
+        fmt::format("\\U{:08x}", 0x10000 + (*high << 10 | *low));
+    done = at + 12;
+  }
+  return joined.append(text, done);
+}
+
+/// " in '<the line>'", for a line that is counted from 0.
+std::string showing_line(std::string_view text, int number) {
+  for (; number > 0; --number) text = cut(text, '\n').second.value_or("");
+  const std::string_view line = trim(cut(text, '\n').first);
+  return line.empty() ? "" : " in " + quote(line);
+}
+
 void require(const YamlValue& value, YamlValue::Type type, std::string_view wanted) {
   if (value.type == type) return;
   const std::string subject = value.key.empty() ? "this" : quote(value.key_as_written);
-  throw Error(fmt::format("{}: {} must be {}.", value.where, subject, wanted));
+  const char* missing = value.type == YamlValue::Type::null ? " has no value, and" : "";
+  throw Error(fmt::format("{}: {}{} must be {}.", value.where, subject, missing, wanted));
 }
 
 }  // namespace
@@ -150,20 +262,27 @@ void YamlValue::check_version(std::string_view name, int newest) const {
 }
 
 YamlValue read_yaml_file(const std::string& path, std::string_view what) {
-  const std::string text = read_text_file(path, what, max_bytes);
+  return parse_yaml(read_text_file(path, what, max_yaml_bytes), path);
+}
+
+YamlValue parse_yaml(const std::string& text, const std::string& path) {
   refuse_invisible_indents(text, path);
-  std::vector<YAML::Node> documents;
+  limit_tokens(text, path);
+  Outline outline(path);
   try {
-    documents = YAML::LoadAll(text);
+    std::istringstream stream(is_json(text) ? with_joined_escapes(text) : text);
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(outline);) {
+    }
   } catch (const YAML::Exception& error) {
-    throw Error(fmt::format("{}:{}: this is not valid YAML: {}.", path,
-                            std::max(0, error.mark.line) + 1,
-                            error.msg == "bad file" ? "it is nested too deep" : error.msg));
+    throw Error(fmt::format("{}:{}: this is not valid YAML: {}{}.", path,
+                            std::max(0, error.mark.line) + 1, printable(error.msg.substr(0, 200)),
+                            showing_line(text, error.mark.line)));
   }
   std::vector<YamlValue> values;
-  Converter converter(path);
-  for (const YAML::Node& document : documents) {
-    if (!document.IsNull()) values.push_back(converter.convert(document, 0));
+  Converter converter(outline, path);
+  for (const std::size_t document : outline.documents) {
+    if (outline.entries[document].type == YamlValue::Type::null) continue;
+    values.push_back(converter.convert(document, 0));
   }
   if (values.size() > 1) {
     throw Error(fmt::format("{}: a second YAML document starts here.", values[1].where),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 
 namespace berth {
 
@@ -44,6 +45,10 @@ struct YamlValue {
   }
 };
 
+inline constexpr std::size_t max_yaml_bytes = 8 * mebibyte;
+
+/// Reads the text of a file that holds one document. Throws an Error with `path` and the line.
+YamlValue parse_yaml(const std::string& text, const std::string& path);
 /// Reads a file that holds one document. Throws an Error that calls the file `what`.
 YamlValue read_yaml_file(const std::string& path, std::string_view what);
 

@@ -50,7 +50,7 @@ Roster::Roster(const Route& route, std::vector<protocol::Planned> plans)
     const protocol::Planned& plan = plans_[agent];
     const std::string& given = route.links[std::min(agent, route.links.size() - 1)].host;
     const int local_rank = plan.ranks.at(0).local_rank;
-    if (local_rank == 0)
+    if (local_rank == 0 || nodes_.empty())
       nodes_.push_back({given.empty() ? plan.host : given, agent, plan.local_size});
     if (by_task && (plan.node + 1 != std::ssize(nodes_) ||
                     agent != nodes_.back().first_agent + static_cast<std::size_t>(local_rank))) {

@@ -12,6 +12,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/id_set.hpp"
+#include "base/values.hpp"
 
 /// Plain values as bytes, field by field. Both ends run the same berth, so nothing is named.
 namespace berth::serial {
@@ -65,7 +66,8 @@ class Writer {
   std::string& out_;
 };
 
-/// Throws Error if the bytes run out. A string_view that it reads points into them.
+/// Throws Error if the bytes run out, or stand for too much. A string_view that it reads points
+/// into them.
 class Reader {
  public:
   explicit Reader(std::string_view in) : in_(in) {}
@@ -84,11 +86,11 @@ class Reader {
   void get(std::string& text) { text = take(number()); }
   void get(double& value) { value = std::bit_cast<double>(number()); }
   void get(Environment& variables) {
-    for (auto left = number(); left > 0; --left) get(variables[std::string(take(number()))]);
+    for (auto left = length(); left > 0; --left) get(variables[std::string(take(number()))]);
   }
   template <typename Id>
   void get(IdSet<Id>& ids) {
-    ids = IdSet<Id>::parse(take(number()));
+    ids = lists_.parse<Id>(take(number()));
   }
   template <typename T>
   void get(std::optional<T>& value) {
@@ -96,18 +98,32 @@ class Reader {
   }
   template <typename T>
   void get(std::vector<T>& items) {
-    for (auto left = number(); left > 0; --left) get(items.emplace_back());
+    for (auto left = length(); left > 0; --left) get(items.emplace_back());
   }
   template <typename T>
   void get(T& value) {
     if constexpr (std::is_scalar_v<T>) {
-      value = static_cast<T>(number());
+      const std::uint64_t raw = number();
+      if (!enum_names<T>.empty() && raw >= enum_names<T>.size()) {
+        throw Error("a message has a value that means nothing");
+      }
+      value = static_cast<T>(raw);
     } else {
       boost::pfr::for_each_field(value, [this](auto& field) { this->get(field); });
     }
   }
 
  private:
+  /// The length of a list. An item of one byte can take a hundred in memory.
+  std::uint64_t length() {
+    const std::uint64_t items = number();
+    if (items > items_left_) {
+      throw Error("a message has more than the limit of " + std::to_string(max_items) + " items");
+    }
+    items_left_ -= items;
+    return items;
+  }
+
   std::string_view take(std::uint64_t count) {
     if (count > in_.size()) throw Error("a message is cut short");
     const std::string_view taken = in_.substr(0, count);
@@ -115,7 +131,12 @@ class Reader {
     return taken;
   }
 
+  /// Enough for every rank of a job, twice.
+  static constexpr std::uint64_t max_items = 1 << 21;
+
   std::string_view in_;
+  std::uint64_t items_left_ = max_items;
+  IdListReader lists_;
 };
 
 }  // namespace berth::serial

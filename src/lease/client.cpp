@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json_input.hpp"
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
 
@@ -68,7 +69,7 @@ nlohmann::json ask_daemon(const std::string& socket, const std::string& op, nloh
     }
     const auto reply = exchange(connection, line, deadline);
     if (!reply) continue;
-    auto json = nlohmann::json::parse(*reply, nullptr, false);
+    auto json = try_parse_json<nlohmann::json>(*reply).value_or(nullptr);
     reason = "its answer makes no sense";
     if (!json.is_object()) break;
     if (json["state"] != answer::later) return json;

@@ -10,6 +10,8 @@
 namespace berth {
 namespace {
 
+constexpr std::size_t longest_device_list = 4096;
+
 /// The leading digits of an entry: like strtoul, runtimes read "1gpu" as 1.
 std::optional<int> leading_number(std::string_view entry) {
   if (entry.starts_with('+')) entry.remove_prefix(1);
@@ -71,6 +73,13 @@ void apply_list(const Machine& machine, const std::string& variable, const std::
   const std::vector<VisibleGpu> before = std::exchange(view.gpus, {});
   view.listed = true;
   const auto entries = split(list, ',');
+  if (entries.size() > longest_device_list) {
+    return view.findings.warn(
+        "bad-device-list",
+        fmt::format("{} has more than the limit of {} entries, so berth uses no GPU.", variable,
+                    longest_device_list),
+        "Correct the list or unset it.");
+  }
   std::vector<std::string> unresolved;
   for (std::size_t index = 0; index < entries.size(); ++index) {
     const std::string_view entry = trim(entries[index]);

@@ -13,15 +13,22 @@
 namespace berth {
 namespace {
 
-using Places = std::map<PciAddress, PciDevice>;
+/// Where the file puts a device. It points into the file's elements.
+struct Place {
+  const XmlElement* cpu = nullptr;
+  std::vector<const XmlElement*> bridges;
+};
+using Places = std::map<PciAddress, Place>;
 
-void collect(const XmlElement& element, const PciDevice& above, Places& places) {
+/// Fills in only the places that are asked for: a file may list any number of others.
+void collect(const XmlElement& element, Place& above, Places& places) {
   for (const XmlElement& child : element.children) {
     if (child.name != "pci") continue;
-    if (const auto address = PciAddress::parse(child.attribute("busid"))) places[*address] = above;
-    PciDevice below = above;
-    below.bridges.push_back(child.attribute("busid"));
-    collect(child, below, places);
+    const auto address = PciAddress::parse(child.attribute("busid"));
+    if (address && places.contains(*address)) places[*address] = above;
+    above.bridges.push_back(&child);
+    collect(child, above, places);
+    above.bridges.pop_back();
   }
 }
 
@@ -34,21 +41,26 @@ std::optional<CpuSet> cpus_of(const XmlElement& cpu, const Machine& machine) {
   return cpus.empty() ? std::nullopt : std::optional(cpus);
 }
 
-Places read_places(const std::string& path, const Machine& machine) {
-  const XmlElement root = parse_xml(read_text_file(path, "file", 16 * mebibyte), path);
-  if (root.name != "system") throw Error(fmt::format("{}: this is not an NCCL topology.", path));
+Places find_places(const XmlElement& root, const Machine& machine) {
   Places places;
+  for (const Gpu& gpu : machine.gpus) places[gpu.pci.address];
+  for (const Nic& nic : machine.nics) places[nic.pci.address];
   for (const XmlElement& cpu : root.children) {
-    if (cpu.name == "cpu") collect(cpu, {.cpus = cpus_of(cpu, machine)}, places);
+    Place top{&cpu};
+    if (cpu.name == "cpu") collect(cpu, top, places);
   }
   return places;
 }
 
-bool locate(const Places& places, PciDevice& device) {
-  const auto place = places.find(device.address);
-  if (device.cpus || place == places.end() || !place->second.cpus) return false;
-  device.cpus = place->second.cpus;
-  device.bridges = place->second.bridges;
+bool locate(const Places& places, const Machine& machine, PciDevice& device) {
+  const Place& place = places.at(device.address);
+  if (device.cpus || place.cpu == nullptr) return false;
+  device.cpus = cpus_of(*place.cpu, machine);
+  if (!device.cpus) return false;
+  device.bridges.clear();
+  for (const XmlElement* bridge : place.bridges) {
+    device.bridges.push_back(bridge->attribute("busid").substr(0, 32));
+  }
   return true;
 }
 
@@ -59,18 +71,20 @@ void apply_nccl_topology(const std::string& path, Machine& machine) {
                       std::any_of(machine.gpus.begin(), machine.gpus.end(),
                                   [](const Gpu& gpu) { return !gpu.pci.cpus; });
   if (!needed) return;
-  Places places;
+  XmlElement root;
   try {
-    places = read_places(path, machine);
+    root = parse_xml(read_text_file(path, "file", 16 * mebibyte), path);
+    if (root.name != "system") throw Error(fmt::format("{}: this is not an NCCL topology.", path));
   } catch (const Error& error) {
     machine.findings.warn("bad-nccl-topology",
                           fmt::format("NCCL_TOPO_FILE: {}", cut(error.what(), '\n').first),
                           "Point it at the file for this machine type, or unset it.");
     return;
   }
+  const Places places = find_places(root, machine);
   std::size_t located = 0;
-  for (Gpu& gpu : machine.gpus) located += locate(places, gpu.pci) ? 1 : 0;
-  for (Nic& nic : machine.nics) locate(places, nic.pci);
+  for (Gpu& gpu : machine.gpus) located += locate(places, machine, gpu.pci) ? 1 : 0;
+  for (Nic& nic : machine.nics) locate(places, machine, nic.pci);
   machine.findings.note("nccl-topology", fmt::format("NCCL_TOPO_FILE gives the place of {}.",
                                                      counted(located, "GPU")));
 }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -27,6 +28,9 @@ std::optional<Value> optional_at(const json& object, const char* key) {
 
 std::string text_at(const json& object, const char* key) { return object.at(key); }
 
+/// The library would cut a number down to an int without a word.
+int id_of(const json& value) { return parse_number(value.dump(), 0, max_id); }
+
 json write_pci(const PciDevice& device) {
   return {{"address", device.address.str()},
           {"vendor", device.vendor_id},
@@ -36,15 +40,15 @@ json write_pci(const PciDevice& device) {
           {"bridges", device.bridges}};
 }
 
-PciDevice read_pci(const json& saved) {
+PciDevice read_pci(const json& saved, IdListReader& lists) {
   const auto address = PciAddress::parse(text_at(saved, "address"));
   if (!address) throw Error("a PCI address is not valid.");
   const auto cpus = optional_at<std::string>(saved, "cpus");
   return {*address,
-          saved.at("vendor"),
-          saved.at("device"),
-          saved.at("class"),
-          cpus ? std::optional(CpuSet::parse(*cpus)) : std::nullopt,
+          id_of(saved.at("vendor")),
+          id_of(saved.at("device")),
+          id_of(saved.at("class")),
+          cpus ? std::optional(lists.parse<Cpu>(*cpus)) : std::nullopt,
           saved.at("bridges")};
 }
 
@@ -55,13 +59,14 @@ json write_gpu(const Gpu& gpu) {
           {"integrated", gpu.integrated}, {"access", name_of(gpu.access)}};
 }
 
-Gpu read_gpu(const json& saved) {
-  return {.pci = read_pci(saved.at("pci")),
+Gpu read_gpu(const json& saved, IdListReader& lists) {
+  const json& number = saved.at("number");
+  return {.pci = read_pci(saved.at("pci"), lists),
           .vendor = text_at(saved, "vendor"),
           .model = text_at(saved, "model"),
           .uuid = text_at(saved, "uuid"),
           .variable = text_at(saved, "variable"),
-          .number = optional_at<int>(saved, "number"),
+          .number = number.is_null() ? std::nullopt : std::optional(id_of(number)),
           .integrated = saved.at("integrated"),
           .access = parse_name<GpuAccess>(text_at(saved, "access"))};
 }
@@ -72,11 +77,16 @@ void read_facts(const json& saved, Machine& machine) {
   limits.narrowed_by = parse_name<Narrowing>(text_at(saved, "narrowed_by"));
   limits.mems = NodeSet::parse(text_at(saved, "mems")) & limits.mems;
   limits.quota = optional_at<double>(saved, "quota");
+  if (limits.quota.value_or(1) <= 0) throw Error("the CPU quota is not above 0.");
   limits.policies = parse_name<PolicySupport>(text_at(saved, "policies"));
-  for (const json& gpu : saved.at("gpus")) machine.gpus.push_back(read_gpu(gpu));
+  if (saved.at("gpus").size() + saved.at("nics").size() > max_saved_devices) {
+    throw Error(fmt::format("it has more than the limit of {} devices.", max_saved_devices));
+  }
+  IdListReader lists;
+  for (const json& gpu : saved.at("gpus")) machine.gpus.push_back(read_gpu(gpu, lists));
   for (const json& nic : saved.at("nics")) {
-    machine.nics.push_back({read_pci(nic.at("pci")), text_at(nic, "name"),
-                            parse_name<NicKind>(text_at(nic, "kind")), nic.at("port"),
+    machine.nics.push_back({read_pci(nic.at("pci"), lists), text_at(nic, "name"),
+                            parse_name<NicKind>(text_at(nic, "kind")), id_of(nic.at("port")),
                             nic.at("up")});
   }
   machine.saved_variables = saved.at("variables").get<Environment>();
@@ -109,8 +119,8 @@ std::string write_saved_facts(const Machine& machine) {
 void read_saved_facts(const std::string& text, const std::string& path, Machine& machine) {
   int version = 0;
   try {
-    const json saved = json::parse(text);
-    version = saved.at("version");
+    const json saved = parse_json<json>(text);
+    version = id_of(saved.at("version"));
     if (version <= format_version) read_facts(saved, machine);
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: its {} record is damaged: {}", path, saved_facts_key,

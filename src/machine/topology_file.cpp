@@ -1,12 +1,16 @@
 #include "machine/topology_file.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "machine/saved_facts.hpp"
 #include "machine/xml.hpp"
 
 namespace berth {
@@ -14,9 +18,45 @@ namespace {
 
 constexpr const char* save_cure = "Save the machine with: berth topo --save FILE";
 
-bool has_cpu(const XmlElement& element) {
-  return element.attribute("type") == "PU" ||
-         std::any_of(element.children.begin(), element.children.end(), has_cpu);
+std::size_t count_objects(const XmlElement& element, std::string_view type) {
+  std::size_t count = element.attribute("type") == type ? 1 : 0;
+  for (const XmlElement& child : element.children) count += count_objects(child, type);
+  return count;
+}
+
+/// Each of these gets a set of CPUs of its own.
+void limit_objects(const XmlElement& machine, const std::string& path) {
+  constexpr std::size_t max_numa_nodes = 1024;  // As in Linux.
+  for (const auto& [type, most] : {std::pair("NUMANode", max_numa_nodes),
+                                   {"PCIDev", max_saved_devices},
+                                   {"OSDev", max_saved_devices}}) {
+    if (count_objects(machine, type) <= most) continue;
+    throw Error(
+        fmt::format("{}: it has more than the limit of {} objects of type {}.", path, most, type));
+  }
+}
+
+/// hwloc aborts on some damaged files, so a child process tries each first.
+bool hwloc_survives(const std::string& xml) {
+  Pipe verdict = make_pipe();
+  const pid_t child = checked(fork(), "start a process");
+  if (child == 0) {
+    const rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    close(STDERR_FILENO);
+    try {
+      if (HwlocTopology::from_xml(xml)) write_all(verdict.write.get(), "y");
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  verdict.write.close();
+  // Not its status: a program that uses the library may reap all children itself.
+  char loaded = 0;
+  TEMP_FAILURE_RETRY(read(verdict.read.get(), &loaded, 1));
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return loaded != 0;
 }
 
 /// hwloc trusts its input: it crashes on an object that lacks one of the sets of its type.
@@ -98,7 +138,7 @@ HwlocTopology load_topology_file(const std::string& path) {
   }
   const auto machine = std::find_if(root.children.begin(), root.children.end(),
                                     [](const XmlElement& child) { return child.name == "object"; });
-  if (machine == root.children.end() || !has_cpu(*machine)) {
+  if (machine == root.children.end() || count_objects(*machine, "PU") == 0) {
     throw Error(fmt::format("{}: the topology has no CPU (no object of type PU).", path),
                 save_cure);
   }
@@ -108,9 +148,11 @@ HwlocTopology load_topology_file(const std::string& path) {
     throw Error(fmt::format("{}: hwloc's format {} is unknown to berth.", path, quote(version)),
                 save_cure);
   }
+  limit_objects(*machine, path);
   check_objects(*machine, format == 1, path);
   if (format == 3) to_format_2(root);
-  auto topology = HwlocTopology::from_xml(write_xml(root));
+  const std::string xml = write_xml(root);
+  auto topology = hwloc_survives(xml) ? HwlocTopology::from_xml(xml) : std::nullopt;
   if (!topology) throw Error(fmt::format("{}: hwloc cannot load this topology.", path), save_cure);
   return std::move(*topology);
 }

@@ -15,30 +15,55 @@ namespace {
 namespace tree = boost::property_tree;
 
 constexpr int max_depth = 200;
+constexpr std::size_t max_nodes = 1'000'000;
+constexpr auto not_found = std::string_view::npos;
 
-/// The parser recurses, so a file must be refused before it can exhaust the stack.
-bool too_deep(std::string_view text) {
+/// Where the start tag at `at` ends. It reads names and quotes just as the parser does.
+std::size_t end_of_tag(std::string_view text, std::size_t at, std::size_t& attributes) {
+  at = text.find_first_of(" \t\r\n/>?", at);
+  while ((at = text.find_first_of("=>", at)) != not_found && text[at] == '=') {
+    ++attributes;
+    at = text.find_first_of("\"'", at);
+    if (at != not_found) at = text.find(text[at], at + 1);
+  }
+  return at;
+}
+
+/// The parser recurses and keeps all that it reads, so a file must be refused before it can exhaust
+/// the stack or the memory.
+void check_extent(std::string_view text, const std::string& path) {
   int depth = 0;
-  for (std::size_t at = text.find('<'); at != std::string_view::npos; at = text.find('<', at)) {
+  std::size_t nodes = 0;
+  for (std::size_t at = 0; (at = text.find('<', at)) != not_found;) {
     const std::string_view tag = text.substr(at);
-    if (tag.starts_with("<!--") || tag.starts_with("<![CDATA[") || tag.starts_with("<?")) {
-      at = text.find(tag[1] == '?' ? "?>" : tag[2] == '-' ? "-->" : "]]>", at);
-      continue;
-    }
-    for (char quote = 0; at < text.size() && (quote != 0 || text[at] != '>'); ++at) {
-      if (text[at] == quote) {
-        quote = 0;
-      } else if (quote == 0 && (text[at] == '"' || text[at] == '\'')) {
-        quote = text[at];
-      }
-    }
     if (tag.starts_with("</")) {
       depth = std::max(0, depth - 1);
-    } else if (!tag.starts_with("<!") && text[at - 1] != '/' && ++depth > max_depth) {
-      return true;
+      at = text.find('>', at);
+      continue;
+    }
+    if (tag.starts_with("<!--")) {
+      at = text.find("-->", at + 4);
+    } else if (tag.starts_with("<![CDATA[")) {
+      at = text.find("]]>", at);
+    } else if (tag.starts_with("<?")) {
+      at = text.find("?>", at + 2);
+    } else if (tag.starts_with("<!")) {
+      at = text.find_first_of("[>", at);
+      if (at != not_found && text[at] == '[') {
+        throw Error(fmt::format("{}: it declares entities, which berth does not expand.", path),
+                    "Expand them with: xmllint --noent --dropdtd");
+      }
+    } else {
+      at = end_of_tag(text, at, nodes);
+      if (at != not_found && text[at - 1] != '/' && ++depth > max_depth) {
+        throw Error(fmt::format("{}: elements are nested more than {} deep.", path, max_depth));
+      }
+    }
+    if (++nodes > max_nodes) {
+      throw Error(fmt::format("{}: it has more than the limit of {} elements and attributes.", path,
+                              max_nodes));
     }
   }
-  return false;
 }
 
 XmlElement convert(const std::string& name, const tree::ptree& node) {
@@ -95,9 +120,7 @@ std::string XmlElement::attribute(std::string_view key) const {
 }
 
 XmlElement parse_xml(const std::string& text, const std::string& path) {
-  if (too_deep(text)) {
-    throw Error(fmt::format("{}: elements are nested more than {} deep.", path, max_depth));
-  }
+  check_extent(text, path);
   tree::ptree document;
   try {
     std::istringstream stream(text);

@@ -16,6 +16,7 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "pmi/elf.hpp"
 
 namespace berth {
 namespace {
@@ -62,11 +63,11 @@ bool is_runner(std::string_view path) {
          name.starts_with("python");
 }
 
-/// A 64-bit ELF file, mapped for reading. Every offset in it is checked.
+/// A 64-bit ELF file, mapped for reading.
 class ElfFile {
  public:
   explicit ElfFile(const std::string& path) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0) return;
     const auto size = static_cast<std::size_t>(status.st_size);
@@ -84,47 +85,11 @@ class ElfFile {
     return memmem(bytes_.data(), bytes_.size(), text.data(), text.size()) != nullptr;
   }
 
-  /// The strings of the dynamic section's entries with this tag.
   [[nodiscard]] std::vector<std::string> dynamic_strings(Elf64_Sxword tag) const {
-    std::vector<Elf64_Phdr> segments;
-    const auto header = read<Elf64_Ehdr>(0);
-    for (std::size_t index = 0; index < header.e_phnum; ++index) {
-      segments.push_back(read<Elf64_Phdr>(header.e_phoff + index * sizeof(Elf64_Phdr)));
-    }
-    std::vector<std::size_t> offsets;
-    Elf64_Addr table = 0;
-    for (const Elf64_Phdr& segment : segments) {
-      for (std::size_t at = segment.p_offset; segment.p_type == PT_DYNAMIC;
-           at += sizeof(Elf64_Dyn)) {
-        const auto entry = read<Elf64_Dyn>(at);
-        if (entry.d_tag == DT_NULL) break;
-        if (entry.d_tag == tag) offsets.push_back(entry.d_un.d_val);
-        if (entry.d_tag == DT_STRTAB) table = entry.d_un.d_ptr;
-      }
-    }
-    std::vector<std::string> strings;
-    for (const Elf64_Phdr& segment : segments) {
-      if (segment.p_type != PT_LOAD || table - segment.p_vaddr >= segment.p_filesz) continue;
-      for (const std::size_t offset : offsets) {
-        const std::size_t at =
-            std::min(segment.p_offset + (table - segment.p_vaddr) + offset, bytes_.size());
-        strings.emplace_back(cut(bytes_.substr(at), '\0').first);
-      }
-    }
-    return strings;
+    return berth::dynamic_strings(bytes_, tag);
   }
 
  private:
-  /// All zeros if it is not within the file.
-  template <typename Record>
-  [[nodiscard]] Record read(std::size_t offset) const {
-    Record record{};
-    if (offset <= bytes_.size() && bytes_.size() - offset >= sizeof record) {
-      std::memcpy(&record, bytes_.data() + offset, sizeof record);
-    }
-    return record;
-  }
-
   std::string_view bytes_;
 };
 
@@ -194,8 +159,10 @@ class LibrarySearch {
   }
 
   void add_directories(std::string_view list, const std::string& owner) {
+    constexpr std::size_t most_directories = 4096;
     std::vector<std::string> added;
     for (const std::string_view entry : split(list, ':')) {
+      if (directories_.size() + added.size() >= most_directories) break;
       std::string directory(entry);
       for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
         if (!entry.starts_with(origin)) continue;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -15,6 +16,11 @@ using Kind = PmiMessage::Kind;
 
 constexpr std::size_t longest_value = 1024;
 constexpr std::size_t most_unshared = 64 * mebibyte;
+constexpr std::size_t most_stored = 256 * mebibyte;
+/// What a map takes for an entry, besides its text.
+constexpr std::size_t entry_bytes = 128;
+/// More than one for each rank, since each of its threads may wait.
+constexpr std::size_t spare_waiters = 1024;
 
 std::vector<std::pair<std::string, std::string>> look_up(
     const std::map<std::string, std::string>& values, const PmiCommand& request) {
@@ -47,8 +53,8 @@ PmiWireServer::PmiWireServer(PmiLayout layout, Reply reply, Send send)
       clients_(static_cast<std::size_t>(layout_.served)) {
   // Without the mapping, MPICH compares host names, which is slower and as right.
   const std::string mapping = process_mapping(layout_.ranks_per_node);
-  if (mapping.size() < longest_value) values_["PMI_process_mapping"] = mapping;
-  values_["universeSize"] = std::to_string(layout_.world_size);
+  if (mapping.size() < longest_value) store(values_, "PMI_process_mapping", mapping);
+  store(values_, "universeSize", std::to_string(layout_.world_size));
 }
 
 void PmiWireServer::feed(std::size_t client, std::string_view bytes) {
@@ -59,9 +65,13 @@ void PmiWireServer::feed(std::size_t client, std::string_view bytes) {
     while (const auto request = take_pmi_command(state.input, state.version))
       handle(client, *request);
   } catch (const Error& error) {
-    state.broken = true;
-    tell_head(client, Kind::abort, exit_status::launch_error, fmt::format("PMI: {}", error.what()));
+    give_up(client, error);
   }
+}
+
+void PmiWireServer::give_up(std::size_t client, const Error& error) {
+  clients_[client].broken = true;
+  tell_head(client, Kind::abort, exit_status::launch_error, fmt::format("PMI: {}", error.what()));
 }
 
 void PmiWireServer::handle(std::size_t client, const PmiCommand& request) {
@@ -137,7 +147,7 @@ void PmiWireServer::handle_version_2(std::size_t client, const PmiCommand& reque
   } else if (name == "kvs-get" || name == "info-getjobattr") {
     answer_2(client, request, look_up(values_, request));
   } else if (name == "info-putnodeattr") {
-    node_values_[request.get("key")] = request.get("value");
+    store(node_values_, request.get("key"), request.get("value"));
     answer_2(client, request);
     for (const Waiting& waiter : std::exchange(node_waiters_, {}))
       get_node_attribute(waiter.client, waiter.request);
@@ -159,18 +169,35 @@ void PmiWireServer::get_node_attribute(std::size_t client, const PmiCommand& req
   if (layout_.served < layout_.ranks_per_node.at(static_cast<std::size_t>(layout_.node))) {
     throw Error("under Slurm, node attributes need Slurm's own PMI-2: add --pmi pmi");
   }
-  node_waiters_.push_back({client, request});
+  if (node_waiters_.size() >= clients_.size() + spare_waiters) {
+    throw Error(fmt::format("more than the limit of {} requests wait for node attributes",
+                            node_waiters_.size()));
+  }
+  Waiting& waiter = node_waiters_.emplace_back(Waiting{client});
+  for (const char* name : {"cmd", "thrid", "key", "wait"}) {
+    waiter.request.fields.emplace_back(name, request.get(name));
+  }
+}
+
+void PmiWireServer::store(Values& values, std::string_view key, std::string_view value) {
+  const auto [entry, fresh] = values.try_emplace(std::string(key));
+  stored_ += (fresh ? entry_bytes + key.size() : 0) + value.size() - entry->second.size();
+  std::string(value).swap(entry->second);  // An assignment would keep a longer value's memory.
+  if (stored_ > most_stored) {
+    throw Error("the job's keys and values take more than the limit of " + byte_size(most_stored));
+  }
 }
 
 void PmiWireServer::put(const PmiCommand& request) {
   const std::string key = request.get("key");
   const std::string value = request.get("value");
   const std::string pair = key + '\0' + value + '\0';
-  if (split(pair, '\0').size() != 3 || unshared_.size() > most_unshared) {
-    throw Error(fmt::format("a value holds a zero byte, or more than {} were put",
+  if (std::count(pair.begin(), pair.end(), '\0') != 2) throw Error("a value holds a zero byte");
+  if (unshared_.size() + pair.size() > most_unshared) {
+    throw Error(fmt::format("a node put more than the limit of {} between two barriers",
                             byte_size(most_unshared)));
   }
-  values_[key] = value;
+  store(values_, key, value);
   unshared_ += pair;
 }
 
@@ -181,9 +208,16 @@ void PmiWireServer::enter_fence(std::size_t client, const PmiCommand& request) {
 }
 
 void PmiWireServer::finish_fence(const std::string& data) {
-  const auto pieces = split(data, '\0');
-  for (std::size_t at = 0; at + 1 < pieces.size(); at += 2)
-    values_[std::string(pieces[at])] = pieces[at + 1];
+  try {
+    for (std::string_view rest = data; !rest.empty();) {
+      const auto [key, after_key] = cut(rest, '\0');
+      const auto [value, after_value] = cut(after_key.value_or(""), '\0');
+      store(values_, key, value);
+      rest = after_value.value_or("");
+    }
+  } catch (const Error& error) {
+    return give_up(0, error);
+  }
   for (const auto& [client, request] : std::exchange(in_fence_, {})) {
     if (clients_[client].version == 2) {
       answer_2(client, request);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "pmi/message.hpp"
 #include "pmi/wire.hpp"
 
@@ -32,6 +33,7 @@ class PmiWireServer {
 
  private:
   using Fields = std::vector<std::pair<std::string, std::string>>;
+  using Values = std::map<std::string, std::string>;
 
   struct Client {
     std::string input;
@@ -44,10 +46,12 @@ class PmiWireServer {
     PmiCommand request;
   };
 
+  void give_up(std::size_t client, const Error& error);
   void handle(std::size_t client, const PmiCommand& request);
   void handle_version_1(std::size_t client, const PmiCommand& request);
   void handle_version_2(std::size_t client, const PmiCommand& request);
   void get_node_attribute(std::size_t client, const PmiCommand& request);
+  void store(Values& values, std::string_view key, std::string_view value);
   void put(const PmiCommand& request);
   void enter_fence(std::size_t client, const PmiCommand& request);
   void answer_1(std::size_t client, const char* name, Fields fields = {}, int code = 0);
@@ -58,9 +62,10 @@ class PmiWireServer {
   Reply reply_;
   Send send_;
   std::vector<Client> clients_;
-  std::map<std::string, std::string> values_;
-  std::map<std::string, std::string> node_values_;
-  std::string unshared_;  ///< The puts since the last fence.
+  Values values_;
+  Values node_values_;
+  std::size_t stored_ = 0;  ///< The memory that those two take.
+  std::string unshared_;    ///< The puts since the last fence.
   std::map<std::size_t, PmiCommand> in_fence_;
   std::vector<Waiting> node_waiters_;
 };

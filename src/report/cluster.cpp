@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 #include "report/json_values.hpp"
 #include "report/table.hpp"
@@ -40,6 +41,13 @@ std::pair<std::string, std::string> cut_number(const std::string& name) {
 bool follows(const std::string& digits, const std::string& previous) {
   const auto number = parse_count(previous);
   return number && digits == fmt::format("{:0{}}", std::int64_t{*number} + 1, previous.size());
+}
+
+/// What another host sent is text, whatever runs there.
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+  return join(lines, "\n");
 }
 
 }  // namespace
@@ -79,7 +87,7 @@ std::string cluster_text(const std::vector<HostReport>& hosts) {
     text += "\n" +
             labelled("== ", fmt::format("{} ({}{})", fold_host_names(kind.hosts),
                                         counted(kind.hosts.size(), "host"), odd)) +
-            *kind.text;
+            printable_lines(*kind.text);
   }
   return text;
 }
@@ -89,7 +97,11 @@ std::string cluster_json(const std::vector<HostReport>& hosts) {
   for (const char* key : {"warnings", "notes", "ranks", "idle", "hosts", "kinds"})
     report[key] = Json::array();
   for (const HostReport& host : hosts) {
-    Json plan = Json::parse(host.json);
+    Json plan = try_parse_json<Json>(host.json).value_or(nullptr);
+    if (!plan.is_object()) {
+      throw Error(fmt::format("the plan of {} is not JSON within berth's limits.", host.host),
+                  "Check that it runs this version of berth.");
+    }
     for (const char* key : {"warnings", "notes", "ranks", "idle"}) {
       for (Json& item : plan[key]) {
         item["host"] = host.host;

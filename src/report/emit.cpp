@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "job/host_list.hpp"
 
 namespace berth {
 namespace {
@@ -58,6 +59,8 @@ std::string numactl_lines(const Plan& plan) {
 
 /// Open MPI counts the cores that the cgroup allows, in the order of the topology.
 std::string rankfile(const Machine& machine, const Plan& plan, Findings& findings) {
+  // mpirun hands the name to ssh.
+  const std::string host = checked_name(machine.name, "host name for a rankfile");
   const CoreSet counted_cores = machine.cores_with(machine.limits.cpuset);
   std::string text;
   bool whole_cores = true;
@@ -71,7 +74,7 @@ std::string rankfile(const Machine& machine, const Plan& plan, Findings& finding
           static_cast<CoreId>(std::lower_bound(counted_cores.begin(), counted_cores.end(), id) -
                               counted_cores.begin()));
     }
-    text += fmt::format("rank {}={} slot={}\n", rank, printable(machine.name), slots.str());
+    text += fmt::format("rank {}={} slot={}\n", rank, host, slots.str());
   }
   if (!whole_cores)
     findings.note("emit-threads",

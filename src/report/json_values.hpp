@@ -27,9 +27,10 @@ inline Json findings_json(const std::vector<Finding>& findings) {
   return list;
 }
 
-/// The text of a report. Bytes that are not UTF-8 become U+FFFD.
+/// The text of a report, in ASCII, so that it cannot steer a terminal. Bytes that are not UTF-8
+/// become U+FFFD.
 inline std::string json_text(const Json& report) {
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace berth

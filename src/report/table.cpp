@@ -15,15 +15,16 @@ constexpr std::size_t gap = 2;
 std::vector<std::string> cell_lines(const std::string& cell, std::size_t width) {
   std::vector<std::string> lines;
   for (const std::string_view piece : split(cell, '\n')) {
-    std::string rest = printable(piece);
+    const std::string text = printable(piece);
+    std::string_view rest = text;
     while (rest.size() > width) {
       std::size_t end = rest.find_last_of(", ", width - 1);
       if (end == std::string::npos) end = rest.find_first_of(", ", width);
       if (end == std::string::npos) break;
-      lines.push_back(rest.substr(0, end + 1));
-      rest.erase(0, end + 1);
+      lines.emplace_back(rest.substr(0, end + 1));
+      rest.remove_prefix(end + 1);
     }
-    lines.push_back(std::move(rest));
+    lines.emplace_back(rest);
   }
   return lines;
 }

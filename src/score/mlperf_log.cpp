@@ -1,15 +1,13 @@
 #include "score/mlperf_log.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 
 namespace berth::mlperf {
@@ -52,7 +50,6 @@ std::optional<Json> leading_json(std::string_view text) {
     const std::string_view token = text.substr(0, length);
     if (first == '{' || first == '[') ++depth;
     if (first == '}' || first == ']') --depth;
-    if (depth > max_event_depth) return std::nullopt;
     if (first != '"') {
       strict += strict_word(token);
     } else if (std::all_of(token.begin(), token.end(),
@@ -67,8 +64,7 @@ std::optional<Json> leading_json(std::string_view text) {
     }
     text.remove_prefix(length);
   } while (depth > 0);
-  Json value = Json::parse(strict, nullptr, false);
-  return value.is_discarded() ? std::nullopt : std::optional(std::move(value));
+  return try_parse_json<Json>(strict);
 }
 
 /// Takes the first word off `text`.
@@ -201,23 +197,14 @@ class Scanner {
 }  // namespace
 
 LogSummary read_log(const std::string& path, const LogReader& reader) {
-  const auto failure = [&](const std::string& why) {
-    return Error(fmt::format("cannot read the log {}: {}.", printable(path), why),
-                 "Mend it, or move it out of the folder.");
-  };
-  // Without O_NONBLOCK, opening a named pipe would wait for ever.
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0) throw failure(errno_text());
-  if (!S_ISREG(status.st_mode)) throw failure("it is not a regular file");
-
+  const Fd file = open_regular_file(path, "log");
   Scanner scanner(reader);
   std::string buffer(3 * max_event_bytes, '\0');
   std::size_t held = 0;
   for (;;) {
     const ssize_t count = read(file.get(), buffer.data() + held, buffer.size() - held);
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw failure(errno_text());
+    if (count < 0) throw Error(fmt::format("cannot read {}: {}.", quote(path), errno_text()));
     held += static_cast<std::size_t>(count);
     const std::size_t done = scanner.scan({buffer.data(), held}, count == 0);
     if (count == 0) return scanner.summary();

@@ -13,8 +13,6 @@ namespace berth::mlperf {
 
 /// The most that one event may take, from its marker on. The line around it may be of any length.
 inline constexpr std::size_t max_event_bytes = mebibyte;
-/// How deep an event's JSON may nest.
-inline constexpr int max_event_depth = 64;
 
 struct Event {
   std::string key;

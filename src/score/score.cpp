@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 
 namespace berth::mlperf {
@@ -44,7 +45,8 @@ std::vector<ScoredRun> read_runs(const std::string& folder) {
 double read_scaling_factor(const std::string& path) {
   if (!path_exists(path)) return 1;
   constexpr double largest = 1e6;
-  const Json file = Json::parse(read_text_file(path, "the scaling file", 65536), nullptr, false);
+  const Json file =
+      try_parse_json<Json>(read_text_file(path, "scaling file", mebibyte)).value_or(nullptr);
   const auto found = file.find("scaling_factor");
   const double factor = found != file.end() && found->is_number() ? found->get<double>() : 0;
   if (factor <= 0 || factor > largest) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace berth {
+
+/// The most that dynamic_strings gives, far above what a linker writes.
+inline constexpr std::size_t max_dynamic_strings = 1024;
+inline constexpr std::size_t max_dynamic_bytes = 1 << 20;
+
+/// The strings of the entries with this tag in the dynamic section of a 64-bit ELF file. Any bytes
+/// will do: every offset in them is checked.
+std::vector<std::string> dynamic_strings(std::string_view file, std::int64_t tag);
+
+}  // namespace berth
