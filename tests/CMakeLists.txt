@@ -1,10 +1,14 @@
 find_package(Catch2 REQUIRED)
 
+add_subdirectory(fuzz)
+
 add_executable(unit_tests
   ../src/api/berth.cpp
   api/library_test.cpp
   base/text_test.cpp
   daemon/ledger_test.cpp
+  fuzz/findings_test.cpp
+  fuzz/replay_test.cpp
   job/hosts_test.cpp
   job/slurm_test.cpp
   launch/frames_test.cpp
@@ -13,7 +17,7 @@ add_executable(unit_tests
   placement/rules_test.cpp
   pmi/wire_server_test.cpp)
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE berth_daemon)
+target_link_libraries(unit_tests PRIVATE fuzz_targets)
 # They build in half the time, and what they test is in the libraries.
 target_compile_options(unit_tests PRIVATE -O0)
 if(Catch2_VERSION VERSION_LESS 3)
