@@ -15,6 +15,7 @@ add_executable(unit_tests
   launch/mixer_test.cpp
   placement/generated_machines.cpp
   placement/rules_test.cpp
+  pmi/elf_test.cpp
   pmi/wire_server_test.cpp)
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)

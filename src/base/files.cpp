@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 
 namespace berth {
 namespace {
@@ -60,13 +60,7 @@ std::string with_unix_line_ends(std::string_view text) {
 /// A named pipe reads as empty until a writer has opened it, which may be about to happen.
 bool awaits_writer(int file) {
   struct stat status {};
-  pollfd hung_up{file, POLLIN, 0};
-  return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && poll(&hung_up, 1, 0) == 0;
-}
-
-void wait_for_input(int file, int milliseconds) {
-  pollfd ready{file, POLLIN, 0};
-  poll(&ready, 1, milliseconds);
+  return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && !is_ready(file);
 }
 
 Error unreadable(const std::string& path, std::string_view what, const std::string& reason) {
@@ -76,7 +70,7 @@ Error unreadable(const std::string& path, std::string_view what, const std::stri
 }  // namespace
 
 std::optional<std::string> try_read(const std::string& path, std::size_t limit) {
-  constexpr int patience_ms = 2000;
+  constexpr double patience = 2;
   // Without O_NONBLOCK, opening a named pipe could wait for ever.
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) return std::nullopt;
@@ -90,7 +84,7 @@ std::optional<std::string> try_read(const std::string& path, std::size_t limit) 
       return std::nullopt;
     }
     if (count < 0 && errno != EINTR && errno != EAGAIN) return std::nullopt;
-    if (count <= 0) wait_for_input(file.get(), count == 0 ? patience_ms : -1);
+    if (count <= 0) is_ready(file.get(), POLLIN, count == 0 ? after(patience) : never);
     if (count > 0) content.append(buffer.data(), static_cast<std::size_t>(count));
   }
   errno = EFBIG;

@@ -119,7 +119,15 @@ DryRun dry_run(const BenchRequest& request, const Benchmark& bench, Runner& runn
   for (std::size_t at = 0; nodes && at < bench.series.size(); ++at) {
     json["plans"].push_back(nodes->plan(at));
   }
-  for (const TrialId id : bench.schedule()) json["trials"].push_back(dry_trial(bench, id, nodes));
+  constexpr std::size_t most_shown = 32 * mebibyte;
+  std::size_t shown = 0;
+  for (const TrialId id : bench.schedule()) {
+    shown += json_text(json["trials"].emplace_back(dry_trial(bench, id, nodes))).size();
+    if (shown <= most_shown) continue;
+    throw Error(
+        fmt::format("the trials take more than the limit of {} to show.", byte_size(most_shown)),
+        "Give the dry run fewer --trials.");
+  }
   const bool ready = findings.warnings.empty();
   if (request.format == ReportFormat::json) return {json_text(json), ready};
 

@@ -174,11 +174,20 @@ class Trial {
   }
 
   void collect(const std::string& name) {
-    const Fd file(open((paths_.folder + "/" + name).c_str(), O_RDONLY | O_CLOEXEC));
+    Fd file;
+    try {
+      file = open_regular_file(paths_.folder + "/" + name, "file");
+    } catch (const Error& error) {
+      return fail(fmt::format("{} cannot be collected: {}", quote(name), error.what()));
+    }
     std::vector<char> buffer(mebibyte);
-    ssize_t count = -1;
-    if (file) say("berth: the contents of " + printable(name) + " follow.");
-    while (file && (count = read(file.get(), buffer.data(), buffer.size())) > 0) {
+    ssize_t count = 0;
+    // Only what it holds now, since it may be the log itself.
+    const off_t size = lseek(file.get(), 0, SEEK_END);
+    say("berth: the contents of " + printable(name) + " follow.");
+    for (off_t at = 0; at < size; at += count) {
+      const auto left = static_cast<std::size_t>(size - at);
+      if ((count = pread(file.get(), buffer.data(), std::min(left, buffer.size()), at)) <= 0) break;
       append({buffer.data(), static_cast<std::size_t>(count)});
     }
     if (count < 0) fail(fmt::format("{} cannot be collected: {}.", quote(name), errno_text()));

@@ -150,11 +150,10 @@ void limit_tokens(std::string_view text, const std::string& path) {
   }
 }
 
-bool is_json(std::string_view text) { return trim(text).starts_with('{'); }
-
-/// YAML forbids these, and the parser would take them for part of a name or misplace a line.
-void refuse_invisible_indents(std::string_view text, const std::string& path) {
-  if (is_json(text)) return;  // JSON may be indented with anything.
+/// YAML forbids tabs and no-break spaces as indents, and the parser would take them for part of a
+/// name or misplace a line. It also stumbles on the tabs of an empty line, which become spaces.
+std::string with_plain_indents(const std::string& text, const std::string& path) {
+  std::string plain = text;
   int number = 0;
   for (std::optional<std::string_view> rest = text; rest;) {
     const auto [line, after] = cut(*rest, '\n');
@@ -172,7 +171,9 @@ void refuse_invisible_indents(std::string_view text, const std::string& path) {
                               path, number),
                   "Type its spaces again.");
     }
+    std::fill_n(plain.begin() + (line.data() - text.data()), indent.size(), ' ');
   }
+  return plain;
 }
 
 /// JSON writes a character above U+FFFF as two escapes, and yaml-cpp knows only YAML's one.
@@ -266,11 +267,11 @@ YamlValue read_yaml_file(const std::string& path, std::string_view what) {
 }
 
 YamlValue parse_yaml(const std::string& text, const std::string& path) {
-  refuse_invisible_indents(text, path);
   limit_tokens(text, path);
   Outline outline(path);
   try {
-    std::istringstream stream(is_json(text) ? with_joined_escapes(text) : text);
+    const bool is_json = trim(text).starts_with('{');  // It may be indented with anything.
+    std::istringstream stream(is_json ? with_joined_escapes(text) : with_plain_indents(text, path));
     for (YAML::Parser parser(stream); parser.HandleNextDocument(outline);) {
     }
   } catch (const YAML::Exception& error) {

@@ -15,7 +15,7 @@ namespace {
 namespace tree = boost::property_tree;
 
 constexpr int max_depth = 200;
-constexpr std::size_t max_nodes = 1'000'000;
+constexpr std::size_t max_nodes = 500'000;
 constexpr auto not_found = std::string_view::npos;
 
 /// Where the start tag at `at` ends. It reads names and quotes just as the parser does.

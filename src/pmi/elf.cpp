@@ -24,7 +24,8 @@ Record record_at(std::string_view file, std::size_t offset) {
 template <typename Predicate>
 Elf64_Phdr find_segment(std::string_view file, Predicate wanted) {
   const auto header = record_at<Elf64_Ehdr>(file, 0);
-  for (std::size_t index = 0; index < header.e_phnum; ++index) {
+  const auto count = std::min<std::size_t>(header.e_phnum, file.size() / sizeof(Elf64_Phdr));
+  for (std::size_t index = 0; index < count; ++index) {
     const auto segment = record_at<Elf64_Phdr>(file, header.e_phoff + index * sizeof(Elf64_Phdr));
     if (wanted(segment)) return segment;
   }

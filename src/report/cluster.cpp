@@ -33,8 +33,10 @@ std::vector<Kind> kinds_of(const std::vector<HostReport>& hosts) {
 
 /// A name without the number at its end, and that number's digits.
 std::pair<std::string, std::string> cut_number(const std::string& name) {
-  const std::size_t digits =
-      name.find(':') == std::string::npos ? name.find_last_not_of("0123456789") + 1 : name.size();
+  constexpr std::size_t most_digits = 9;  // What a range of hosts can always count.
+  std::size_t digits = name.find_last_not_of("0123456789") + 1;
+  if (name.size() > most_digits) digits = std::max(digits, name.size() - most_digits);
+  if (name.find(':') != std::string::npos) digits = name.size();
   return {name.substr(0, digits), name.substr(digits)};
 }
 

@@ -1,0 +1,14 @@
+// What fuzzing has found, with the right result for each.
+#include "job/host_list.hpp"
+#include "report/cluster.hpp"
+#include "testing.hpp"
+
+namespace berth::testing {
+
+TEST_CASE("names that end in a long number fold to a list that expands again") {
+  const std::vector<std::string> names{"n888888888888", "n888888888889", "n8888"};
+  CHECK(fold_host_names(names) == "n888[888888888-888888889],n8888");
+  CHECK(expand_host_list(fold_host_names(names)) == names);
+}
+
+}  // namespace berth::testing

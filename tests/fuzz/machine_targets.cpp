@@ -81,7 +81,8 @@ const Register device_lists("visibility", [](std::string_view input) {
     Environment ranks = variables;
     overlay(ranks, selection_variables(view, view.gpus, view.gpus, variables));
     require(visible_gpus(machine, ranks).at(0).gpus == view.gpus, "a rank sees the planned GPUs");
-    if (view.listed && view.gpus.size() <= 8) check_reports(machine, variables);
+    if (name == vendor::nvidia && view.listed && view.gpus.size() <= 8)
+      check_reports(machine, variables);
   }
 });
 

@@ -36,6 +36,27 @@ TEST_CASE("a frame over the limit is refused before it is read") {
   CHECK(mentions(error_of([&] { reader.next(); }), "limit"));
 }
 
+TEST_CASE("a small frame cannot stand for a huge message") {
+  const auto refusal = [](const protocol::Message& message, const std::string& from = "",
+                          const std::string& to = "") {
+    std::string frame;
+    append_frame(frame, message);
+    for (std::size_t at = 0; !from.empty() && (at = frame.find(from, at)) != std::string::npos;) {
+      frame.replace(at, from.size(), to);
+    }
+    FrameReader reader;
+    reader.feed(frame);
+    return error_of([&] { reader.next(); });
+  };
+  CHECK(refusal(PmiMessage{.ranks = std::vector<int>(max_ranks)}).empty());
+  CHECK(
+      mentions(refusal(PmiMessage{.ranks = std::vector<int>(2 * max_ranks + 1)}), "2097152 items"));
+  const protocol::Planned plan{.ranks = {max_ranks_per_node, {0, {CpuSet::parse("0,65535")}}}};
+  CHECK(refusal(plan).empty());
+  CHECK(mentions(refusal(plan, "0,65535", "0-65535"), "16777216 ids"));
+  CHECK(mentions(refusal(protocol::Setup{.pmi = static_cast<Pmi>(4)}), "means nothing"));
+}
+
 TEST_CASE("a damaged frame gives a message or an Error") {
   std::string frame;
   append_frame(frame,
