@@ -17,6 +17,7 @@ BERTH = str(BUILD / "berth")
 BERTHD = str(BUILD / "berthd")
 SHARED = ROOT.parent / "shared"
 LAB = ROOT / "tests" / "lab"
+SAMPLES = ROOT / "tests" / "formats" / "v1"
 PYTHON = "/usr/bin/python3"  # The one that has Debian's torch.
 TRAIN = str(ROOT / "examples" / "train.py")
 PATIENCE = 60
@@ -133,7 +134,7 @@ def marked(mark):
     """The living processes that inherited JOB_MARK=mark, with their names."""
     entry = f"JOB_MARK={mark}".encode()
     return {
-        pid: proc(pid, "comm").decode().strip()
+        pid: proc(pid, "comm").decode(errors="replace").strip()
         for pid in all_pids()
         if entry in proc(pid, "environ").split(b"\0")
     }
