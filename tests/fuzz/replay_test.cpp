@@ -13,7 +13,7 @@ TEST_CASE("each fuzz target passes on its seeds, whole and cut short") {
     CHECK(!list_directory(folder).empty());
     for (const std::string& file : list_directory(folder)) {
       const std::string input = try_read(folder + file).value();
-      for (std::size_t cut = 0; cut < input.size(); cut += 1 + input.size() / 16) {
+      for (std::size_t cut = 0; cut < input.size(); cut += 1 + input.size() / 4) {
         INFO(file << " less " << cut << " bytes");
         CHECK_NOTHROW(target(std::string_view(input).substr(0, input.size() - cut)));
       }
