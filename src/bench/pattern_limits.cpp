@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,14 +13,17 @@ namespace {
 
 constexpr std::size_t max_pattern_bytes = 2000;
 constexpr std::size_t max_pattern_size = 1000;
-/// The library copies all that can follow an anchor, for each way to reach it.
+/// The library copies all that can follow an anchor, for each way to reach it. Anchors, and parts
+/// that can be left out, multiply those ways.
 constexpr std::size_t max_anchors = 8;
+constexpr std::size_t max_optional = 32;
 
 /// Part of an expression as the library holds it, with each count written out.
 struct Extent {
   std::size_t size = 0;
   std::size_t anchors = 0;
   bool may_be_empty = true;
+  std::size_t optional = 0;
 };
 
 class Measurer {
@@ -43,10 +47,11 @@ class Measurer {
   }
 
   [[nodiscard]] Extent limited(Extent extent) const {
-    if (extent.size > max_pattern_size || extent.anchors > max_anchors) {
-      refuse(fmt::format("has more than the limit of {} parts or {} anchors, with its counts "
-                         "written out",
-                         max_pattern_size, max_anchors),
+    if (extent.size > max_pattern_size || extent.anchors > max_anchors ||
+        extent.optional > max_optional) {
+      refuse(fmt::format("has more than the limit of {} parts, {} optional ones or {} anchors, "
+                         "with its counts written out",
+                         max_pattern_size, max_optional, max_anchors),
              simplify);
     }
     return extent;
@@ -67,19 +72,25 @@ class Measurer {
   }
 
   Extent alternatives(bool in_group) {
-    Extent all{.size = 1, .may_be_empty = false};
+    Extent all{.may_be_empty = false};
     bool branch_may_be_empty = true;
+    const auto end_branch = [&] {
+      const bool skips = std::exchange(branch_may_be_empty, true);
+      all = limited(
+          {all.size + 1, all.anchors, all.may_be_empty || skips, all.optional + (skips ? 1 : 0)});
+    };
     while (!rest_.empty() && !(in_group && take(")"))) {
       if (take("|")) {
-        all.may_be_empty = std::exchange(branch_may_be_empty, true) || all.may_be_empty;
-        ++all.size;
+        end_branch();
         continue;
       }
       const Extent part = repeated(atom());
       branch_may_be_empty = branch_may_be_empty && part.may_be_empty;
-      all = limited({all.size + part.size, all.anchors + part.anchors, all.may_be_empty});
+      all = limited({all.size + part.size, all.anchors + part.anchors, all.may_be_empty,
+                     all.optional + part.optional});
     }
-    return {all.size, all.anchors, all.may_be_empty || branch_may_be_empty};
+    end_branch();
+    return all;
   }
 
   Extent atom() {
@@ -134,7 +145,8 @@ class Measurer {
         rest_.remove_prefix(1);
       }
       copies = std::max<std::size_t>(copies, 1);
-      part = limited({part.size * copies + 1, part.anchors * copies, least == 0});
+      part = limited({part.size * copies + 1, part.anchors * copies, least == 0,
+                      part.optional * copies + (least == 0 ? 1 : 0)});
     }
     return part;
   }

@@ -350,6 +350,8 @@ DOUBLING = {"V0": "x", **{f"V{n + 1}": f"{{env.V{n}}}" * 2 for n in range(60)}}
     counts=(pattern("((a{900}){900}){900}"), "1000 parts"),
     pluses=(pattern("a" + "+" * 100), "1000 parts"),
     anchors=(pattern(r"\b" * 100), "8 anchors"),
+    optional_parts=(pattern("^" + "(a?)?" * 190), "32 optional"),
+    empty_branches=(pattern(r"\b(||)" * 8 + "(||)" * 100), "32 optional"),
     empty_loop=(pattern("(a*)*b"), "may be empty"),
     back_reference=(pattern(r"(a+)+\1b"), "refers back"),
 )
