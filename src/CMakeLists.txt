@@ -1,5 +1,6 @@
 berth_layer(base
-  SOURCES environment.cpp fd.cpp files.cpp id_set.cpp local_socket.cpp log.cpp text.cpp values.cpp
+  SOURCES environment.cpp fd.cpp files.cpp id_set.cpp json_input.cpp local_socket.cpp log.cpp
+          text.cpp values.cpp
   LIBRARIES spdlog::spdlog_header_only)
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
@@ -38,7 +39,7 @@ berth_layer(report
   LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(pmi
-  SOURCES linkage.cpp router.cpp wire.cpp wire_server.cpp
+  SOURCES elf.cpp linkage.cpp router.cpp wire.cpp wire_server.cpp
   USES base)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
@@ -69,8 +70,8 @@ berth_layer(launch
 
 berth_layer(daemon
   SOURCES adoption.cpp authority.cpp confinement.cpp daemon.cpp daemon_config.cpp drift.cpp
-          gpu_use.cpp holders.cpp ledger.cpp page_cache.cpp server.cpp service.cpp state_file.cpp
-          textfile.cpp
+          gpu_use.cpp holders.cpp ledger.cpp page_cache.cpp request.cpp server.cpp service.cpp
+          state_file.cpp textfile.cpp
   USES launch)
 
 berth_layer(score
@@ -86,9 +87,10 @@ berth_layer(doctor
 
 berth_layer(bench
   SOURCES bench.cpp benchmark.cpp comparison.cpp dry_run.cpp metrics.cpp node_side.cpp nodes.cpp
-          outcome.cpp pattern.cpp placeholders.cpp plot.cpp preflight.cpp progress.cpp
-          report_data.cpp report_text.cpp results.cpp runner.cpp secrets.cpp settings.cpp spec.cpp
-          spec_metrics.cpp spec_values.cpp statistics.cpp trial.cpp variables.cpp versions.cpp
+          outcome.cpp pattern.cpp pattern_limits.cpp placeholders.cpp plot.cpp preflight.cpp
+          progress.cpp report_data.cpp report_text.cpp results.cpp runner.cpp secrets.cpp
+          settings.cpp spec.cpp spec_metrics.cpp spec_values.cpp statistics.cpp trial.cpp
+          variables.cpp versions.cpp
   USES launch score
   LIBRARIES nlohmann_json::nlohmann_json)
 
