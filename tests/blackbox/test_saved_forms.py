@@ -22,7 +22,8 @@ def read_ranks(flag):
 
 
 def read_spec(path):
-    dry = report("bench", "--dry-run", path, cwd=path.parent)
+    # The program need not exist: its name has no letter whose case could change.
+    dry = report("bench", "--dry-run", path, cwd=path.parent, status=None)
     return [(trial["seed"], trial["command"]) for trial in dry["trials"]]
 
 
