@@ -10,17 +10,10 @@ from typing import Callable, Iterator, Mapping, Sequence
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
-PREFIX = BUILD / "benchmarks/prefix"
-BERTH = str(PREFIX / "bin/berth")
+BERTH = str(BUILD / "berth")
 RUN = [BERTH, "run", "--log-level", "error"]
 
 Command = Sequence[str]
-
-
-def install() -> None:
-    """The peers are installed programs, and a file straight from the linker is slower to load."""
-    command = ["cmake", "--install", str(BUILD), "--prefix", str(PREFIX)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def seconds(command: Command) -> float:

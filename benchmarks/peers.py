@@ -7,7 +7,6 @@ from pathlib import Path
 
 from leases import daemon
 from many_hosts import hosts
-from measure import install
 from one_node import binding, failure, idle, output, start
 from plans import plan
 
@@ -25,7 +24,6 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {name}")
-    install()
     for name in arguments.names or benchmarks:
         with tempfile.TemporaryDirectory(dir="/tmp") as folder:
             benchmarks[name](Path(folder))

@@ -45,7 +45,9 @@ if(BERTH_SANITIZE)
   set(BERTH_STATIC OFF)
 endif()
 set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
-add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+# With lazy binding, every forked child would look up the same functions again. Sorting puts
+# what a start needs on fewer pages.
+add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,now LINKER:--sort-section=name)
 add_compile_options(-ffunction-sections -fdata-sections)
 # A shared yaml-cpp would load a second libstdc++.
 if(BERTH_STATIC AND EXISTS "${yaml_LIBDIR}/libyaml-cpp.a")

@@ -11,10 +11,11 @@ namespace {
 
 /// The library would round a number, or cut it down to an int, without a word.
 void check_numbers(const nlohmann::json& request) {
-  for (const char* key : {"version", "count", "ancestors", "queued_as", "lease"}) {
+  for (const std::string_view key :
+       {"version", "count", "ancestors", "queued_as", "lease", "ticket"}) {
     if (!request.contains(key)) continue;
     const auto number = parse_integer(request[key].dump());
-    const bool is_id = key == std::string_view("queued_as") || key == std::string_view("lease");
+    const bool is_id = key == "queued_as" || key == "lease" || key == "ticket";
     if (number && *number >= 0 && (is_id || *number <= INT_MAX)) continue;
     throw Error(fmt::format("the request's {} is not a whole number in range.", quote(key)));
   }

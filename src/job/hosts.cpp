@@ -48,6 +48,9 @@ class HostCollector {
       const auto [known, fresh] = positions_.emplace(lower(host.name), hosts_.size());
       if (fresh) {
         hosts_.push_back(std::move(host));
+      } else if (hosts_[known->second].user != host.user) {
+        throw Error(fmt::format("the host {} is given with two different users.", quote(host.name)),
+                    "Give it the same user each time.");
       } else {
         auto& total = hosts_[known->second].slots;
         total = parse_slots(std::to_string(total.value_or(1) + host.slots.value_or(1)));

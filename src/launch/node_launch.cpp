@@ -1,5 +1,7 @@
 #include "launch/node_launch.hpp"
 
+#include <map>
+
 #include "binding/bind.hpp"
 
 namespace berth {
@@ -10,7 +12,7 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
       start_(std::move(start)),
       layout_(job.layout(start_)),
       cgroup_(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
-      ranks_(layout_.first_rank, start_.window, job.setup().merge_stderr, send),
+      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().merge_stderr, send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
   live_.reserve(static_cast<std::size_t>(layout_.served));
 }
@@ -34,15 +36,21 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
 void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
   // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
   // ranks before it forks the first.
-  constexpr std::size_t batch_size = 16;
+  constexpr std::size_t batch_size = 64;
   const auto end = std::min(live_.size() + batch_size, static_cast<std::size_t>(layout_.served));
-  std::vector<Prepared> batch;
-  for (std::size_t index = live_.size(); index < end; ++index) batch.push_back(prepare(index));
-  for (Prepared& rank : batch) {
-    rank.live.pid = ranks_.start(rank.child, rank.pmi_socket.get(), std::move(input));
+  // Ranks that share CPUs take turns with the others, so that no CPU idles while another is
+  // swamped.
+  std::map<CpuSet, int> sharers;
+  std::multimap<int, Prepared> batch;
+  for (std::size_t index = live_.size(); index < end; ++index) {
+    batch.emplace(sharers[job_.binding(index).cpus]++, prepare(index));
+  }
+  for (auto& [turn, rank] : batch) {
+    LiveRank& live = rank.live;
+    live.pid = ranks_.start(live.rank, rank.child, rank.pmi_socket.get(), std::move(input));
     rank.pmi_socket.close();
-    notes.ranks.at(live_.size()) = rank.live.pid;
-    live_.push_back(std::move(rank.live));
+    notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
+    live_.push_back(std::move(live));
   }
   if (all_started()) published_ = publish_ranks(live_);
 }

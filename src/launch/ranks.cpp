@@ -34,16 +34,16 @@ std::string activity(const Process& process) {
 
 }  // namespace
 
-Ranks::Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage send)
+Ranks::Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, SendMessage send)
     : first_rank_(first_rank),
       window_(window),
       merge_stderr_(merge_stderr),
       send_(std::move(send)),
+      ranks_(static_cast<std::size_t>(count)),
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(const ReadyChild& child, int extra, Fd input) {
-  const int rank = first_rank_ + static_cast<int>(ranks_.size());
+pid_t Ranks::start(int rank, const ReadyChild& child, int extra, Fd input) {
   if (rank == 0 && !input) {
     Pipe pipe = make_pipe();
     input = std::move(pipe.read);
@@ -58,12 +58,12 @@ pid_t Ranks::start(const ReadyChild& child, int extra, Fd input) {
   Child forked = child.start(descriptors);
   const pid_t pid = forked.pid;
 
-  Running& running = ranks_.emplace_back(
-      Running{rank,
-              std::move(forked),
-              began,
-              open_pidfd(pid),
-              {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}});
+  Running& running = ranks_.at(static_cast<std::size_t>(rank - first_rank_));
+  running = {rank,
+             std::move(forked),
+             began,
+             open_pidfd(pid),
+             {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}};
   for (const Source& source : running.sources) {
     if (source.pipe) set_nonblocking(source.pipe.get());
   }

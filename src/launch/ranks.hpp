@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <vector>
 
 #include "launch/oom.hpp"
@@ -14,12 +13,11 @@ namespace berth {
 class Ranks {
  public:
   /// `window` is how much of each stream may be sent before the head gives credit for more.
-  Ranks(int first_rank, std::size_t window, bool merge_stderr, SendMessage send);
+  Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, SendMessage send);
 
-  /// Starts the next rank; the head is told once it is bound and running, or has failed.
+  /// Starts a rank; the head is told once it is bound and running, or has failed.
   /// With `input` empty, rank 0 reads what `give_input` is given.
-  pid_t start(const ReadyChild& child, int extra, Fd input);
-  [[nodiscard]] std::size_t started() const { return ranks_.size(); }
+  pid_t start(int rank, const ReadyChild& child, int extra, Fd input);
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
   std::vector<protocol::Exited> reap();
   void signal(int number) const;
@@ -43,7 +41,7 @@ class Ranks {
   };
   struct Running {
     int rank = 0;
-    Child child;  ///< Its pid is 0 once it is reaped.
+    Child child;  ///< Its pid is 0 until it is started, and once it is reaped.
     double began = 0;
     Fd handle;
     std::array<Source, 2> sources;
@@ -57,7 +55,7 @@ class Ranks {
   std::size_t window_;
   bool merge_stderr_;
   SendMessage send_;
-  std::deque<Running> ranks_;
+  std::vector<Running> ranks_;
   Fd nothing_;
   Fd exit_queue_;
   OomWatch oom_;

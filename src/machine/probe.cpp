@@ -56,6 +56,7 @@ void apply_process_limits(Limits& limits) {
     limits.cpus = limits.cpus & affinity;
     limits.narrowed_by = Narrowing::affinity;
   }
+  if (limits.mems.size() == 1) return;
   const std::string status = read_value("/proc/self/status");
   if (const auto mems = field(status, "Mems_allowed_list", ':')) {
     limits.mems = limits.mems & NodeSet::parse(*mems);
@@ -108,7 +109,9 @@ std::string save_machine(Machine machine, const std::string& source,
   // hwloc 2 cannot remove an info, but a name that nobody looks for has the same effect.
   for (unsigned index = 0; index < root->infos_count; ++index) {
     const std::string_view name = root->infos[index].name;
-    if (name == saved_facts_key || name == "HostName") root->infos[index].name[0] = '_';
+    if (name != saved_facts_key && name != "HostName") continue;
+    root->infos[index].name[0] = '_';
+    root->infos[index].value[0] = '\0';
   }
   hwloc_obj_add_info(root, "HostName", machine.name.c_str());
   hwloc_obj_add_info(root, saved_facts_key, write_saved_facts(machine).c_str());

@@ -192,6 +192,7 @@ class Job:
         wait_for(lambda: not self.processes())
 
     def clean_up(self):
+        keepers = self.named("berth-keeper")
         for pid in self.processes():
             try:
                 os.kill(pid, signal.SIGKILL)
@@ -199,6 +200,9 @@ class Job:
                 pass
         self.process.kill()
         self.process.wait()
+        for keeper in keepers:
+            for folder in Path("/dev/shm").glob(f"berth-*-{keeper}"):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 # A rank with children that try to get away: a session of their own, a double fork, no environment.

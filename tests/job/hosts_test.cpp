@@ -47,6 +47,13 @@ TEST_CASE("a host can become neither an option nor a command") {
   }
 }
 
+TEST_CASE("a host that comes again has the same user") {
+  CHECK(parse_hosts("ann@a,ann@a") == std::vector<Host>{{"a", "ann", 2}});
+  for (const char* hosts : {"ann@a,bob@a", "a,ann@A"}) {
+    CHECK(mentions(error_of([&] { parse_hosts(hosts); }), "two different users"));
+  }
+}
+
 TEST_CASE("ranks fill the slots in order, and spread over hosts that have none") {
   CHECK(assign_ranks(parse_hosts("a:4,b:4,c:4"), 5, {}) == parse_hosts("a:4,b:1"));
   CHECK(assign_ranks(parse_hosts("a,b,c"), 7, {}) == parse_hosts("a:3,b:2,c:2"));
