@@ -1,6 +1,7 @@
 """Timing commands side by side."""
 
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -30,10 +31,12 @@ def seconds(command: Command) -> float:
 
 
 def medians(rounds: int, measures: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-    """Takes the measures in turn, so that a busy moment falls on all alike."""
+    """Takes the measures in turn, so that a busy moment falls on all alike. Each round has another
+    order, since a program is slower after one that has emptied the processor's caches."""
+    chance = random.Random(0)
     samples: dict[str, list[float]] = {name: [] for name in measures}
     for _ in range(rounds):
-        for name, measure in measures.items():
+        for name, measure in chance.sample(list(measures.items()), len(measures)):
             samples[name].append(measure())
     return {name: statistics.median(values) for name, values in samples.items()}
 
