@@ -56,6 +56,7 @@ std::optional<Process> read_process(pid_t pid) {
   const auto number = [&](std::size_t field) {
     return parse_integer(fields[field - 3]).value_or(0);
   };
+  constexpr int exiting = 0x4;
   constexpr int forked_without_exec = 0x40;
   static const auto ticks = static_cast<double>(sysconf(_SC_CLK_TCK));
   return Process{.pid = pid,
@@ -65,7 +66,8 @@ std::optional<Process> read_process(pid_t pid) {
                  .state = fields[0][0],
                  .cpu_seconds = static_cast<double>(number(14) + number(15)) / ticks,
                  .threads = static_cast<int>(number(20)),
-                 .forked_only = (number(9) & forked_without_exec) != 0};
+                 .forked_only = (number(9) & forked_without_exec) != 0,
+                 .exiting = (number(9) & exiting) != 0};
 }
 
 bool is_running(const Process& process) {

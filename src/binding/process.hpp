@@ -21,6 +21,7 @@ struct Process {
   double cpu_seconds = 0;
   int threads = 1;
   bool forked_only = false;  ///< It has not called exec since it was forked.
+  bool exiting = false;      ///< The kernel has begun to take it apart.
 
   /// A process whose first thread has exited shows as a zombie while the others run.
   [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }

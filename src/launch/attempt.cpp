@@ -299,6 +299,7 @@ class Attempt {
 
   /// The agent and its keeper were both killed, so the job's processes are the head's children.
   void sweep_orphans() {
+    await_dying_agent();
     std::vector<pid_t> told;
     for (const RankRecord& rank : record_.ranks) {
       if (!rank.end) told.push_back(rank.pid);

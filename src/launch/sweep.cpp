@@ -7,9 +7,11 @@
 
 #include <csignal>
 #include <set>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "binding/live_ranks.hpp"
 #include "launch/signals.hpp"
 
 namespace berth {
@@ -62,6 +64,17 @@ std::vector<Process> freeze_descendants() {
 
 void thaw_descendants() {
   for (const Process& process : living_descendants()) signal_process(process, SIGCONT);
+}
+
+void await_dying_agent() {
+  constexpr double patience = 10;
+  const Instant deadline = after(patience);
+  for (const Process& process : living_descendants()) {
+    if (process.name != agent_process_name || !process.exiting) continue;
+    while (is_running(process) && Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
 }
 
 Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told,

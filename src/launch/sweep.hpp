@@ -21,6 +21,10 @@ bool has_children();
 /// Stops every descendant, and goes round again until none has forked meanwhile.
 std::vector<Process> freeze_descendants();
 void thaw_descendants();
+/// A killed agent's stream closes before the kernel gives its ranks to this process. Were they
+/// frozen in between, the kernel would then send them HUP, as to any orphaned group with a stopped
+/// member.
+void await_dying_agent();
 
 /// Ends every descendant of this subreaper: TERM first, and KILL after the grace period. The caller
 /// reaps the children.

@@ -1,5 +1,6 @@
 """The life of a job on one node: how it ends, and that nothing is left of it."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -150,6 +151,25 @@ def test_nothing_survives_kill_9_and_all_get_term_first(start, tmp_path, victims
         assert "was killed" in job.finish(125).err
     assert all((tmp_path / name).exists() for name in ("rank0", "rank1", "helper0", "helper1"))
     assert not list(Path("/dev/shm").glob(f"berth-*-{keeper}"))
+
+
+def test_ranks_get_term_even_if_the_head_runs_before_its_killed_agent_is_gone(start, tmp_path):
+    """On one CPU, the head displaces an agent of the idle class as soon as its stream closes."""
+    script = f"exec 2>&-; trap 'touch rank$RANK; exit' TERM; echo ready; {WAIT}"
+    job = start("-n", 2, *NO_WAITING, *sh(script)).expect("ready", 2)
+    head, keeper, agent = (job.named(name)[0] for name in ("berth", "berth-keeper", "berth-agent"))
+    for pid in (head, agent):
+        os.sched_setaffinity(pid, {min(os.sched_getaffinity(0))})
+    os.sched_setscheduler(agent, os.SCHED_IDLE, os.sched_param(0))
+    os.kill(agent, signal.SIGSTOP)
+    os.kill(keeper, signal.SIGKILL)
+    wait_for(lambda: not job.named("berth-keeper"))
+    os.kill(agent, signal.SIGKILL)
+    time.sleep(0.2)
+    with contextlib.suppress(ProcessLookupError):  # On a busy machine it would never get to end.
+        os.sched_setscheduler(agent, os.SCHED_OTHER, os.sched_param(0))
+    job.finish(125)
+    assert (tmp_path / "rank0").exists() and (tmp_path / "rank1").exists()
 
 
 def test_ranks_end_even_if_all_of_berth_is_killed(start):

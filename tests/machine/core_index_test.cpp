@@ -14,8 +14,9 @@ TEST_CASE("the index of cores answers as the machine does") {
     REQUIRE(lookup.cores_with(cpus) == machine.cores_with(cpus));
     REQUIRE(lookup.nodes_with(cpus) == machine.nodes_with(cpus));
     const int socket = machine.cores[dice.below(machine.cores.size())].socket;
-    REQUIRE(lookup.cores_of_socket(socket) ==
-            machine.all_cores().where([&](CoreId id) { return machine.core(id).socket == socket; }));
+    REQUIRE(lookup.cores_of_socket(socket) == machine.all_cores().where([&](CoreId id) {
+      return machine.core(id).socket == socket;
+    }));
   }
 }
 
