@@ -153,9 +153,6 @@ class Attempt {
     log::debug(fmt::format("starting {}; MASTER_ADDR is {} and MASTER_PORT is {}.",
                            counted(record_.ranks.size(), "rank"), start.master_addr, address.port));
     router_.emplace(roster_->agents());
-    if (record_.first_rank == 0 && !agents_.shares_input()) {
-      input_.emplace([this](const protocol::Message& message) { agents_.send(0, message); });
-    }
     agents_.broadcast(start);
     result_.started = true;
     limits_.sign_of_life();
@@ -172,6 +169,10 @@ class Attempt {
     RankRecord& rank = rank_record(started.rank);
     rank.pid = started.pid;
     rank.started = started.time;
+    // Only now has the agent a pipe to write it to.
+    if (started.rank == 0 && !agents_.shares_input()) {
+      input_.emplace([this](const protocol::Message& message) { agents_.send(0, message); });
+    }
     if (!log::enabled(log::Level::debug)) return;
     log::debug(fmt::format("rank {} on {}: pid {}, {}{}.", started.rank, rank.host, rank.pid,
                            binding_text(rank.binding),

@@ -266,6 +266,12 @@ def test_stdin_and_much_output_cross_hosts(lab):
     assert lines(result.stdout) == sorted(f"[{r}] {n}" for r in (0, 1) for n in range(300_000))
 
 
+@pytest.mark.parametrize("data", ["", "hello\n"])
+def test_little_or_no_stdin_crosses_hosts(lab, data):
+    for _ in range(3):
+        assert lab.berth("run", *TWO, "--timeout", 20, "cat", input=data).stdout == data
+
+
 def test_signals_cross_hosts(launch):
     job = launch(
         *TWO,
