@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -25,6 +26,12 @@ namespace {
 std::optional<rlimit>& original_limit() {
   static std::optional<rlimit> limit;
   return limit;
+}
+
+/// It comes after close_from, which may need a descriptor above the original limit.
+void restore_descriptor_limit() {
+  if (const auto limit = std::exchange(original_limit(), std::nullopt))
+    setrlimit(RLIMIT_NOFILE, &*limit);
 }
 
 enum class Closing { now, on_exec };
@@ -53,7 +60,6 @@ void arrange(const ChildSpec& spec, const Descriptors& descriptors, pid_t parent
     checked(source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target),
             "pass on a descriptor");
   }
-  if (const auto& limit = original_limit()) setrlimit(RLIMIT_NOFILE, &*limit);
   reset_signals(spec.ignored_signals);
 }
 
@@ -73,8 +79,8 @@ void rename_process(const std::vector<std::string>& command) {
   const log::Redirect to_stderr(nullptr);
   rename_process(spec.command);
   environ = const_cast<char**>(variables.get());
-  original_limit().reset();
   close_from(descriptors.back() < 0 ? extra_descriptor : extra_descriptor + 1, Closing::now);
+  restore_descriptor_limit();
   try {
     _exit(spec.body());
   } catch (const std::exception& error) {
@@ -117,6 +123,7 @@ Child ReadyChild::start(const Descriptors& descriptors) const {
   try {
     arrange(spec_, descriptors, parent);
     if (spec_.body) run_body(spec_, descriptors, variables_);
+    restore_descriptor_limit();
     execute(spec_.path, arguments_, variables_);
   } catch (const std::exception& error) {
     report_failure(report.write, error);

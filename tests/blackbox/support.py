@@ -92,6 +92,18 @@ def need_torch():
         pytest.skip("python3-torch is not installed")
 
 
+def refusing(folder, first, second, error):
+    """A program that runs a command for which two system calls fail."""
+    need("cc")
+    macros = (f"-DFIRST=SYS_{first}", f"-DSECOND=SYS_{second}", f"-DERROR={error}")
+    run("cc", *macros, ROOT / "tests/programs/refuse_calls.c", "-o", folder / "refusing", status=0)
+    return folder / "refusing"
+
+
+def like_docker(folder):
+    return refusing(folder, "set_mempolicy", "get_mempolicy", "EPERM")
+
+
 def own_cores(count):
     """The CPUs of `count` cores that this process may use."""
     allowed = os.sched_getaffinity(0)

@@ -9,7 +9,18 @@ import socket
 
 import pytest
 from fake_machine import FakeMachine
-from support import BERTH, PATIENCE, ROOT, berth, codes, need, need_root, own_cores, run
+from support import (
+    BERTH,
+    PATIENCE,
+    ROOT,
+    berth,
+    codes,
+    like_docker,
+    need,
+    need_root,
+    own_cores,
+    run,
+)
 
 CPUFREQ = "sys/devices/system/cpu/cpu0/cpufreq"
 GPU = "sys/bus/pci/devices/0000:01:00.0"
@@ -209,9 +220,7 @@ def test_few_or_distant_cpus(node):
 
 
 def test_a_refused_memory_policy(tmp_path):
-    need("cc")
-    docker = tmp_path / "docker"
-    run("cc", ROOT / "tests/programs/no_mempolicy.c", "-o", docker, status=0)
+    docker = like_docker(tmp_path)
     assert "mem-policy-refused" in warned(prefix=[docker])
     assert "mem-policy-refused" not in warned("--mem", "none", prefix=[docker])
 

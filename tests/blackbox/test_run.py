@@ -9,16 +9,16 @@ import pytest
 from support import (
     BERTH,
     PYTHON,
-    ROOT,
     TRAIN,
     assert_trained,
     berth,
     codes,
     ids,
+    like_docker,
     lines,
-    need,
     need_torch,
     own_cores,
+    refusing,
     report,
     run,
 )
@@ -64,11 +64,18 @@ def test_the_memory_policy_is_in_force(policy, kernel):
     assert result.stdout.split()[1].startswith(kernel)
 
 
+def test_a_restart_with_many_open_files_on_an_old_kernel(tmp_path):
+    old_kernel = refusing(tmp_path, "close_range", "pidfd_open", "ENOSYS")
+    limited = ("sh", "-c", 'ulimit -Sn 40; exec "$@"', "sh", old_kernel, BERTH, "run", "-n", 50)
+    script = "ulimit -Sn >limit; [ $BERTH_RANK_ATTEMPT = 1 ]"
+    options = ("--log-dir", "logs", "--max-restarts", 1)
+    run(*limited, *options, "sh", "-c", script, cwd=tmp_path, status=0)
+    assert (tmp_path / "limit").read_text() == "40\n"
+
+
 def test_a_refused_memory_policy_leaves_the_cpus_bound(tmp_path):
-    need("cc")
     own_cores(2)
-    docker = tmp_path / "docker"
-    run("cc", ROOT / "tests/programs/no_mempolicy.c", "-o", docker, status=0)
+    docker = like_docker(tmp_path)
     result = run(
         docker,
         BERTH,
