@@ -57,11 +57,13 @@ std::string with_unix_line_ends(std::string_view text) {
   return result;
 }
 
-/// A named pipe reads as empty until a writer has opened it, which may be about to happen.
-bool awaits_writer(int file) {
+bool has_type(int file, mode_t type) {
   struct stat status {};
-  return fstat(file, &status) == 0 && S_ISFIFO(status.st_mode) && !is_ready(file);
+  return fstat(file, &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
+
+/// A named pipe reads as empty until a writer has opened it, which may be about to happen.
+bool awaits_writer(int file) { return has_type(file, S_IFIFO) && !is_ready(file); }
 
 Error unreadable(const std::string& path, std::string_view what, const std::string& reason) {
   return Error(fmt::format("cannot read the {} {}: {}.", what, quote(path), reason));
@@ -69,10 +71,17 @@ Error unreadable(const std::string& path, std::string_view what, const std::stri
 
 }  // namespace
 
+Fd open_to_read(const std::string& path) {
+  Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  // A client of this machine's NFS or Samba server holds a lease on it, and is being told to let
+  // go.
+  if (!file && errno == EWOULDBLOCK) return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file;
+}
+
 std::optional<std::string> try_read(const std::string& path, std::size_t limit) {
   constexpr double patience = 2;
-  // Without O_NONBLOCK, opening a named pipe could wait for ever.
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Fd file = open_to_read(path);
   if (!file) return std::nullopt;
   std::string content;
   std::array<char, 16384> buffer;
@@ -83,7 +92,9 @@ std::optional<std::string> try_read(const std::string& path, std::size_t limit) 
       errno = ENXIO;
       return std::nullopt;
     }
-    if (count < 0 && errno != EINTR && errno != EAGAIN) return std::nullopt;
+    // A file of sysfs may pass on a driver's EAGAIN for ever, and always polls as ready.
+    if (count < 0 && errno != EINTR && (errno != EAGAIN || has_type(file.get(), S_IFREG)))
+      return std::nullopt;
     if (count <= 0) is_ready(file.get(), POLLIN, count == 0 ? after(patience) : never);
     if (count > 0) content.append(buffer.data(), static_cast<std::size_t>(count));
   }
@@ -112,10 +123,9 @@ std::string read_text_file(const std::string& path, std::string_view what, std::
 }
 
 Fd open_regular_file(const std::string& path, std::string_view what) {
-  Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0) throw unreadable(path, what, errno_text());
-  if (!S_ISREG(status.st_mode)) throw unreadable(path, what, "it is not a regular file");
+  Fd file = open_to_read(path);
+  if (!file) throw unreadable(path, what, errno_text());
+  if (!has_type(file.get(), S_IFREG)) throw unreadable(path, what, "it is not a regular file");
   return file;
 }
 

@@ -12,6 +12,8 @@ namespace berth {
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
+/// Does not wait for a named pipe to get a writer. On failure the result is empty, with errno set.
+Fd open_to_read(const std::string& path);
 /// A file's bytes, or nothing, with errno set, if it is unreadable or longer than `limit`. A pipe
 /// is read to its end, but one that no process opens for writing is ENXIO.
 std::optional<std::string> try_read(const std::string& path, std::size_t limit = 64 * mebibyte);

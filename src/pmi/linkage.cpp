@@ -1,7 +1,6 @@
 #include "pmi/linkage.hpp"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -67,7 +66,7 @@ bool is_runner(std::string_view path) {
 class ElfFile {
  public:
   explicit ElfFile(const std::string& path) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const Fd file = open_to_read(path);
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0) return;
     const auto size = static_cast<std::size_t>(status.st_size);

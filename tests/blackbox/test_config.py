@@ -1,9 +1,11 @@
 """Config files, variables and flags: their order, and what is said about mistakes."""
 
+import fcntl
 import re
+import signal
 
 import pytest
-from support import ROOT, berth, report
+from support import ROOT, berth, report, wait_for
 
 
 def policy(*options, **env):
@@ -35,6 +37,16 @@ def test_a_ranks_own_variables_are_never_read():
 def test_a_config_as_editors_save_it(tmp_path, content):
     (tmp_path / "c.yaml").write_bytes(content)
     assert policy("--config", tmp_path / "c.yaml") == "bind"
+
+
+def test_a_config_that_a_file_server_has_leased(start, tmp_path):
+    (tmp_path / "c.yaml").write_text("mem: bind\n")
+    with open(tmp_path / "c.yaml", "r+") as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # Unlike SIGIO, it kills nobody.
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        job = start("-n", 1, "--config", "c.yaml", "true")
+        wait_for(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+    job.finish(0)
 
 
 @pytest.mark.parametrize(
