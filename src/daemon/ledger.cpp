@@ -144,6 +144,20 @@ std::int64_t ticket_ahead(const std::list<Lease>& leases, const LeaseRequest& re
   return ahead;
 }
 
+/// Whether `asker` would wait even if this machine had only the other parts of its own job.
+bool waits_for_itself(const std::list<Lease>& leases, Lease asker, const Inventory& inventory) {
+  if (asker.request.ticket == 0) return false;
+  Ledger own;
+  std::copy_if(leases.begin(), leases.end(), std::back_inserter(own.leases), [&](const Lease& it) {
+    return it.uid == asker.uid && it.request.job == asker.request.job &&
+           it.request.ticket == asker.request.ticket;
+  });
+  if (own.leases.empty()) return false;
+  own.leases.push_back(std::move(asker));
+  own.promote(inventory, {}, 0);
+  return own.leases.back().waiting();
+}
+
 const Lease* holder_of(const std::list<Lease>& leases, const std::string& key) {
   const Lease* holder = nullptr;
   for (const Lease& lease : leases) {
@@ -219,6 +233,11 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
   }
   const std::string reason = lease.request.observe ? "" : obstacles.grant(lease);
   if (lease.waiting() && (!lease.request.wait || lease.request.dry)) return {answer::busy, reason};
+  if (lease.waiting() && waits_for_itself(leases, lease, inventory)) {
+    return {answer::refused,
+            "the job has this machine under two names, and would wait for its own GPUs.\n"
+            "Name the machine once, with all its slots."};
+  }
   if (lease.request.dry) return granted(lease);
   lease.id = ++last_id;
   const Lease& kept = leases.emplace_back(std::move(lease));
