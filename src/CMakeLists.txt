@@ -28,7 +28,7 @@ berth_layer(binding
 berth_layer(job
   SOURCES config.cpp exchange.cpp host_list.cpp hosts.cpp map_file.cpp node_plan.cpp options.cpp
           ports.cpp program.cpp rank_environment.cpp slurm.cpp slurm_step.cpp task.cpp
-          task_plan.cpp yaml_file.cpp
+          task_plan.cpp yaml_file.cpp yaml_text.cpp yaml_value.cpp
   USES binding
   LIBRARIES system::yaml)
 
@@ -96,8 +96,9 @@ berth_layer(bench
 
 berth_layer(cli
   SOURCES arguments.cpp bench.cpp bind_launch.cpp bind_sh.cpp bind_sh_table.cpp
-          daemon_commands.cpp doctor.cpp exec.cpp mpirun.cpp mpirun_layout.cpp mpirun_mca.cpp
-          operand.cpp plan.cpp preview.cpp ps.cpp run.cpp score.cpp topo.cpp torchrun.cpp
+          daemon_commands.cpp doctor.cpp exec.cpp help.cpp make_job.cpp mpirun.cpp
+          mpirun_layout.cpp mpirun_mca.cpp operand.cpp plan.cpp preview.cpp print.cpp ps.cpp
+          run.cpp score.cpp topo.cpp torchrun.cpp
   USES launch daemon score doctor bench)
 
 add_executable(berth cli/main.cpp)

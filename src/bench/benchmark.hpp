@@ -59,7 +59,7 @@ struct Benchmark {
   [[nodiscard]] std::vector<TrialId> schedule() const;
   /// "trial 3", or "trial 3 of local".
   [[nodiscard]] std::string label(TrialId trial) const;
-  [[nodiscard]] Secrets secrets() const { return {spec, variables.values.variables}; }
+  [[nodiscard]] Secrets secrets() const { return {spec, variables}; }
   /// All that must stay the same for more trials to belong with the earlier ones.
   [[nodiscard]] Json setup() const;
 };

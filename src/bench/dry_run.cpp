@@ -24,7 +24,7 @@ Environment dry_names(const std::optional<Nodes>& nodes, std::size_t series) {
 Json dry_trial(const Benchmark& bench, TrialId id, const std::optional<Nodes>& nodes) {
   const TrialScript script = script_of(bench, id, dry_names(nodes, id.series));
   const TrialPaths paths(bench, id);
-  const Secrets secrets(bench.spec, script.variables.values.variables);
+  const Secrets secrets(bench.spec, script.variables);
   return secrets.hide_in({{"label", bench.label(id)},
                           {"variant", bench.series[id.series].name},
                           {"trial", id.number},

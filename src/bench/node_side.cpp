@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "bench/settings.hpp"
 #include "job/ports.hpp"
 #include "job/program.hpp"
 #include "launch/address.hpp"
@@ -31,7 +32,8 @@ std::string program_fault(const std::string& name, const std::string& directory,
                           const Environment& environment) {
   try {
     const bool below = chdir(directory.c_str()) != 0 && name.find('/') != std::string::npos;
-    find_program(below ? (std::filesystem::path(directory) / name).string() : name, environment);
+    find_program(below ? absolute_path(std::filesystem::path(directory) / name) : name,
+                 environment);
     return "";
   } catch (const Error& error) {
     std::string text = error.what();

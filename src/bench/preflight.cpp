@@ -76,11 +76,8 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
   // The container's prefix may speak of a trial, and there is none yet.
   Values values = bench.variables.values;
   overlay(values.names, nodes.placeholders(0));
-  overlay(values.names, {{"trial", "0"},
-                         {"seed", std::to_string(bench.seed(0))},
-                         {"variant", bench.series.front().name},
-                         {"trial_dir", bench.folder},
-                         {"results_dir", bench.folder}});
+  overlay(values.names, trial_placeholders(bench, {0, 0}));
+  values.names["trial_dir"] = bench.folder;
   values = trial_variables(bench.spec, {values, {}, bench.variables.fixed}, {}).values;
 
   Complaints complaints;

@@ -9,31 +9,43 @@ namespace {
 
 constexpr std::string_view in_place_of_secret = "(hidden)";
 
-bool is_named_like_secret(std::string_view variable) {
+/// A word or a number is seldom as long.
+constexpr std::size_t token_length = 10;
+
+/// MAX_TOKEN=4096 and SORT_KEY=length are settings.
+bool is_secret(std::string_view variable, std::string_view value) {
   const std::string name = lower(variable);
-  return name.ends_with("token") || name.ends_with("_key") ||
-         name.find("secret") != std::string::npos || name.find("password") != std::string::npos;
+  if (name.find("secret") != std::string::npos || name.find("password") != std::string::npos)
+    return true;
+  if (value.size() >= token_length) return name.ends_with("token") || name.ends_with("_key");
+  return (name.ends_with("token") || name.ends_with("api_key")) && !parse_real(value);
 }
 
 }  // namespace
 
 Environment without_secrets(Environment variables) {
   for (auto& [name, value] : variables) {
-    if (is_named_like_secret(name)) value = in_place_of_secret;
+    if (is_secret(name, value)) value = in_place_of_secret;
   }
   return variables;
 }
 
-Secrets::Secrets(const Spec& spec, const Environment& variables) {
-  for (const auto& [name, value] : variables) {
-    if (!is_named_like_secret(name)) continue;
+Secrets::Secrets(const Spec& spec, const Variables& variables) {
+  const auto is_used = [&](const std::string& value) {
+    return std::any_of(variables.exported.begin(), variables.exported.end(), [&](const auto& each) {
+      return each.second.find(value) != std::string::npos;
+    });
+  };
+  for (const auto& [name, value] : variables.values.variables) {
+    // Some other program's DB_PASSWORD=test is not what "test" means in this benchmark.
+    if (!is_secret(name, value) || (value.size() < token_length && !is_used(value))) continue;
     add(value);
     if (!spec.uses("words." + name)) continue;
     for (const std::string_view word : words(value)) add(word);
   }
   for (const auto* list : {&spec.defaults, &spec.variables}) {
     for (const auto& [name, value] : *list) {
-      if (is_named_like_secret(name) && placeholders_in(value.text).empty()) add(value.text);
+      if (is_secret(name, value.text) && placeholders_in(value.text).empty()) add(value.text);
     }
   }
   std::stable_sort(values_.begin(), values_.end(),
@@ -41,7 +53,7 @@ Secrets::Secrets(const Spec& spec, const Environment& variables) {
 }
 
 void Secrets::add(std::string_view value) {
-  // PAD_TOKEN=0 and USE_AUTH_TOKEN=true are no secrets, and much else would be taken for them.
+  // SECRET_LEVEL=0 and ASK_PASSWORD=true are no secrets, and much else would be taken for them.
   constexpr std::size_t shortest = 4;
   if (value.size() < shortest || lower(value) == "true" || lower(value) == "false") return;
   if (in_place_of_secret.find(value) != std::string_view::npos) return;

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "bench/spec.hpp"
+#include "bench/variables.hpp"
 #include "report/json_values.hpp"
 
 namespace berth::bench {
 
-/// `variables` without the values of those that are named like secrets.
+/// `variables` without the values of those that look like secrets.
 Environment without_secrets(Environment variables);
 
 /// The values of such variables, to keep out of what berth writes, wherever they were put in.
 class Secrets {
  public:
   /// Also those that `spec` spells out, even if `variables` override them.
-  Secrets(const Spec& spec, const Environment& variables);
+  Secrets(const Spec& spec, const Variables& variables);
 
   [[nodiscard]] std::string hide(std::string text) const;
   [[nodiscard]] Words hide(Words words) const;

@@ -32,11 +32,10 @@ Settings fill_settings(const Settings& settings, const Values& values) {
       setting.value = fill(setting.value, values);
       if (setting.value.empty()) continue;
       const Option& option = option_named(setting.name);
+      const std::string written = setting.value;
+      if (option.takes_path()) setting.value = lasting_path(written);
       Job scratch;
-      option.set(scratch, setting.value);
-      if (option.value == "FILE" || option.value == "DIR") {
-        setting.value = absolute_path(setting.value);
-      }
+      option.set(scratch, written);
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}: {}", setting.where, setting.name, error.what()));
     }
@@ -77,6 +76,17 @@ std::string absolute_path(const std::string& path) {
   std::string text = climbs ? std::filesystem::weakly_canonical(whole) : whole.lexically_normal();
   if (text.size() > 1 && text.ends_with('/')) text.pop_back();
   return text;
+}
+
+std::string lasting_path(const std::string& path) {
+  std::error_code error;
+  if (path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/") ||
+      std::filesystem::is_fifo(path, error)) {
+    throw Error(
+        fmt::format("{} can be read only once, and berth bench needs it again.", quote(path)),
+        "Save it to a file.");
+  }
+  return absolute_path(path);
 }
 
 std::string command_line(const Words& command) {

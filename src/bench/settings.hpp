@@ -37,6 +37,8 @@ Words as_flags(const Settings& settings, unsigned groups);
 
 /// `path` from the root, without "." and "..".
 std::string absolute_path(const std::string& path);
+/// The same for a file that other processes are to read. Throws an Error for a pipe.
+std::string lasting_path(const std::string& path);
 /// A command as a shell must be given it, fit to print.
 std::string command_line(const Words& command);
 

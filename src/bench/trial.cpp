@@ -71,11 +71,10 @@ class Trial {
     } catch (const Interrupted&) {
       interruption = std::current_exception();
     }
-    if (unstarted_.empty()) finish();
+    if (no_result_.empty()) finish();
     if (interruption) std::rethrow_exception(interruption);
-    if (!unstarted_.empty()) {
-      throw StatusError(exit_status::check_failed,
-                        fmt::format("{} cannot start: {}", bench_.label(id_), unstarted_),
+    if (!no_result_.empty()) {
+      throw StatusError(exit_status::check_failed, bench_.label(id_) + " " + no_result_,
                         "Once that is mended, the same command goes on from this trial.");
     }
     return record_;
@@ -96,7 +95,7 @@ class Trial {
     append((open_line ? "\n" : "") + line + "\n");
   }
 
-  [[nodiscard]] Secrets secrets() const { return {spec_, script_.variables.values.variables}; }
+  [[nodiscard]] Secrets secrets() const { return {spec_, script_.variables}; }
 
   void fail(const std::string& why) {
     if (record_.failure.empty()) record_.failure = secrets().hide(why);
@@ -186,20 +185,19 @@ class Trial {
     record_.seconds = record_.seconds.value_or(0) - queued;
     if (status == 0) return;
 
-    if (queued > 0 && status == exit_status::timeout) {
-      throw Error(
-          fmt::format("{} reached its time limit, of which it spent {:.0f} s waiting for GPUs.",
-                      bench_.label(id_), queued),
-          "The same command goes on from this trial.");
+    const std::string ending = summary.value("ending", "");
+    // A program that had all but a tenth of its time is itself to blame.
+    if (ending == name_of(Ending::timeout) && queued > record_.seconds.value_or(0) / 9) {
+      no_result_ = fmt::format(
+          "reached its time limit, of which it spent {:.0f} s waiting for GPUs.", queued);
     }
     // Slurm, for one, may signal the launcher before it signals this process.
-    const std::string ending = summary.value("ending", "");
     if (ending == name_of(Ending::signal)) throw Interrupted(status - exit_status::of_signal(0));
     const std::string message = summary.value("message", "");
     // The preflight cannot know what the steps before will leave. This would fail every trial.
     if (ending == name_of(Ending::error) &&
         (status == exit_status::not_found || status == exit_status::cannot_execute)) {
-      unstarted_ = secrets().hide(message);
+      no_result_ = "cannot start: " + secrets().hide(message);
     }
     fail(message.empty() ? fmt::format("the launch ended with status {}.", status)
                          : std::string(cut(message, '\n').first));
@@ -262,18 +260,22 @@ class Trial {
   std::vector<PortClaim> ports_;
   TrialScript script_;
   TrialRecord record_;
-  std::string unstarted_;  ///< Why its program could not be run, if so.
+  std::string no_result_;  ///< Why it says nothing of the program, and stops the run; or empty.
 };
 
 }  // namespace
 
+Environment trial_placeholders(const Benchmark& bench, TrialId trial) {
+  return {{"trial", std::to_string(trial.number)},
+          {"seed", std::to_string(bench.seed(trial.number))},
+          {"variant", bench.series[trial.series].name},
+          {"trial_dir", TrialPaths(bench, trial).folder},
+          {"results_dir", bench.folder}};
+}
+
 TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names) {
   const Spec& spec = bench.spec;
-  overlay(names, {{"trial", std::to_string(trial.number)},
-                  {"seed", std::to_string(bench.seed(trial.number))},
-                  {"variant", bench.series[trial.series].name},
-                  {"trial_dir", TrialPaths(bench, trial).folder},
-                  {"results_dir", bench.folder}});
+  overlay(names, trial_placeholders(bench, trial));
   TrialScript script{.variables = trial_variables(spec, bench.variables, names)};
   const Values& values = script.variables.values;
   if (spec.directory) script.directory = absolute_path(fill(*spec.directory, values));

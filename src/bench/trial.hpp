@@ -14,6 +14,8 @@ struct TrialScript {
   std::vector<Words> after;
 };
 
+/// The placeholders that tell one trial from another.
+Environment trial_placeholders(const Benchmark& bench, TrialId trial);
 /// `names` are the placeholders of the nodes and the ports. Throws Error.
 TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names);
 

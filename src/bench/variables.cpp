@@ -47,7 +47,14 @@ Environment sourced(const std::string& path, const Environment& environment, Run
                             errno_text(is_directory(path) ? EISDIR : errno)),
                 "A relative path starts where berth runs; {spec_dir} is the spec's own folder.");
   }
-  if (try_read(path).value_or("").find("\r\n") != std::string::npos) {
+  const std::string text = try_read(path).value_or("");
+  if (text.starts_with("\xef\xbb\xbf")) {
+    throw Error(fmt::format("{} starts with a byte-order mark, which bash takes for part of its "
+                            "first command.",
+                            quote(path)),
+                "Convert it with dos2unix.");
+  }
+  if (text.find("\r\n") != std::string::npos) {
     throw Error(
         fmt::format("{} has Windows line ends, which would end up in its values.", quote(path)),
         "Convert it with dos2unix.");
@@ -87,7 +94,7 @@ Variables resolve_variables(const Spec& spec, const Environment& inherited,
       require_variables(spec.required_variables, early.values.variables);
     }
     const Environment found = fill_as(source, early.values, [&](const std::string& path) {
-      return sourced(absolute_path(path), all, runner);
+      return sourced(lasting_path(path), all, runner);
     });
     for (const auto& [name, value] : found) {
       if (lookup(all, name) != value) assign(variables, name, value);

@@ -1,16 +1,9 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "base/text.hpp"
-#include "job/config.hpp"
-#include "report/table.hpp"
 
 namespace berth::cli {
 namespace {
@@ -23,28 +16,10 @@ const std::vector<Option>& early_options() {
   return options;
 }
 
-std::vector<const Option*> options_of(const Syntax& syntax) {
-  std::vector<const Option*> options;
-  options.reserve(syntax.extra.size());
-  for (const Option& option : syntax.extra) options.push_back(&option);
-  for (const auto* table : {&all_options(), &early_options()}) {
-    for (const Option& option : *table) {
-      const auto same = [&](const Option& own) { return own.name == option.name; };
-      if ((option.group & (syntax.groups | general_options)) != 0 &&
-          std::none_of(syntax.extra.begin(), syntax.extra.end(), same)) {
-        options.push_back(&option);
-      }
-    }
-  }
-  return options;
-}
-
 bool is_called(const Option& option, std::string_view name) {
   return option.name == name ||
          std::find(option.aliases.begin(), option.aliases.end(), name) != option.aliases.end();
 }
-
-std::string dashed(const std::string& name) { return (name.size() == 1 ? "-" : "--") + name; }
 
 class Parser {
  public:
@@ -143,89 +118,25 @@ class Parser {
   Arguments result_;
 };
 
-/// A flag outranks a map that says otherwise, but cannot shape cores that the map has fixed.
-void settle_map(const Arguments& arguments, Request& request) {
-  if (request.map.empty()) return;
-  if (arguments.has("mem")) {
-    for (MapEntry& entry : request.map) entry.policy.reset();
-  }
-  for (const char* name : {"scope", "smt", "cores-per-rank", "reserve-cores"}) {
-    if (!arguments.has(name)) continue;
-    throw Error(fmt::format("--{} has no effect with a map, which fixes each rank's CPUs.", name),
-                "Leave one of the two out.");
-  }
-}
-
-const char* heading(unsigned group) {
-  switch (group) {
-    case count_options:
-    case placement_options:
-      return "Placement";
-    case host_options:
-      return "Hosts";
-    case rank_options:
-    case launch_options:
-      return "Launch";
-    case supervision_options:
-      return "Supervision";
-    case output_options:
-      return "Output";
-    case general_options:
-      return "General";
-    default:
-      return "Report";
-  }
-}
-
-std::string option_help(const Option& option) {
-  constexpr std::size_t column = 32;
-  std::string names = "  ";
-  for (const std::string& alias : option.aliases) {
-    if (alias.size() == 1) names += dashed(alias) + ", ";
-  }
-  names += dashed(option.name) + (option.value.empty() ? "" : " " + option.value);
-  const std::string indent(column, ' ');
-  names += names.size() + 2 > column ? "\n" + indent : indent.substr(names.size());
-  return names + join(wrap(option.help, report_width - column), "\n" + indent) + "\n";
-}
-
-constexpr std::array<std::string_view, 7> headings{"Placement", "Hosts",  "Launch", "Supervision",
-                                                   "Output",    "Report", "General"};
-
-std::string help_text(const Syntax& syntax) {
-  std::string text = fmt::format("usage: {} {}\n\n{}\n", syntax.command, syntax.usage,
-                                 join(wrap(syntax.about, report_width), "\n"));
-  for (const std::string_view title : headings) {
-    std::string lines;
-    for (const Option* option : options_of(syntax)) {
-      if (heading(option->group) == title) lines += option_help(*option);
-    }
-    if (!lines.empty()) text += fmt::format("\n{}:\n{}", title, lines);
-  }
-  return text;
-}
-
-std::string help_json(const Syntax& syntax) {
-  nlohmann::json options = nlohmann::json::array();
-  for (const std::string_view title : headings) {
-    for (const Option* option : options_of(syntax)) {
-      if (heading(option->group) != title) continue;
-      options.push_back({{"name", option->name},
-                         {"aliases", option->aliases},
-                         {"value", option->value},
-                         {"heading", title},
-                         {"variable", option->configurable ? option->variable() : ""},
-                         {"help", option->help}});
-    }
-  }
-  const nlohmann::json help{{"command", syntax.command},
-                            {"usage", syntax.usage},
-                            {"about", syntax.about},
-                            {"options", options}};
-  return help.dump(2) + "\n";
-}
-
 }  // namespace
+
+std::vector<const Option*> options_of(const Syntax& syntax) {
+  std::vector<const Option*> options;
+  options.reserve(syntax.extra.size());
+  for (const Option& option : syntax.extra) options.push_back(&option);
+  for (const auto* table : {&all_options(), &early_options()}) {
+    for (const Option& option : *table) {
+      const auto same = [&](const Option& own) { return own.name == option.name; };
+      if ((option.group & (syntax.groups | general_options)) != 0 &&
+          std::none_of(syntax.extra.begin(), syntax.extra.end(), same)) {
+        options.push_back(&option);
+      }
+    }
+  }
+  return options;
+}
+
+std::string dashed(const std::string& name) { return (name.size() == 1 ? "-" : "--") + name; }
 
 bool Arguments::has(std::string_view name) const {
   return std::any_of(flags.begin(), flags.end(),
@@ -236,61 +147,11 @@ Arguments parse_arguments(const Syntax& syntax, const Words& words) {
   return Parser(syntax, words).run();
 }
 
-void apply_flags(const Arguments& arguments, Job& job) {
-  std::optional<int> total;
-  std::optional<int> per_node;
-  for (const auto& [option, spelling, value] : arguments.flags) {
-    try {
-      if (option->set) option->set(job, value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", spelling, error.what()));
-    }
-    if (option->name == "ranks") total = job.total_ranks;
-    if (option->name == "nproc-per-node") per_node = job.placement.ranks;
-  }
-  if (total && per_node) {
-    throw Error("-n and --nproc-per-node both say how many ranks there are.",
-                "Give the count for the whole job, or the one for each node.");
-  }
-}
-
-Job make_job(const Arguments& arguments, const Environment& environment, const Defaults& defaults) {
-  std::string config;
-  for (const Arguments::Given& given : arguments.flags) {
-    if (given.option->name == "config") config = given.value;
-  }
-  Job job = configured_job("", environment, config);
-  if (defaults) defaults(job);
-  apply_flags(arguments, job);
-  settle_map(arguments, job.placement);
-  log::set_level(job.log_level);
-  return job;
-}
-
 void refuse_rest(const Syntax& syntax, const Arguments& arguments) {
   if (arguments.rest.empty()) return;
   throw Error(fmt::format("{} takes only options, and {} is not one.", syntax.command,
                           quote(arguments.rest.front())),
               fmt::format("'{} --help' lists them.", syntax.command));
-}
-
-int show_help(const Syntax& syntax, const Arguments& arguments) {
-  const auto as_json = [](const Arguments::Given& given) {
-    return given.option->name == "help" && given.value == "json";
-  };
-  print(std::any_of(arguments.flags.begin(), arguments.flags.end(), as_json) ? help_json(syntax)
-                                                                             : help_text(syntax));
-  return 0;
-}
-
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text))
-    throw Error(fmt::format("cannot write to stdout: {}.", errno_text()));
-}
-
-bool use_colour(const Environment& environment) {
-  return isatty(STDOUT_FILENO) != 0 && !lookup_nonempty(environment, "NO_COLOR") &&
-         lookup(environment, "TERM") != "dumb";
 }
 
 }  // namespace berth::cli

@@ -41,30 +41,15 @@ struct Arguments {
   [[nodiscard]] bool has(std::string_view name) const;
 };
 
+/// All that the command takes, its own first.
+std::vector<const Option*> options_of(const Syntax& syntax);
+/// "-n" or "--name".
+std::string dashed(const std::string& name);
+
 /// Throws an Error with the nearest valid name for a flag that the command does not take.
 Arguments parse_arguments(const Syntax& syntax, const Words& words);
 
-/// Applies the flags alone. Throws Error.
-void apply_flags(const Arguments& arguments, Job& job);
-
-/// Sets what another tool's command line means when it says nothing.
-using Defaults = std::function<void(Job&)>;
-
-/// The job that the config files, the variables, `defaults` and then the flags describe. It also
-/// sets the level of the log. Throws Error.
-Job make_job(const Arguments& arguments, const Environment& environment,
-             const Defaults& defaults = {});
-
 /// Throws Error if a command that takes only flags was given more.
 void refuse_rest(const Syntax& syntax, const Arguments& arguments);
-
-/// Prints a command's help, and gives the exit status. With --help=json it prints the data from
-/// which the man pages and the shells' completion are made.
-int show_help(const Syntax& syntax, const Arguments& arguments);
-
-/// Writes a result to stdout. Throws Error.
-void print(std::string_view text);
-/// Whether stdout is a terminal whose user has not asked for plain text.
-bool use_colour(const Environment& environment);
 
 }  // namespace berth::cli

@@ -5,7 +5,10 @@
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "cli/operand.hpp"
+#include "cli/print.hpp"
 
 namespace berth::cli {
 namespace {
@@ -96,9 +99,9 @@ int bench_command(const Words& words, const Environment& environment) {
   for (const auto& [option, spelling, value] : arguments.flags) {
     if (!is_for_children(*option)) continue;
     // A trial may run in another directory.
-    const bool is_path = !value.empty() && (option->value == "FILE" || option->value == "DIR");
+    const bool is_path = !value.empty() && option->takes_path();
     request.settings.push_back(
-        {option->name, is_path ? bench::absolute_path(value) : value, option->group});
+        {option->name, is_path ? bench::lasting_path(value) : value, option->group});
   }
   std::erase_if(arguments.flags, [](const Arguments::Given& given) {
     return given.value.empty() && is_for_children(*given.option);

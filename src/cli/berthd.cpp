@@ -1,6 +1,9 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "cli/arguments.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
+#include "cli/print.hpp"
 #include "daemon/daemon.hpp"
 
 namespace berth::cli {

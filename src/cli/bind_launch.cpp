@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "job/ports.hpp"
 #include "job/program.hpp"
 #include "machine/probe.hpp"

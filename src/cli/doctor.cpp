@@ -4,7 +4,10 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "cli/preview.hpp"
+#include "cli/print.hpp"
 #include "cli/text_or_json.hpp"
 #include "doctor/codes.hpp"
 

@@ -5,6 +5,8 @@
 #include "base/error.hpp"
 #include "binding/bind.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "job/program.hpp"
 #include "report/plan_text.hpp"
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/daemon_commands.hpp"
+#include "cli/print.hpp"
 #include "job/task.hpp"
 #include "launch/keeper.hpp"
 

@@ -6,9 +6,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "cli/mpirun_layout.hpp"
 #include "cli/mpirun_mca.hpp"
 #include "cli/preview.hpp"
+#include "cli/print.hpp"
 
 namespace berth::cli {
 namespace {

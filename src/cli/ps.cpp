@@ -2,6 +2,9 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
+#include "cli/print.hpp"
 #include "cli/text_or_json.hpp"
 #include "machine/probe.hpp"
 

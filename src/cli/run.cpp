@@ -4,6 +4,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
+#include "cli/print.hpp"
 #include "cli/torchrun.hpp"
 #include "launch/head.hpp"
 

@@ -2,7 +2,10 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/make_job.hpp"
 #include "cli/operand.hpp"
+#include "cli/print.hpp"
 #include "cli/text_or_json.hpp"
 
 namespace berth::cli {

@@ -38,6 +38,7 @@ struct Option {
 
   /// "BERTH_CORES_PER_RANK".
   [[nodiscard]] std::string variable() const;
+  [[nodiscard]] bool takes_path() const { return value == "FILE" || value == "DIR"; }
 };
 
 /// Every option, in the order of the help.

@@ -12,6 +12,7 @@
 
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "job/yaml_text.hpp"
 
 namespace berth {
 namespace {
@@ -120,17 +121,44 @@ class Converter {
   void add_members(const std::vector<std::size_t>& children, std::size_t depth, YamlValue& map) {
     const bool exact = std::count(exact_maps_.begin(), exact_maps_.end(), map.key) > 0;
     std::set<std::string> seen;
+    const auto is_new = [&](const YamlValue& member) {
+      return seen.insert(exact ? member.key_as_written : member.key).second;
+    };
+    std::vector<YamlValue> merged;
     for (std::size_t at = 0; at + 1 < children.size(); at += 2) {
       const YamlValue key = convert(children[at], depth);
+      if (key.as_text() == "<<") {
+        add_merged(children[at + 1], depth, map.key, merged);
+        continue;
+      }
       YamlValue member = convert(children[at + 1], depth, canonical_name(key.as_text()));
       member.where = key.where;
       member.key_as_written = key.as_text();
-      if (!seen.insert(exact ? member.key_as_written : member.key).second) {
+      if (!is_new(member)) {
         throw Error(fmt::format("{}: the key {} is given twice.", member.where,
                                 quote(member.key_as_written)),
                     "Keep one of them.");
       }
       map.items.push_back(std::move(member));
+    }
+    // A map's own keys win, and may refer to the merged ones, which therefore come first.
+    std::erase_if(merged, [&](const YamlValue& member) { return !is_new(member); });
+    map.items.insert(map.items.begin(), std::make_move_iterator(merged.begin()),
+                     std::make_move_iterator(merged.end()));
+  }
+
+  /// The members that "<<: *a" or "<<: [*a, *b]" brings into the map that is called `key`.
+  void add_merged(std::size_t position, std::size_t depth, const std::string& key,
+                  std::vector<YamlValue>& merged) {
+    const Outline::Entry& entry = outline_.entries[position];
+    const bool several = entry.type == YamlValue::Type::list;
+    for (const std::size_t source : several ? entry.children : std::vector{position}) {
+      YamlValue map = convert(source, depth, key);
+      if (map.type != YamlValue::Type::map) {
+        throw Error(fmt::format("{}: '<<' can merge only keys with their values.", map.where),
+                    "Give it an alias of some, such as '<<: *common'.");
+      }
+      std::move(map.items.begin(), map.items.end(), std::back_inserter(merged));
     }
   }
 
@@ -154,52 +182,6 @@ void limit_tokens(std::string_view text, const std::string& path) {
   }
 }
 
-/// YAML forbids tabs and no-break spaces as indents, and the parser would take them for part of a
-/// name or misplace a line. It also stumbles on the tabs of an empty line, which become spaces.
-std::string with_plain_indents(const std::string& text, const std::string& path) {
-  std::string plain = text;
-  int number = 0;
-  for (std::optional<std::string_view> rest = text; rest;) {
-    const auto [line, after] = cut(*rest, '\n');
-    rest = after;
-    ++number;
-    const std::string_view content = trim(cut(line, '#').first);
-    const std::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
-    if (!content.empty() && indent.find('\t') != std::string_view::npos) {
-      throw Error(fmt::format("{}:{}: this line is indented with a tab.", path, number),
-                  "YAML is indented with spaces.");
-    }
-    if (content.find("\xc2\xa0") != std::string_view::npos) {
-      throw Error(fmt::format("{}:{}: this line has a no-break space, as text copied from a web "
-                              "page may.",
-                              path, number),
-                  "Type its spaces again.");
-    }
-    std::fill_n(plain.begin() + (line.data() - text.data()), indent.size(), ' ');
-  }
-  return plain;
-}
-
-/// JSON writes a character above U+FFFF as two escapes, and yaml-cpp knows only YAML's one.
-std::string with_joined_escapes(const std::string& text) {
-  const auto half = [&](std::size_t at, int first) -> std::optional<int> {
-    if (at + 6 > text.size() || text.compare(at, 2, "\\u") != 0) return std::nullopt;
-    const int bits = parse_count(std::string_view(text).substr(at + 2, 4), 16).value_or(0) - first;
-    return bits >= 0 && bits < 0x400 ? std::optional(bits) : std::nullopt;
-  };
-  std::string joined;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string::npos; at += 2) {
-    const auto high = half(at, 0xd800);
-    const auto low = half(at + 6, 0xdc00);
-    if (!high || !low) continue;
-    joined.append(text, done, at - done) +=
-        fmt::format("\\U{:08x}", 0x10000 + (*high << 10 | *low));
-    done = at + 12;
-  }
-  return joined.append(text, done);
-}
-
 /// " in '<the line>'", for a line that is counted from 0.
 std::string showing_line(std::string_view text, int number) {
   for (; number > 0; --number) text = cut(text, '\n').second.value_or("");
@@ -207,64 +189,7 @@ std::string showing_line(std::string_view text, int number) {
   return line.empty() ? "" : " in " + quote(line);
 }
 
-void require(const YamlValue& value, YamlValue::Type type, std::string_view wanted) {
-  if (value.type == type) return;
-  const std::string subject = value.key.empty() ? "this" : quote(value.key_as_written);
-  const char* missing = value.type == YamlValue::Type::null ? " has no value, and" : "";
-  throw Error(fmt::format("{}: {}{} must be {}.", value.where, subject, missing, wanted));
-}
-
 }  // namespace
-
-const std::string& YamlValue::as_text() const {
-  require(*this, Type::text, "a single value");
-  return text;
-}
-
-const std::vector<YamlValue>& YamlValue::as_list() const {
-  require(*this, Type::list, "a list, with '- ' before each item");
-  return items;
-}
-
-const std::vector<YamlValue>& YamlValue::as_map() const {
-  require(*this, Type::map, "lines of the form 'key: value', with a space after the colon");
-  return items;
-}
-
-std::vector<std::string> YamlValue::as_texts() const {
-  if (type != Type::list) return {as_text()};
-  std::vector<std::string> texts;
-  texts.reserve(items.size());
-  for (const YamlValue& item : items) texts.push_back(item.as_text());
-  return texts;
-}
-
-const YamlValue* YamlValue::find(std::string_view name) const {
-  const auto& members = as_map();
-  const auto found = std::find_if(members.begin(), members.end(),
-                                  [name](const YamlValue& member) { return member.key == name; });
-  return found == members.end() ? nullptr : &*found;
-}
-
-void YamlValue::allow_only(const std::vector<std::string>& keys) const {
-  for (const YamlValue& member : as_map()) {
-    if (std::find(keys.begin(), keys.end(), member.key) != keys.end()) continue;
-    throw Error(fmt::format("{}: unknown key {}.", member.where, quote(member.key_as_written)),
-                fmt::format("Did you mean '{}'?", nearest_name(member.key, keys)));
-  }
-}
-
-void YamlValue::check_version(std::string_view name, int newest) const {
-  const YamlValue* version = find(name);
-  if (version == nullptr) return;
-  const double number = parse_real(version->as_text()).value_or(0);
-  if (number < 1 || number > newest) {
-    throw Error(
-        fmt::format("{}: this berth does not know {} {}.", version->where, name,
-                    quote(version->text)),
-        fmt::format("It reads up to {} {}; a higher one needs a newer berth.", name, newest));
-  }
-}
 
 YamlValue read_yaml_file(const std::string& path, std::string_view what) {
   return parse_yaml(read_text_file(path, what, max_yaml_bytes), path);
@@ -275,8 +200,7 @@ YamlValue parse_yaml(const std::string& text, const std::string& path,
   limit_tokens(text, path);
   Outline outline(path);
   try {
-    const bool is_json = trim(text).starts_with('{');  // It may be indented with anything.
-    std::istringstream stream(is_json ? with_joined_escapes(text) : with_plain_indents(text, path));
+    std::istringstream stream(fit_for_parser(text, path));
     for (YAML::Parser parser(stream); parser.HandleNextDocument(outline);) {
     }
   } catch (const YAML::Exception& error) {

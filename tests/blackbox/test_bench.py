@@ -145,6 +145,49 @@ def test_no_secret_reaches_what_berth_writes(bench):
     assert len(bench.finished()) == 3
 
 
+def test_settings_are_not_taken_for_secrets(bench):
+    command = [*SHOW, "--max-length", "{env.MAX_TOKEN}", "40960", "test"]
+    bench.write(command=command, defaults={"MAX_TOKEN": 4096, "SORT_KEY": "length"})
+    bench(env={"DB_PASSWORD": "test"})
+    assert (bench.results / "spec.yaml").read_text() == (bench.folder / "demo.yaml").read_text()
+    bench("--trials", 2)
+    assert "MAX_TOKEN" in bench("--trials", 3, "-x", "MAX_TOKEN=8192", status=2).stderr
+
+
+def test_merge_keys_and_a_script_with_tabs(bench):
+    bench.write(
+        """\
+options: {ranks: 1}
+defaults: &common {A: common, B: common}
+env: {B: own, <<: [{C: first}, *common, {C: second, c: small}]}
+command:
+  - sh
+  - -c
+  - |
+    cat <<-END
+    \t<$A $B $C $c>
+    \tEND
+"""
+    )()
+    assert bench.shown() == ["common own first small"]
+    error = bench.write("command: [a]\nenv: {<<: a}\n")(status=2).stderr
+    assert "demo.yaml:2: '<<' can merge only keys" in error
+    error = bench.write("command: |\n  a\n\tenv: {}\n")(status=2).stderr
+    assert "demo.yaml:3: this line is indented with a tab" in error
+
+
+def test_a_file_that_each_trial_reads_cannot_be_a_pipe(bench):
+    for keys, flags in (({"source": "/dev/stdin"}, ()), ({}, ("--config", "/dev/stdin"))):
+        error = bench.write(command=["true"], **keys)(*flags, input="", status=2).stderr
+        assert "'/dev/stdin' can be read only once" in error
+
+
+def test_a_program_above_the_trials_folder(bench):
+    (bench.folder / "tool").symlink_to("/bin/echo")
+    bench.write(command=["../../../tool", "<ran>"], directory="{trial_dir}")()
+    assert bench.shown() == ["ran"]
+
+
 @pytest.mark.parametrize(
     "keys, message",
     [
@@ -182,7 +225,12 @@ def test_a_program_may_come_from_a_step_before(bench):
 
 @pytest.mark.parametrize(
     "text, message",
-    [("if then\n", "syntax error"), ("exit 0\n", "does not call exit"), ("A=1\r\n", "dos2unix")],
+    [
+        ("if then\n", "syntax error"),
+        ("exit 0\n", "does not call exit"),
+        ("A=1\r\n", "dos2unix"),
+        ("\ufeffA=1\n", "byte-order mark"),
+    ],
 )
 def test_a_broken_config_stops_the_run(bench, text, message):
     (bench.folder / "config.sh").write_bytes(text.encode())

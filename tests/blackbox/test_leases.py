@@ -177,6 +177,14 @@ def test_a_job_on_two_hosts_gets_both_or_neither(two_hosts):
         assert sorted(job.finish(0).out.split()) == ["node1", "node1", "node2", "node2"]
 
 
+def test_a_job_that_names_one_machine_twice_does_not_wait_for_itself(two_hosts, tmp_path):
+    daemons, across = two_hosts
+    (tmp_path / "node2").write_text((tmp_path / "node1").read_text())
+    assert "Name the machine once" in across("node1,node2", "--wait", "true").finish(125).err
+    across("node1,node2", "--wait", "--gpus", 1, "true").finish(0)
+    wait_for(lambda: daemons["node1"].holders() == daemons["node1"].holders("queue") == [])
+
+
 def test_narrower_jobs_cannot_pass_a_job_on_two_hosts_for_ever(two_hosts):
     daemons, across = two_hosts
     one, two = daemons.values()
@@ -309,3 +317,13 @@ def test_a_trial_waits_for_its_gpus_and_is_not_timed_meanwhile(node, start, gpus
         for name in ("summary.json", "trial.json")
     )
     assert summary["queued_seconds"] > 0 and trial["started"] > summary["started"]
+
+
+def test_a_trial_whose_time_went_in_the_queue_has_no_result(node, start, gpus, tmp_path):
+    daemon = node()
+    daemon.run(*HOLD).expect("\n")
+    spec = "name: x\ncommand: [echo]\ntime-limit: 1s\nafter: [[touch, cleaned]]\n"
+    (tmp_path / "spec.yaml").write_text(spec)
+    bench = start("spec.yaml", "--no-doctor", command=(*gpus, BERTH, "bench"), env=daemon.env)
+    assert "waiting for GPUs" in bench.finish(1).err
+    assert (tmp_path / "cleaned").exists() and not list(tmp_path.glob("results/x/result_*"))
