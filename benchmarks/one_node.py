@@ -128,8 +128,8 @@ def idle(folder: Path) -> None:
         )
 
     # A script may start an MPI program, so by default berth loads libpmix for it.
-    for what, options in (("idle, serving PMIx", []), ("idle, with --pmi none", ["--pmi=none"])):
-        with running([*RUN, "-n", "8", *options], 8) as job:
+    for what, pmi in (("idle, serving PMIx", "auto"), ("idle, with --pmi none", "none")):
+        with running([*RUN, "-n", "8", "--pmi", pmi], 8) as job:
             time.sleep(1)
             before = switches(job.pid)
             time.sleep(10)

@@ -38,7 +38,8 @@ def plan(folder: Path) -> None:
 
     for sockets in (8, 80):
         write_machine(folder / f"{sockets}.xml", sockets)
-    for options in ([], ["scope", "machine"]):
+    choices: list[list[str]] = [[], ["scope", "machine"]]
+    for options in choices:
         times = medians(
             3, {"1": lambda: seconds(8, 64, options), "10": lambda: seconds(80, 640, options)}
         )

@@ -47,7 +47,8 @@ void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
   }
   for (auto& [turn, rank] : batch) {
     LiveRank& live = rank.live;
-    live.pid = ranks_.start(live.rank, rank.child, rank.pmi_socket.get(), std::move(input));
+    live.pid =
+        ranks_.start(live.rank, rank.child, rank.pmi_socket.get(), std::exchange(input, Fd()));
     rank.pmi_socket.close();
     notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
     live_.push_back(std::move(live));

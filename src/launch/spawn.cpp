@@ -70,7 +70,7 @@ void rename_process(const std::vector<std::string>& command) {
   if (line.empty() || std::strcmp(line.c_str(), program_invocation_name) != 0) return;
   const std::size_t room = line.size();
   std::memset(program_invocation_name, 0, room);
-  join(command, std::string_view("", 1)).copy(program_invocation_name, room - 1);
+  join(command, std::string(1, '\0')).copy(program_invocation_name, room - 1);
 }
 
 /// Drops what an exec would have dropped of the parent's.
