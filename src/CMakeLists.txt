@@ -45,7 +45,7 @@ target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 if(pmix_FOUND)
   # Only its header is needed here: the library is loaded when a job uses it.
-  target_sources(berth_pmi PRIVATE pmi/pmix_server.cpp)
+  target_sources(berth_pmi PRIVATE pmi/pmix_listener.cpp pmi/pmix_server.cpp)
   target_include_directories(berth_pmi SYSTEM PRIVATE "${PMIX_INCLUDE_DIR}")
   target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_path}")
   target_link_libraries(berth_pmi PRIVATE ${CMAKE_DL_LIBS})

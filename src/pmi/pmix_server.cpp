@@ -18,6 +18,7 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "pmi/pmix_listener.hpp"
 
 namespace berth {
 namespace {
@@ -280,6 +281,7 @@ PmixServer::PmixServer(const PmiLayout& layout, const std::string& directory)
   server.add(PMIX_SERVER_TMPDIR, directory);
   server.add(PMIX_SYSTEM_TMPDIR, directory);
   server.add(PMIX_HOSTNAME, layout.node_names.at(static_cast<std::size_t>(layout.node)));
+  let_pmix_listener_sleep(reinterpret_cast<const void*>(LIBPMIX(PMIx_server_init)));
   check(LIBPMIX(PMIx_server_init)(&callbacks, server.data(), server.size()), "start its server");
   register_job(layout, directory);
 }

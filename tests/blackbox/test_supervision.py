@@ -195,12 +195,13 @@ def test_an_idle_job_sets_no_timer(start, pmi):
     assert len(pids) == 3
 
     def switches():
-        statuses = b"".join(proc(pid, "status") for pid in pids)
+        threads = [thread for pid in pids for thread in os.listdir(f"/proc/{pid}/task")]
+        statuses = b"".join(proc(thread, "status") for thread in threads)
         return [line for line in statuses.splitlines() if b"ctxt_switches" in line]
 
     def sleeps_on():
         before = switches()
-        time.sleep(1.2)
+        time.sleep(2.2)
         return switches() == before
 
     wait_for(sleeps_on, 10)
