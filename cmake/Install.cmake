@@ -6,6 +6,13 @@ install(DIRECTORY configs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/berth"
         USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(FILES README.md TYPE DOC)
+# The manual's links expect these beside it, as they are in the sources.
+file(RELATIVE_PATH to_data "${CMAKE_INSTALL_FULL_DOCDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/berth")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/doc-links")
+foreach(folder configs examples)
+  file(CREATE_LINK "${to_data}/${folder}" "${PROJECT_BINARY_DIR}/doc-links/${folder}" SYMBOLIC)
+endforeach()
+install(DIRECTORY "${PROJECT_BINARY_DIR}/doc-links/" TYPE DOC)
 
 # The module finds berth from where it lies, in the build tree and in an installation.
 configure_file(python/bind_launch.py python/bind_launch.py COPYONLY)

@@ -28,7 +28,10 @@ _berth_offer() {
   words*) mapfile -t COMPREPLY < <(compgen -W "${1#words}" -- "$2") ;;
   file | script) compopt -o default ;;
   directory) compopt -o dirnames ;;
-  command) compopt -o default && mapfile -t COMPREPLY < <(compgen -c -- "$2") ;;
+  command)
+    compopt -o default -o filenames
+    mapfile -t COMPREPLY < <(compgen -c -- "$2"; compgen -f -X '!*.py' -- "$2")
+    ;;
   esac
 }
 
@@ -69,7 +72,7 @@ _berth() {
     local flag=${word%%=*}
     _berth_offer "${flags[${flag//_/-}]:-}" "${word#*=}"
   elif [[ -z $ended && ($word == -* || $operand == none) ]]; then
-    _berth_offer "words ${!flags[*]}" "$word"
+    _berth_offer "words ${!flags[*]}" "${word//_/-}"
   else
     _berth_offer "$operand" "$word"
   fi

@@ -54,7 +54,7 @@ def zsh_specs(command: Command) -> List[str]:
                 else f"*{flag}{joint}[{about}]:{name}:{action}"
             )
     operands = {
-        "command": ["(-)1:command:_command_names -e", "(-)*::argument:_normal"],
+        "command": ["(-)1:command:{_command_names -e; _files -g '*.py'}", "(-)*::argument:_normal"],
         "script": ["(-)*:file:_files"],
         "file": ["1:file:_files"],
         "directory": ["1:directory:_files -/"],
@@ -66,7 +66,7 @@ def zsh(product: Product) -> str:
     cases = ""
     for command in [*product.commands, product.daemon]:
         specs = " \\\n      ".join(map(shlex.quote, zsh_specs(command)))
-        cases += f"  {command.name})\n    _arguments -S : \\\n      {specs}\n    ;;\n"
+        cases += f"  {command.name})\n    _arguments -S -M m:_=- : \\\n      {specs}\n    ;;\n"
     names = "".join(
         f"    {shlex.quote(f'{command.name}:{command.summary}')}\n" for command in product.commands
     )

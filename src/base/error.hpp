@@ -46,7 +46,10 @@ template <typename Result>
 Result checked(Result result, const char* action) {
   if (result < 0) {
     const int number = errno;
-    throw Error(std::string("cannot ") + action + ": " + errno_text(number) + ".");
+    throw Error(std::string("cannot ") + action + ": " + errno_text(number) + ".",
+                number == EMFILE
+                    ? "Raise the hard limit on open files (ulimit -Hn), or start fewer ranks."
+                    : "");
   }
   return result;
 }

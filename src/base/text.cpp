@@ -172,6 +172,8 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string byte_size(std::uint64_t bytes) {
+  if (bytes > 0 && bytes < 1024) return counted(bytes, "byte");
+  if (bytes > 0 && bytes < (1 << 20)) return fmt::format("{} KiB", bytes / 1024);
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
   if (mebibytes < 1024) return fmt::format("{:.0f} MiB", mebibytes);
   const double gibibytes = mebibytes / 1024;
@@ -191,6 +193,12 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
     lines.emplace_back(rest);
   }
   return lines;
+}
+
+bool resembles(std::string_view name, const std::string& candidate) {
+  const std::string typed = lower(name.substr(0, 100));
+  return candidate.starts_with(typed) ||
+         2 * edit_distance(typed, candidate) <= std::max(typed.size(), candidate.size());
 }
 
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {

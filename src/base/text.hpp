@@ -46,5 +46,7 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width);
 
 /// The candidate that is the fewest edits away from `name`. There must be one.
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates);
+/// Whether `name` could be `candidate` mistyped, or cut short.
+bool resembles(std::string_view name, const std::string& candidate);
 
 }  // namespace berth

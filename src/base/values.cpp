@@ -12,8 +12,9 @@ namespace berth {
 std::size_t choose(std::string_view word, const std::vector<std::string>& choices) {
   const auto found = std::find(choices.begin(), choices.end(), lower(trim(word)));
   if (found == choices.end()) {
+    const std::string nearest = nearest_name(word, choices);
     throw Error(fmt::format("{} is not one of: {}.", quote(word), join(choices, ", ")),
-                fmt::format("Did you mean '{}'?", nearest_name(word, choices)));
+                resembles(word, nearest) ? fmt::format("Did you mean '{}'?", nearest) : "");
   }
   return static_cast<std::size_t>(found - choices.begin());
 }

@@ -171,8 +171,8 @@ void record_machines(const Benchmark& bench, const Nodes& nodes, const Json& ver
         keep_file(bench.series[series].folder + "/plan", ".json", json_text(nodes.plan(series))),
         "the plan has changed");
   }
-  const Words saved = nodes.outputs(node_berth({"topo", "--quiet", "--save", "/dev/stdout"}),
-                                    bench.variables, "save the nodes' topologies");
+  const Words saved = nodes.outputs(node_berth({"topo", "--quiet", "--save=-"}), bench.variables,
+                                    "save the nodes' topologies");
   for (std::size_t node = 0; node < saved.size(); ++node) {
     keep_file(bench.folder + "/topology/" + nodes.hosts()[node], ".xml", saved[node]);
   }

@@ -114,6 +114,14 @@ void continue_results(Benchmark& bench, bool accept_changes) {
   const std::string stem = bench.folder + "/bench";
   const int number = newest(stem, ".json");
   if (number == 0) {
+    for (const char* name :
+         {"report.json", "report.txt", "metrics.csv", "trials.csv", "compare.svg"}) {
+      if (!path_exists(bench.folder + "/" + name)) continue;
+      throw Error(
+          fmt::format("{} holds a {} that berth bench would write over, and has no record of.",
+                      quote(bench.folder), name),
+          elsewhere);
+    }
     if (!has_trials(bench.folder, false) && !has_trials(bench.series.front().folder, false)) return;
     throw Error(
         fmt::format("{} holds results that berth bench has no record of.", quote(bench.folder)),

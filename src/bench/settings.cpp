@@ -70,7 +70,12 @@ Words as_flags(const Settings& settings, unsigned groups) {
 }
 
 std::string absolute_path(const std::string& path) {
-  std::filesystem::path whole = std::filesystem::absolute(path.empty() ? "." : path);
+  std::error_code error;
+  const std::filesystem::path whole = std::filesystem::absolute(path.empty() ? "." : path, error);
+  if (error) {
+    throw Error(fmt::format("cannot tell where the working directory is: {}.", error.message()),
+                "It may have been removed. Change to another.");
+  }
   // ".." after a link does not undo it, so only the file system can take one out.
   const bool climbs = std::find(whole.begin(), whole.end(), "..") != whole.end();
   std::string text = climbs ? std::filesystem::weakly_canonical(whole) : whole.lexically_normal();

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/help.hpp"
@@ -12,6 +13,7 @@
 #include "cli/mpirun_mca.hpp"
 #include "cli/preview.hpp"
 #include "cli/print.hpp"
+#include "job/program.hpp"
 
 namespace berth::cli {
 namespace {
@@ -121,6 +123,15 @@ void enter_directory(const std::string& directory, Job& job) {
   job.exports["PWD"] = std::filesystem::current_path();
 }
 
+/// Unlike a shell, mpirun also looks in the working directory.
+void look_here_too(Job& job, Environment environment) {
+  if (job.command.empty()) return;
+  std::string& name = job.command.front();
+  if (name.find('/') != std::string::npos || access(name.c_str(), X_OK) != 0) return;
+  overlay(environment, job.exports);
+  if (!try_find_program(name, environment) && !is_directory(name)) name.insert(0, "./");
+}
+
 }  // namespace
 
 int mpirun_command(const Words& words, const Environment& environment) {
@@ -168,6 +179,7 @@ int mpirun_command(const Words& words, const Environment& environment) {
   apply_mca(line.mca, job);
   if (!line.prefix.empty()) add_prefix(line.prefix, environment, job.exports);
   if (!line.directory.empty()) enter_directory(line.directory, job);
+  look_here_too(job, environment);
   if (!job.topology.empty()) job.standalone = true;
   line.layout.apply(job, environment);
   return launch(job, environment);

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -11,6 +12,35 @@
 #include "launch/head.hpp"
 
 namespace berth::cli {
+namespace {
+
+/// A shell's <(...) names a descriptor, and ranks inherit none.
+void refuse_own_descriptors(const Words& command) {
+  for (const std::string& word : command) {
+    const std::string path = word.substr(word.find('=') + 1);
+    const bool is_own = path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+    if (!is_own || parse_count(base_name(path)) <= STDERR_FILENO || !path_exists(path)) continue;
+    throw Error(
+        fmt::format("{} is open only in berth, and the ranks could not read it.", quote(path)),
+        "Save it to a file, or have each rank make its own: bash -c 'program <(...)'.");
+  }
+}
+
+void warn_of_outer_launcher(const Job& job, const Route& route, const Environment& environment) {
+  if (job.standalone || route.launchers > 1) return;
+  const auto several = [&](const char* sign, const char* size) {
+    return environment.contains(sign) && parse_count(lookup(environment, size)) > 1;
+  };
+  const bool mpirun = several("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE") ||
+                      several("MPI_LOCALRANKID", "PMI_SIZE");
+  if (!mpirun && !several("TORCHELASTIC_RUN_ID", "WORLD_SIZE")) return;
+  log::warning(fmt::format(
+      "{} has started berth several times, and each starts a job of its own.\nFor one job, put "
+      "'berth exec' under it, or start berth without it. If you mean several, add --standalone.",
+      mpirun ? "mpirun" : "torchrun"));
+}
+
+}  // namespace
 
 Option export_option(const Environment& environment) {
   const auto set = [&environment](Job& job, const std::string& text) {
@@ -40,7 +70,9 @@ Option export_option(const Environment& environment) {
 }
 
 int launch(const Job& job, const Environment& environment) {
+  refuse_own_descriptors(job.command);
   const Route route = choose_route(job, environment);
+  warn_of_outer_launcher(job, route, environment);
   if (!route.master_port && lookup_nonempty(environment, "MASTER_PORT")) {
     log::info(
         "note: berth chooses the job's address and port, and does not inherit them. To keep yours, "

@@ -26,6 +26,10 @@ int topo_command(const Words& words, const Environment& environment) {
   const Job job = make_job(arguments, environment);
 
   Machine machine = find_machine(job.topology, environment, job.gpu_types);
+  if (job.save == "-") {
+    print(save_machine(machine, job.topology, environment));
+    return 0;
+  }
   if (!job.save.empty()) {
     write_file(job.save, save_machine(machine, job.topology, environment));
     log::info("saved the machine in " + quote(job.save) + ", for berth plan --topology.");

@@ -179,6 +179,12 @@ void run_daemon(DaemonOptions options, const Environment& environment) {
 
   const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR");
   const std::string home = geteuid() != 0 && own ? *own + "/berth" : system_daemon_directory;
+  if (geteuid() != 0 && !own && options.state_directory.empty() &&
+      access(home.c_str(), W_OK) != 0) {
+    throw Error(fmt::format("this user cannot write in {}, and XDG_RUNTIME_DIR is not set.", home),
+                "Set it to a folder of your own, for berthd and for its clients; or give "
+                "--state-dir and --socket.");
+  }
   if (options.socket.empty()) {
     options.socket =
         lookup_nonempty(environment, "BERTH_SOCKET").value_or(home + daemon_socket_name);

@@ -36,16 +36,19 @@ Fd Service::listen(const std::string& path) const {
       !connect_locally(path, SocketName::path) && errno == ECONNREFUSED) {
     unlink(path.c_str());  // Left by a daemon that has ended.
   }
-  std::error_code ignored;
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  std::error_code no_folder;
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  if (!folder.empty()) std::filesystem::create_directories(folder, no_folder);
   // Every user may ask. What each may do is decided request by request.
   const mode_t usual = umask(0111);
   Fd listener = listen_locally(path, SocketName::path);
-  const std::string reason = errno_text();
+  const std::string reason = no_folder ? no_folder.message() : errno_text();
   umask(usual);
   if (listener) return listener;
   throw Error(fmt::format("cannot listen on {}: {}.", quote(path), reason),
-              "Stop the berthd that has it, or give another path with --socket.");
+              std::filesystem::is_socket(path, no_folder)
+                  ? "Stop the berthd that has it, or give another path with --socket."
+                  : "Give another path with --socket.");
 }
 
 void Service::notify(const std::string& text) const {

@@ -38,11 +38,13 @@ bool StateFile::intact() const {
 }
 
 void StateFile::lock() {
-  std::error_code ignored;  // The lock then fails, with the reason.
-  std::filesystem::create_directories(directory_, ignored);
+  std::error_code no_folder;
+  std::filesystem::create_directories(directory_, no_folder);
   lock_ = Fd(open((directory_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
-  const std::string reason = errno == EWOULDBLOCK ? "another berthd is using it" : errno_text();
+  const std::string reason = no_folder              ? no_folder.message()
+                             : errno == EWOULDBLOCK ? "another berthd is using it"
+                                                    : errno_text();
   lock_.close();
   throw Error(fmt::format("cannot keep state in {}: {}.", quote(directory_), reason),
               "Give --state-dir a directory of this daemon's own.");

@@ -36,6 +36,16 @@ std::pair<std::string, std::optional<std::string_view>> cut_suffix(std::string_v
 
 int parse_slots(std::string_view text) { return parse_number(text, 0, max_ranks_per_node); }
 
+int slots_after_colon(std::string_view text) {
+  const int number = parse_count(text).value_or(0);
+  if (number > 1000 && number % 100 == 22) {
+    throw Error(
+        fmt::format("':{}' after a host is its number of ranks, and looks like a port.", number),
+        fmt::format("Use --ssh-port {0}; or --nproc-per-node {0} for that many ranks.", number));
+  }
+  return parse_slots(text);
+}
+
 /// Collects hosts in order, adding up the slots of one that comes again.
 class HostCollector {
  public:
@@ -44,7 +54,7 @@ class HostCollector {
       const auto [before, after] = cut(item, '@');
       const auto [name, suffix] = cut_suffix(after.value_or(before));
       Host host{name, after ? checked_name(before, "user name") : user, slots};
-      if (suffix) host.slots = parse_slots(*suffix);
+      if (suffix) host.slots = slots_after_colon(*suffix);
       const auto [known, fresh] = positions_.emplace(lower(host.name), hosts_.size());
       if (fresh) {
         hosts_.push_back(std::move(host));

@@ -52,6 +52,8 @@ void set_ranks_per_node(Job& job, Text text) {
   if (word == "gpu" || word == "xpu") {
     job.placement.gpus_per_rank = job.placement.gpus_per_rank.value_or(1);
   } else if (word != "auto") {
+    if (!parse_integer(word))
+      throw Error(fmt::format("{} is not a number, gpu or auto.", quote(text)));
     job.placement.ranks = positive(text, max_ranks_per_node);
   }
 }
@@ -226,7 +228,7 @@ std::vector<Option> make_options() {
                  "N",
                  count_options,
                  configurable,
-                 "Ranks on each node",
+                 "Ranks on each node; gpu or auto is one for each GPU",
                  set_ranks_per_node});
   add_placement_options(all);
   add_host_options(all);
@@ -247,8 +249,8 @@ std::vector<Option> make_options() {
       "Which of its own messages berth prints (info)",
       [](Job& job, Text text) { job.log_level = parse_name<log::Level>(text); });
   all.back().configurable = true;
-  add("verbose", "", general_options, "The same as --log-level debug; shows each rank's binding",
-      [](Job& job, Text text) {
+  add("verbose", "", general_options,
+      "The same as --log-level debug; a launch shows each rank's binding", [](Job& job, Text text) {
         job.log_level = parse_switch(text) ? log::Level::debug : log::Level::info;
       });
   all.back().aliases = {"v"};

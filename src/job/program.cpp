@@ -31,6 +31,8 @@ bool is_program(const std::string& path) {
     cure =
         "The file is there, so the interpreter on its first line is not. Windows line ends do that "
         "too.";
+  } else if (error == ENOENT) {
+    cure = "Check its name, and the working directory.";
   } else if (error == EACCES && path_exists(path)) {
     cure = "Make it executable with chmod +x, or put its interpreter before it.";
   }
@@ -53,10 +55,20 @@ std::string find_program(const std::string& name, const Environment& environment
       not_executable = path;
   }
   if (!not_executable.empty()) fail_to_execute(not_executable, EACCES);
-  throw StatusError(exit_status::not_found, fmt::format("{}: command not found.", quote(name)),
-                    path_exists(name)
-                        ? "For the file in this directory, put ./ or its interpreter before it."
-                        : "Check its name and PATH.");
+  throw StatusError(
+      exit_status::not_found, fmt::format("{}: command not found.", quote(name)),
+      path_exists(name) ? "For the file in this directory, put ./ or its interpreter before it."
+      : name.ends_with(".py") ? "There is no such script in the working directory either."
+                              : "Check its name and PATH.");
+}
+
+std::optional<std::string> try_find_program(const std::string& name,
+                                            const Environment& environment) {
+  try {
+    return find_program(name, environment);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 ExecArray::ExecArray(const std::vector<std::string>& strings) {

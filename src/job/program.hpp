@@ -9,6 +9,9 @@ namespace berth {
 
 /// The file that a shell would run for `name`. Throws a StatusError of 127 or 126 as a shell fails.
 std::string find_program(const std::string& name, const Environment& environment);
+/// The same, but nothing in place of an error.
+std::optional<std::string> try_find_program(const std::string& name,
+                                            const Environment& environment);
 
 /// Strings as exec takes them. They lie in one block, since after a fork every page that is
 /// written to is copied.

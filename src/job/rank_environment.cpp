@@ -88,6 +88,23 @@ Environment open_mpi_variables(const Environment& rank) {
           {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
 }
 
+void forget_outer_launcher(Environment& environment) {
+  // Without a PMIx server around, Open MPI's parameters are the user's own.
+  const bool served = environment.contains("PMIX_NAMESPACE");
+  std::erase_if(environment, [served](const auto& entry) {
+    const std::string& name = entry.first;
+    if (served && (name.starts_with("OMPI_MCA_ess") || name.starts_with("OMPI_MCA_orte_") ||
+                   name == "OMPI_MCA_pmix" || name == "OMPI_MCA_schizo" ||
+                   name == "OMPI_UNIVERSE_SIZE" || name == "OMPI_APP_CTX_NUM_PROCS")) {
+      return true;
+    }
+    return name.starts_with("PMI_") || name.starts_with("OMPI_COMM_WORLD_") ||
+           (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
+           name == "MPI_LOCALRANKID" || name == "MPI_LOCALNRANKS" ||
+           name == "TORCHELASTIC_RUN_ID" || name == "TORCHELASTIC_USE_AGENT_STORE";
+  });
+}
+
 bool describes_one_host(std::string_view name) {
   constexpr std::array names{"BERTH_SOCKET",
                              "DISPLAY",

@@ -28,6 +28,9 @@ Environment identity_variables(const RankIdentity& identity);
 /// The numbers in a rank's environment, under the names that Open MPI's mpirun gives them.
 Environment open_mpi_variables(const Environment& rank);
 
+/// Removes what a launcher around berth has set, which would mislead berth's own ranks.
+void forget_outer_launcher(Environment& environment);
+
 /// Whether a variable describes only the host, login or launcher that it was set under, and so
 /// does not travel to other hosts.
 bool describes_one_host(std::string_view name);

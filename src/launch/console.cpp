@@ -125,7 +125,7 @@ void Console::report_loss() const {
   if (const Destination& out = destinations_.front(); !out.outlet.empty() || !out.mixer.empty()) {
     log::warning("the end of the job's output is lost, since its reader had stopped reading.");
   }
-  if (const std::uint64_t lost = destinations_.front().outlet.lost(); lost > 0) {
+  if (const std::uint64_t lost = lost_bytes(); lost > 0) {
     log::warning(fmt::format("{} of output could not be written to stdout.", byte_size(lost)));
   }
 }

@@ -47,6 +47,8 @@ class Console {
   [[nodiscard]] bool closed() const;
   /// Says how much output could not be written, if any.
   void report_loss() const;
+  /// What stdout has refused, as a full disk does.
+  [[nodiscard]] std::uint64_t lost_bytes() const { return destinations_.front().outlet.lost(); }
 
  private:
   struct Destination {

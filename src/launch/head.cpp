@@ -129,7 +129,8 @@ int run_job(const Job& job, const Route& route) {
   head.console.report_loss();
   flush(head, true);
   try {
-    if (!job.summary.empty()) write_summary(job.summary, summary_json(job.command, attempts));
+    if (!job.summary.empty())
+      write_summary(job.summary, summary_json(job.command, attempts, head.console.lost_bytes()));
   } catch (const Error& error) {
     log::error(error.what());
     flush(head, true);

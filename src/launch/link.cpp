@@ -178,8 +178,11 @@ std::string Link::explain_end() const {
     return fmt::format("berth's agent on {} was killed.", host.empty() ? host_name() : host);
   }
   if (answered()) {
-    return fmt::format("lost {}: the connection closed, or the agent there was killed.{}", host,
-                       code == 255 ? said : "");
+    const bool no_input = std::count(spec_.command.begin(), spec_.command.end(), "-n") > 0;
+    return fmt::format(
+        "lost {}: the connection closed, or the agent there was killed.{}{}", host,
+        code == 255 ? said : "",
+        no_input ? "\nberth needs the remote shell's stdin, so leave its -n out." : "");
   }
   if (code == exit_status::not_found || code == exit_status::cannot_execute) {
     return fmt::format("cannot run berth on {}.{}\n{}", host, said,
@@ -190,8 +193,10 @@ std::string Link::explain_end() const {
                              "--send-self to copy this one.");
   }
   if (code == 255) {
+    std::vector<std::string> line(spec_.command.begin(), spec_.command.end() - 1);
+    for (std::string& word : line) word = shell_word(word);
     return fmt::format("cannot reach {}.{}\nCheck that '{} true' works, and asks for nothing.",
-                       host, said, join({spec_.command.begin(), spec_.command.end() - 1}, " "));
+                       host, said, join(line, " "));
   }
   return fmt::format(
       "what was started on {} did not answer as berth (status {}).{}{}\n"

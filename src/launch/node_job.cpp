@@ -21,14 +21,6 @@ namespace {
 
 using protocol::Role;
 
-/// Whether a launcher around berth set this variable, so that it would mislead berth's own ranks.
-bool from_outer_launcher(std::string_view name) {
-  return name.starts_with("PMI_") || name.starts_with("OMPI_COMM_WORLD_") ||
-         (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
-         name == "MPI_LOCALRANKID" || name == "MPI_LOCALNRANKS" || name == "TORCHELASTIC_RUN_ID" ||
-         name == "TORCHELASTIC_USE_AGENT_STORE";
-}
-
 Nics nics_to_read(const protocol::Setup& setup) {
   return setup.report ? Nics::read : nics_for(setup.request);
 }
@@ -54,9 +46,7 @@ NodeJob::NodeJob(protocol::Setup setup, Environment own_environment)
     throw Error(fmt::format("cannot enter the directory {}: {}.", quote(setup_.directory), reason),
                 "Start berth in a directory that every host has.");
   }
-  if (setup_.role != Role::task) {
-    std::erase_if(environment_, [](const auto& entry) { return from_outer_launcher(entry.first); });
-  }
+  if (setup_.role != Role::task) forget_outer_launcher(environment_);
   overlay(environment_, setup_.environment);
   if (!setup_.command.empty()) program_ = find_program(setup_.command.front(), environment_);
   if (setup_.role == Role::task) return;
@@ -151,6 +141,7 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
   ChildSpec child{.path = program_,
                   .command = setup_.command,
                   .environment = environment_,
+                  .extra_number = pmi_descriptor,
                   .death_signal = SIGTERM,
                   .ignored_signals = setup_.ignored_signals};
   if (const auto position = setup_.local_rank_argument) {

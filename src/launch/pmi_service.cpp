@@ -52,7 +52,7 @@ Fd PmiService::admit(Environment& environment) {
   if (!wire_ && !slurm_) return {};
   auto [ours, theirs] = make_socket_pair();
   clients_.emplace_back(std::move(ours));
-  environment["PMI_FD"] = std::to_string(extra_descriptor);
+  environment["PMI_FD"] = std::to_string(pmi_descriptor);
   if (wire_) {
     overlay(environment, {{"PMI_RANK", std::to_string(rank)},
                           {"PMI_SIZE", std::to_string(layout_.world_size)},

@@ -27,15 +27,6 @@ std::string path_on_hosts(const Job& job) {
   return job.remote.berth_path.empty() ? own_path() : job.remote.berth_path;
 }
 
-/// Unlike the job's own command, a missing tool is an error of berth's.
-std::optional<std::string> find_tool(const std::string& name, const Environment& environment) {
-  try {
-    return find_program(name, environment);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 LinkSpec local_link(std::string host, std::optional<int> ranks) {
   return {.host = std::move(host), .command = {"berth", "agent"}, .ranks = ranks};
 }
@@ -68,7 +59,7 @@ std::vector<LinkSpec> host_links(const Job& job, const Environment& environment)
 
   LinkSpec ssh{.transport = Transport::ssh,
                .role = protocol::Role::remote,
-               .program = find_tool(remote.shell.front(), environment).value_or(""),
+               .program = try_find_program(remote.shell.front(), environment).value_or(""),
                .command = remote.shell};
   if (base_name(remote.shell.front()) == "ssh") ssh.command.emplace_back("-T");
   if (remote.ssh_port)
@@ -152,7 +143,7 @@ std::string slurm_mpi(const Job& job, const Environment& environment) {
   if (job.command.empty()) return "none";
   Environment variables = environment;
   overlay(variables, job.exports);
-  const auto program = find_tool(job.command.front(), variables);
+  const auto program = try_find_program(job.command.front(), variables);
   const MpiUse use = program ? mpi_use(*program, variables) : MpiUse::possible;
   return use == MpiUse::open_mpi ? "pmix" : use == MpiUse::mpich ? "pmi2" : "";
 }
@@ -167,7 +158,7 @@ std::optional<Allocation> allocation_for(const Job& job, const Environment& envi
     return std::nullopt;
   // A container seldom has srun, and on a job's only node berth can do without.
   const bool whole_job_here = allocation->nodes == 1 && allocation->on_a_node;
-  if (whole_job_here && !find_tool("srun", environment)) return std::nullopt;
+  if (whole_job_here && !try_find_program("srun", environment)) return std::nullopt;
   return allocation;
 }
 
@@ -216,7 +207,7 @@ Route slurm_route(const Job& job, const Environment& environment, const Allocati
                   const StepShape& shape, protocol::Role role) {
   LinkSpec link{.transport = Transport::srun,
                 .role = role,
-                .program = find_tool("srun", environment).value_or(""),
+                .program = try_find_program("srun", environment).value_or(""),
                 .command = srun_command(job, allocation, shape, slurm_mpi(job, environment)),
                 .agents = static_cast<std::size_t>(shape.tasks)};
   link.command.insert(link.command.end(), {path_on_hosts(job), "agent", "--task"});

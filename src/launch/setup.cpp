@@ -41,6 +41,7 @@ protocol::Setup describe_job(const Job& job, const Route& route) {
 }
 
 Environment travelling_environment(const Job& job, Environment environment) {
+  forget_outer_launcher(environment);
   std::erase_if(environment, [](const auto& entry) { return describes_one_host(entry.first); });
   overlay(environment, job.exports);
   return environment;

@@ -54,8 +54,9 @@ void arrange(const ChildSpec& spec, const Descriptors& descriptors, pid_t parent
   if (getppid() != parent) _exit(exit_status::launch_error);
   if (spec.prepare) spec.prepare();
   close_from(extra_descriptor, Closing::on_exec);
-  for (int target = 0; target <= extra_descriptor; ++target) {
-    const int source = descriptors.at(static_cast<std::size_t>(target));
+  for (int place = 0; place <= extra_descriptor; ++place) {
+    const int source = descriptors.at(static_cast<std::size_t>(place));
+    const int target = place == extra_descriptor ? spec.extra_number : place;
     if (source < 0) continue;
     checked(source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target),
             "pass on a descriptor");
@@ -111,8 +112,10 @@ ReadyChild::ReadyChild(ChildSpec spec)
 }
 
 Child ReadyChild::start(const Descriptors& descriptors) const {
-  // The end that reads is made first, so the other is never the descriptor that the child takes.
   Pipe report = make_pipe();
+  if (report.write.get() == spec_.extra_number) {  // The child is about to take that number.
+    report.write = Fd(checked(fcntl(spec_.extra_number, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+  }
   const pid_t parent = getpid();
   const pid_t pid = fork();
   if (pid > 0) return {pid, std::move(report.read)};

@@ -13,10 +13,14 @@
 
 namespace berth {
 
-/// The one descriptor beyond stdin, stdout and stderr that a child can be given.
+/// The usual number of the one descriptor beyond stdin, stdout and stderr that a child can be
+/// given.
 inline constexpr int extra_descriptor = 3;
+/// Its number in a rank. Scripts take 3 to 9 for their own files.
+inline constexpr int pmi_descriptor = 17;
 
-/// What become a child's descriptors 0 to 3. The last may be -1. It inherits no other.
+/// What become a child's descriptors 0 to 2, and its extra one, which may be -1. It inherits no
+/// other.
 using Descriptors = std::array<int, 4>;
 
 struct ChildSpec {
@@ -24,8 +28,9 @@ struct ChildSpec {
   std::vector<std::string> command;
   Environment environment;
   Descriptors descriptors{};
-  bool own_session = false;  ///< It always leads a process group of its own.
-  int death_signal = 0;      ///< What it is sent if this process dies.
+  int extra_number = extra_descriptor;  ///< Only a program may be given another, not a `body`.
+  bool own_session = false;             ///< It always leads a process group of its own.
+  int death_signal = 0;                 ///< What it is sent if this process dies.
   std::vector<int> ignored_signals;
   /// Runs in the child before exec. An Error that it throws comes out of Child::confirm.
   std::function<void()> prepare;

@@ -69,10 +69,14 @@ std::string Allowance::cure(std::size_t ranks, bool near_gpus) const {
       return fmt::format("Start berth with {}: look for taskset, numactl or a launcher that binds.",
                          what);
     case Narrowing::slurm: {
-      const std::size_t cores = std::max<std::size_t>(1, online_ / threads_per_core_ / ranks);
+      const std::size_t cores = online_ / threads_per_core_ / ranks;
+      if (cores == 0) {
+        return "Start fewer ranks, and ask for the node's other CPUs with --cpus-per-task.";
+      }
       return fmt::format(
-          "Add --cpus-per-task={}{} to the srun line, which may not inherit it, and to sbatch's.",
-          cores * threads_per_core_, near_gpus ? " or --gres-flags=enforce-binding" : "");
+          "Give sbatch or salloc --ntasks-per-node={} --cpus-per-task={}{}, and repeat that on "
+          "an srun line, which may not inherit it.",
+          ranks, cores * threads_per_core_, near_gpus ? " or --gres-flags=enforce-binding" : "");
     }
     case Narrowing::mpirun:
       return "Add --bind-to none to the mpirun line, and let berth do the binding.";

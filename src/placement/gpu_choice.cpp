@@ -116,20 +116,21 @@ GpuChoice mapped_gpus(const Machine& machine, const std::vector<VendorView>& vie
 }
 
 void require_gpus(const Machine& machine, const VendorView& view, std::optional<int> wanted,
-                  std::string_view option) {
+                  std::string_view demand) {
   if (!wanted || static_cast<std::size_t>(*wanted) <= view.gpus.size()) return;
   std::string cure = "`berth topo` shows the GPUs, and which of them this process can use.";
   if (!view.findings.warnings.empty()) cure = view.findings.warnings.front().text();
-  throw Error(fmt::format("{} is {}, but the job has {} on {}.", option, *wanted,
+  throw Error(fmt::format("{} {}, but the job has {} on {}.", demand,
+                          counted(static_cast<std::size_t>(*wanted), "GPU"),
                           counted(view.gpus.size(), "GPU"), machine.name),
               cure);
 }
 
 GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& request,
                     const CpuSet& allowed) {
-  require_gpus(machine, view, request.gpus_per_node, "--gpus-per-node");
+  require_gpus(machine, view, request.gpus_per_node, "--gpus-per-node asks for");
   if (request.gpus_per_node) view.gpus.resize(static_cast<std::size_t>(*request.gpus_per_node));
-  require_gpus(machine, view, request.gpus_per_rank, "the number of GPUs for each rank");
+  require_gpus(machine, view, request.gpus_per_rank, "each rank is to have");
 
   std::optional<std::size_t> asked;
   if (request.ranks) asked = static_cast<std::size_t>(*request.ranks);

@@ -136,12 +136,13 @@ std::string closing_message(const AttemptRecord& attempt) {
 }
 
 std::string summary_json(const std::vector<std::string>& command,
-                         const std::vector<AttemptRecord>& attempts) {
+                         const std::vector<AttemptRecord>& attempts, std::uint64_t lost_bytes) {
   const AttemptRecord& last = attempts.back();
   Json report{{"schema", json_schema}, {"command", command}};
   report.update(attempt_json(last));
   report["started"] = attempts.front().started;
   report["restarts"] = attempts.size() - 1;
+  report["lost_output_bytes"] = lost_bytes;
   report["ranks"] = Json::array();
   int number = last.first_rank;
   for (const RankRecord& rank : last.ranks) report["ranks"].push_back(rank_json(rank, number++));

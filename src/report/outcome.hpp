@@ -74,6 +74,6 @@ std::string closing_message(const AttemptRecord& attempt);
 
 /// The --summary file: the last attempt in full, and the causes of the earlier ones.
 std::string summary_json(const std::vector<std::string>& command,
-                         const std::vector<AttemptRecord>& attempts);
+                         const std::vector<AttemptRecord>& attempts, std::uint64_t lost_bytes);
 
 }  // namespace berth

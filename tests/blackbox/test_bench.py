@@ -182,6 +182,12 @@ def test_a_file_that_each_trial_reads_cannot_be_a_pipe(bench):
         assert "'/dev/stdin' can be read only once" in error
 
 
+def test_a_file_of_the_users_is_not_written_over(bench):
+    (bench.folder / "report.txt").write_text("notes")
+    assert "report.txt" in bench.write(command=["true"])("--results", ".", status=2).stderr
+    assert (bench.folder / "report.txt").read_text() == "notes"
+
+
 def test_a_program_above_the_trials_folder(bench):
     (bench.folder / "tool").symlink_to("/bin/echo")
     bench.write(command=["../../../tool", "<ran>"], directory="{trial_dir}")()

@@ -73,6 +73,10 @@ def test_nothing_starts_on_a_bad_config(tmp_path, content, expected):
     [
         ("plan --scpoe local", 2, "Did you mean --scope?"),
         ("run --tag_outptu true", 125, "Did you mean --tag-output?"),
+        ("run -H localhost:3022 --dry-run true", 125, "--ssh-port 3022"),
+        ("run -n 1 trian.py", 127, "no such script"),
+        ("run --nproc_per_node=cpu true", 125, "not a number, gpu or auto"),
+        ("run --bind a.py", 125, "is not one of: off, on.\n"),
         ("run --grace soon true", 125, "--grace"),
         ("run --log-dir --tag-output true", 125, "--log-dir needs a value"),
         ("run -n 2", 125, "no command"),

@@ -205,6 +205,12 @@ def test_a_second_daemon_is_refused(daemon, tmp_path):
     assert answers(daemon.socket)
 
 
+def test_a_socket_that_cannot_be_made_is_not_blamed_on_another_daemon(tmp_path):
+    (tmp_path / "file").touch()
+    result = run(BERTHD, "--socket", tmp_path / "file/socket", "--state-dir", tmp_path, status=2)
+    assert "Not a directory" in result.stderr and "Stop" not in result.stderr
+
+
 def test_only_its_owner_or_root_releases_a_lease(daemon, lease, public):
     need_root()
     for releaser in (60001, 0):

@@ -1,6 +1,7 @@
 """An installed berth, used from elsewhere."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -32,6 +33,15 @@ def test_bind_launch_finds_its_berth(prefix, tmp_path):
         status=0,
     )
     assert lines(result.stdout) == ["--local_rank=0", "--local_rank=1"]
+
+
+def test_the_installed_manuals_links_lead_somewhere(prefix):
+    targets = [
+        page.parent / link
+        for page in (prefix / "share/doc/berth").rglob("*.md")
+        for link in re.findall(r"\]\(([^#):]+)[#)]", page.read_text())
+    ]
+    assert len(targets) > 50 and [target for target in targets if not target.exists()] == []
 
 
 def test_an_outside_project_links_the_library(prefix, tmp_path):

@@ -111,6 +111,7 @@ def complete(request, tmp_path_factory):
         ("berth run -n 2 -- printen", "v"),
         ("berth run -n 2 printen", "v"),
         ("berth run -n 2 -- cat tra", "in.py"),
+        ("berth run train.", "py"),
         ("berth run cat --sco", ""),
         ("berth topo --sco", ""),
         ("berth status --format pro", "metheus"),
@@ -123,3 +124,7 @@ def complete(request, tmp_path_factory):
 )
 def test_completion(complete, typed, added):
     assert complete(typed) == typed + added
+
+
+def test_completion_takes_underscores(complete):
+    assert complete("berth bind-launch --nproc_p") == "berth bind-launch --nproc-per-node"

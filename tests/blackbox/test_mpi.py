@@ -105,6 +105,26 @@ def test_without_libpmix_open_mpi_is_refused(allreduce):
     assert "needs PMIx" in result.stderr
 
 
+def test_a_script_may_take_any_descriptor_that_sh_can_name(allreduce):
+    files = " ".join(f"{number}>/dev/null" for number in range(3, 10))
+    assert_reduced(
+        berth("run", "-n", 2, "sh", "-c", f"exec {files} {allreduce['mpich']}").stdout, [2]
+    )
+
+
+@pytest.mark.parametrize("inner", [1, 2])
+@pytest.mark.parametrize("outer", ["mpirun.openmpi", "mpirun.mpich", "berth"])
+def test_under_another_launcher_each_berth_has_its_own_world(allreduce, outer, inner):
+    launcher = {
+        "berth": (BERTH, "mpirun"),
+        "mpirun.openmpi": (outer, "--allow-run-as-root", "--oversubscribe"),
+    }
+    job = (BERTH, "run", "-n", inner, allreduce["openmpi"])
+    result = run(*launcher.get(outer, (outer,)), "-n", 2, *job, status=0)
+    assert result.stderr.count("each starts a job of its own") == 2
+    assert sorted(result.stdout.splitlines()) == sorted(run(*job, status=0).stdout.splitlines() * 2)
+
+
 def test_a_native_program_without_mpi_is_served_nothing():
     assert "PMI" not in berth("run", "-n", 2, "printenv").stdout
     served = berth("run", "-n", 2, "sh", "-c", "printenv").stdout
@@ -112,7 +132,7 @@ def test_a_native_program_without_mpi_is_served_nothing():
 
 
 def test_nonsense_on_the_pmi_socket_ends_the_job():
-    result = berth("run", "-n", 2, "sh", "-c", "echo cmd=dance >&$PMI_FD; sleep 600", status=125)
+    result = berth("run", "-n", 2, "bash", "-c", "echo cmd=dance >&$PMI_FD; sleep 600", status=125)
     assert "'dance'" in result.stderr
 
 

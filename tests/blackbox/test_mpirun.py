@@ -80,6 +80,13 @@ def test_mpi_programs(allreduce, library):
     assert_reduced(berth("mpirun", "-np", 3, "--oversubscribe", allreduce[library]).stdout, [3])
 
 
+def test_a_program_in_the_working_directory_comes_after_those_on_path(tmp_path):
+    for name in ("a.out", "true"):
+        (tmp_path / name).symlink_to("/bin/pwd")
+    assert berth("mpirun", "-np", 1, "--wdir", tmp_path, "a.out").stdout == f"{tmp_path}\n"
+    assert berth("mpirun", "-np", 1, "--wdir", tmp_path, "true").stdout == ""
+
+
 def test_a_failed_rank_gives_the_status():
     assert "rank 0" in berth("mpirun", "-np", 1, "sh", "-c", "exit 9", status=9).stderr
 

@@ -1,5 +1,6 @@
 """What becomes of the ranks' output."""
 
+import json
 import os
 import random
 import re
@@ -198,3 +199,10 @@ def test_a_full_disk_under_stdout_does_not_end_the_job(start):
     with open("/dev/full", "w") as full:
         job = start("-n", 2, "sh", "-c", "seq 100000; echo done >&2", stdout=full).finish(0)
     assert job.err.count("No space left") == 1 and job.err.count("done") == 2
+
+
+def test_the_summary_counts_lost_output(start, tmp_path):
+    with open("/dev/full", "w") as full:
+        job = start("-n", 2, "--summary", "summary", "echo", "hi", stdout=full).finish(0)
+    assert "6 bytes of output" in job.err
+    assert json.loads((tmp_path / "summary").read_text())["lost_output_bytes"] == 6

@@ -181,6 +181,13 @@ def test_ranks_get_no_stray_descriptor():
     assert lines(result.stdout) == sorted("0123" * 2)  # 3 is the folder that ls has open.
 
 
+def test_an_argument_that_names_a_descriptor_of_berths_is_refused():
+    for argument in ("<(echo)", "--config=<(echo)"):
+        result = run("bash", "-c", f"{BERTH} run -n 1 cat {argument}", status=125)
+        assert "is open only in berth" in result.stderr
+    assert berth("run", "-n", 1, "cat", "/dev/fd/0", input="text").stdout == "text"
+
+
 def test_many_ranks_under_a_low_limit_on_files():
     def lower():
         resource.setrlimit(
