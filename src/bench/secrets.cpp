@@ -31,14 +31,15 @@ Environment without_secrets(Environment variables) {
 }
 
 Secrets::Secrets(const Spec& spec, const Variables& variables) {
-  const auto is_used = [&](const std::string& value) {
-    return std::any_of(variables.exported.begin(), variables.exported.end(), [&](const auto& each) {
-      return each.second.find(value) != std::string::npos;
-    });
+  const auto is_used = [&](const std::string& name, const std::string& value) {
+    return spec.text.find("." + name + "}") != std::string::npos ||
+           std::any_of(variables.exported.begin(), variables.exported.end(), [&](const auto& each) {
+             return each.second.find(value) != std::string::npos;
+           });
   };
   for (const auto& [name, value] : variables.values.variables) {
     // Some other program's DB_PASSWORD=test is not what "test" means in this benchmark.
-    if (!is_secret(name, value) || (value.size() < token_length && !is_used(value))) continue;
+    if (!is_secret(name, value) || (value.size() < token_length && !is_used(name, value))) continue;
     add(value);
     if (!spec.uses("words." + name)) continue;
     for (const std::string_view word : words(value)) add(word);

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -14,12 +13,13 @@
 namespace berth::cli {
 namespace {
 
-/// A shell's <(...) names a descriptor, and ranks inherit none.
+/// A shell's <(...) names a descriptor, and ranks inherit none. Those below 10 may be ones
+/// that a rank's script opens for itself.
 void refuse_own_descriptors(const Words& command) {
   for (const std::string& word : command) {
     const std::string path = word.substr(word.find('=') + 1);
     const bool is_own = path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
-    if (!is_own || parse_count(base_name(path)) <= STDERR_FILENO || !path_exists(path)) continue;
+    if (!is_own || parse_count(base_name(path)) < 10 || !path_exists(path)) continue;
     throw Error(
         fmt::format("{} is open only in berth, and the ranks could not read it.", quote(path)),
         "Save it to a file, or have each rank make its own: bash -c 'program <(...)'.");

@@ -1,6 +1,7 @@
 #include "daemon/daemon.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -180,7 +181,7 @@ void run_daemon(DaemonOptions options, const Environment& environment) {
   const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR");
   const std::string home = geteuid() != 0 && own ? *own + "/berth" : system_daemon_directory;
   if (geteuid() != 0 && !own && options.state_directory.empty() &&
-      access(home.c_str(), W_OK) != 0) {
+      access(home.c_str(), W_OK) != 0 && mkdir(home.c_str(), 0755) != 0) {
     throw Error(fmt::format("this user cannot write in {}, and XDG_RUNTIME_DIR is not set.", home),
                 "Set it to a folder of your own, for berthd and for its clients; or give "
                 "--state-dir and --socket.");

@@ -93,6 +93,7 @@ void forget_outer_launcher(Environment& environment) {
   const bool served = environment.contains("PMIX_NAMESPACE");
   std::erase_if(environment, [served](const auto& entry) {
     const std::string& name = entry.first;
+    if (name == "OMPI_MCA_orte_base_help_aggregate") return false;  // Only users set that one.
     if (served && (name.starts_with("OMPI_MCA_ess") || name.starts_with("OMPI_MCA_orte_") ||
                    name == "OMPI_MCA_pmix" || name == "OMPI_MCA_schizo" ||
                    name == "OMPI_UNIVERSE_SIZE" || name == "OMPI_APP_CTX_NUM_PROCS")) {

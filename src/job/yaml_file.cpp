@@ -7,6 +7,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -121,8 +122,8 @@ class Converter {
   void add_members(const std::vector<std::size_t>& children, std::size_t depth, YamlValue& map) {
     const bool exact = std::count(exact_maps_.begin(), exact_maps_.end(), map.key) > 0;
     std::set<std::string> seen;
-    const auto is_new = [&](const YamlValue& member) {
-      return seen.insert(exact ? member.key_as_written : member.key).second;
+    const auto name_of_member = [exact](const YamlValue& member) {
+      return exact ? member.key_as_written : member.key;
     };
     std::vector<YamlValue> merged;
     for (std::size_t at = 0; at + 1 < children.size(); at += 2) {
@@ -134,17 +135,28 @@ class Converter {
       YamlValue member = convert(children[at + 1], depth, canonical_name(key.as_text()));
       member.where = key.where;
       member.key_as_written = key.as_text();
-      if (!is_new(member)) {
+      if (!seen.insert(name_of_member(member)).second) {
         throw Error(fmt::format("{}: the key {} is given twice.", member.where,
                                 quote(member.key_as_written)),
                     "Keep one of them.");
       }
       map.items.push_back(std::move(member));
     }
-    // A map's own keys win, and may refer to the merged ones, which therefore come first.
-    std::erase_if(merged, [&](const YamlValue& member) { return !is_new(member); });
-    map.items.insert(map.items.begin(), std::make_move_iterator(merged.begin()),
-                     std::make_move_iterator(merged.end()));
+    if (merged.empty()) return;
+    // The first merged value of a key holds its place, since later ones may refer to it, and the
+    // map's own takes that place over.
+    std::vector<YamlValue> own = std::exchange(map.items, {});
+    std::map<std::string, std::size_t> places;
+    for (std::vector<YamlValue>* members : {&merged, &own}) {
+      for (YamlValue& member : *members) {
+        const auto [place, fresh] = places.emplace(name_of_member(member), map.items.size());
+        if (fresh) {
+          map.items.push_back(std::move(member));
+        } else if (members == &own) {
+          map.items[place->second] = std::move(member);
+        }
+      }
+    }
   }
 
   /// The members that "<<: *a" or "<<: [*a, *b]" brings into the map that is called `key`.

@@ -16,8 +16,8 @@ namespace berth {
 /// The usual number of the one descriptor beyond stdin, stdout and stderr that a child can be
 /// given.
 inline constexpr int extra_descriptor = 3;
-/// Its number in a rank. Scripts take 3 to 9 for their own files.
-inline constexpr int pmi_descriptor = 17;
+/// Its number in a rank. Scripts take 3 to 9 for their own files, and tcsh 16 to 19.
+inline constexpr int pmi_descriptor = 23;
 
 /// What become a child's descriptors 0 to 2, and its extra one, which may be -1. It inherits no
 /// other.

@@ -154,12 +154,18 @@ def test_settings_are_not_taken_for_secrets(bench):
     assert "MAX_TOKEN" in bench("--trials", 3, "-x", "MAX_TOKEN=8192", status=2).stderr
 
 
+def test_a_short_password_in_a_version_check_is_hidden(bench):
+    bench.write(command=["true"], require={"versions": {"db": ["echo", "{env.DB_PASSWORD}"]}})
+    text = bench("--dry-run", env={"DB_PASSWORD": "hush7"}).stdout
+    assert "(hidden)" in text and "hush" not in text
+
+
 def test_merge_keys_and_a_script_with_tabs(bench):
     bench.write(
         """\
 options: {ranks: 1}
 defaults: &common {A: common, B: common}
-env: {B: own, <<: [{C: first}, *common, {C: second, c: small}]}
+env: {B: own, <<: [{C: first}, *common, {C: second, c: "{env.B}-small"}]}
 command:
   - sh
   - -c
@@ -168,8 +174,8 @@ command:
     \t<$A $B $C $c>
     \tEND
 """
-    )()
-    assert bench.shown() == ["common own first small"]
+    )(env={"B": "outer"})
+    assert bench.shown() == ["common own first own-small"]
     error = bench.write("command: [a]\nenv: {<<: a}\n")(status=2).stderr
     assert "demo.yaml:2: '<<' can merge only keys" in error
     error = bench.write("command: |\n  a\n\tenv: {}\n")(status=2).stderr

@@ -105,10 +105,10 @@ def test_without_libpmix_open_mpi_is_refused(allreduce):
     assert "needs PMIx" in result.stderr
 
 
-def test_a_script_may_take_any_descriptor_that_sh_can_name(allreduce):
-    files = " ".join(f"{number}>/dev/null" for number in range(3, 10))
+def test_a_script_may_take_the_descriptors_that_sh_can_name_and_tcsh_keeps(allreduce):
+    files = " ".join(f"{number}>/dev/null" for number in range(3, 20))
     assert_reduced(
-        berth("run", "-n", 2, "sh", "-c", f"exec {files} {allreduce['mpich']}").stdout, [2]
+        berth("run", "-n", 2, "bash", "-c", f"exec {files} {allreduce['mpich']}").stdout, [2]
     )
 
 
