@@ -1,16 +1,18 @@
-# berth_layer(NAME SOURCES ... [USES layer...] [LIBRARIES target...])
+# berth_layer(NAME [USES layer...] [LIBRARIES target...] [EXCEPT file...])
 #
-# Makes the static library berth_NAME from one folder under src/. A layer's include path holds a
-# link to its own folder and nothing else, so a header of a layer that it does not USE is not found.
+# Makes the static library berth_NAME from the .cpp files of one folder under src/. Its include path
+# holds links to its own folder and to those that it USES, so any other layer's header is not found.
 function(berth_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LIBRARIES;EXCEPT")
   set(view "${PROJECT_BINARY_DIR}/layers/${name}")
   file(MAKE_DIRECTORY "${view}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${name}" "${view}/${name}" SYMBOLIC)
 
-  list(TRANSFORM layer_SOURCES PREPEND "${name}/")
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${name}/*.cpp")
+  list(TRANSFORM layer_EXCEPT PREPEND "${name}/")
+  list(REMOVE_ITEM sources "" ${layer_EXCEPT})
   list(TRANSFORM layer_USES PREPEND berth_)
-  add_library(berth_${name} STATIC ${layer_SOURCES})
+  add_library(berth_${name} STATIC ${sources})
   target_include_directories(berth_${name} PUBLIC "${view}")
   target_link_libraries(berth_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LIBRARIES})
 endfunction()

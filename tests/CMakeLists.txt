@@ -11,9 +11,9 @@ add_executable(unit_tests
   fuzz/findings_test.cpp
   fuzz/replay_test.cpp
   job/hosts_test.cpp
-  job/slurm_test.cpp
-  launch/frames_test.cpp
-  launch/mixer_test.cpp
+  scheduler/slurm_test.cpp
+  wire/frames_test.cpp
+  output/mixer_test.cpp
   machine/core_index_test.cpp
   placement/generated_machines.cpp
   placement/rules_test.cpp

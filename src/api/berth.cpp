@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "binding/bind.hpp"
+#include "config/options.hpp"
 #include "job/node_plan.hpp"
-#include "job/options.hpp"
 #include "job/rank_environment.hpp"
 #include "report/json.hpp"
 #include "report/plan_text.hpp"

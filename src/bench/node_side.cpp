@@ -10,9 +10,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "bench/settings.hpp"
-#include "job/ports.hpp"
-#include "job/program.hpp"
-#include "launch/address.hpp"
+#include "os/address.hpp"
+#include "os/ports.hpp"
+#include "os/program.hpp"
 #include "report/json_values.hpp"
 
 namespace berth::bench {

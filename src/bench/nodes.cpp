@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
-#include "launch/address.hpp"
+#include "os/address.hpp"
 
 namespace berth::bench {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/benchmark.hpp"
-#include "job/ports.hpp"
+#include "os/ports.hpp"
 
 namespace berth::bench {
 

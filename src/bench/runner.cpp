@@ -10,9 +10,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
-#include "launch/capture.hpp"
-#include "launch/poller.hpp"
-#include "launch/spawn.hpp"
+#include "os/capture.hpp"
+#include "os/poller.hpp"
+#include "os/spawn.hpp"
 #include "report/outcome.hpp"
 
 namespace berth::bench {

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "bench/placeholders.hpp"
-#include "launch/signals.hpp"
+#include "os/signals.hpp"
 
 namespace berth::bench {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bench/placeholders.hpp"
-#include "job/options.hpp"
+#include "config/options.hpp"
 
 namespace berth::bench {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/spec.hpp"
-#include "job/yaml_file.hpp"
+#include "config/yaml_file.hpp"
 
 namespace berth::bench {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/pattern.hpp"
-#include "job/yaml_file.hpp"
+#include "config/yaml_file.hpp"
 
 /// The kinds of value that all parts of a spec are made of. Each of these throws an Error with the
 /// file and the line.

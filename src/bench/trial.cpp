@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "bench/progress.hpp"
-#include "launch/capture.hpp"
+#include "os/capture.hpp"
 #include "report/outcome.hpp"
 #include "score/run_log.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "job/program.hpp"
+#include "os/program.hpp"
 
 namespace berth::bench {
 namespace {

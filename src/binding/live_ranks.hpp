@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
-#include "binding/process.hpp"
+#include "os/process.hpp"
 #include "placement/plan.hpp"
 
 namespace berth {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "binding/process.hpp"
+#include "os/process.hpp"
 #include "placement/plan.hpp"
 
 /// Changing the binding of a process that is already running.

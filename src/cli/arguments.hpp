@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "job/options.hpp"
+#include "config/options.hpp"
 
 namespace berth::cli {
 

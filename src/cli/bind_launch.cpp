@@ -5,9 +5,9 @@
 #include "cli/commands.hpp"
 #include "cli/help.hpp"
 #include "cli/make_job.hpp"
-#include "job/ports.hpp"
-#include "job/program.hpp"
 #include "machine/probe.hpp"
+#include "os/ports.hpp"
+#include "os/program.hpp"
 
 namespace berth::cli {
 namespace {

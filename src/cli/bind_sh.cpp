@@ -10,7 +10,7 @@
 #include "cli/make_job.hpp"
 #include "cli/preview.hpp"
 #include "cli/print.hpp"
-#include "job/program.hpp"
+#include "os/program.hpp"
 #include "placement/map_check.hpp"
 #include "placement/memory.hpp"
 #include "report/json.hpp"

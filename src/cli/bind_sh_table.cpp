@@ -8,9 +8,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "job/program.hpp"
-#include "launch/capture.hpp"
-#include "launch/spawn.hpp"
+#include "os/capture.hpp"
+#include "os/program.hpp"
+#include "os/spawn.hpp"
 
 namespace berth::cli {
 namespace {

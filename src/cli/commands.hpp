@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "launch/route.hpp"
+#include "transport/route.hpp"
 
 /// Each command takes the words after its name, and gives its exit status or throws Error.
 namespace berth::cli {

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/help.hpp"
 #include "cli/make_job.hpp"
-#include "job/program.hpp"
+#include "os/program.hpp"
 #include "report/plan_text.hpp"
 
 namespace berth::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "job/task_plan.hpp"
+#include "scheduler/task_plan.hpp"
 
 /// What the commands that wrap one task of another launcher have in common.
 namespace berth::cli {

@@ -2,14 +2,14 @@
 
 #include <array>
 
+#include "agent/keeper.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/daemon_commands.hpp"
 #include "cli/print.hpp"
-#include "job/task.hpp"
-#include "launch/keeper.hpp"
+#include "scheduler/task.hpp"
 
 namespace berth::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
-#include "job/config.hpp"
+#include "config/config.hpp"
 
 namespace berth::cli {
 namespace {

@@ -13,7 +13,7 @@
 #include "cli/mpirun_mca.hpp"
 #include "cli/preview.hpp"
 #include "cli/print.hpp"
-#include "job/program.hpp"
+#include "os/program.hpp"
 
 namespace berth::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "doctor/survey.hpp"
 #include "job/node_plan.hpp"
-#include "launch/route.hpp"
+#include "transport/route.hpp"
 
 namespace berth::cli {
 namespace {

@@ -4,14 +4,14 @@
 #include "cli/make_job.hpp"
 #include "cli/preview.hpp"
 #include "cli/print.hpp"
-#include "job/slurm.hpp"
-#include "job/task_plan.hpp"
-#include "launch/head.hpp"
+#include "head/head.hpp"
 #include "lease/tenancy.hpp"
 #include "report/emit.hpp"
 #include "report/json.hpp"
 #include "report/plan_text.hpp"
 #include "report/svg.hpp"
+#include "scheduler/slurm.hpp"
+#include "scheduler/task_plan.hpp"
 
 namespace berth::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/make_job.hpp"
 #include "cli/print.hpp"
 #include "cli/torchrun.hpp"
-#include "launch/head.hpp"
+#include "head/head.hpp"
 
 namespace berth::cli {
 namespace {

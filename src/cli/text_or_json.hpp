@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/values.hpp"
-#include "job/options.hpp"
+#include "config/options.hpp"
 
 namespace berth::cli {
 

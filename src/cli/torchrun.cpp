@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "job/program.hpp"
+#include "os/program.hpp"
 
 namespace berth::cli {
 

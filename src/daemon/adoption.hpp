@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "binding/process.hpp"
 #include "daemon/daemon_config.hpp"
 #include "daemon/ledger.hpp"
+#include "os/process.hpp"
 
 namespace berth {
 

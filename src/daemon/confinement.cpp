@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/job_space.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "launch/job_space.hpp"
 #include "machine/cgroup.hpp"
 
 namespace berth {

@@ -11,15 +11,15 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "config/config.hpp"
 #include "daemon/authority.hpp"
 #include "daemon/page_cache.hpp"
 #include "daemon/request.hpp"
 #include "daemon/service.hpp"
-#include "job/config.hpp"
 #include "job/node_plan.hpp"
-#include "launch/signals.hpp"
-#include "launch/spawn.hpp"
 #include "lease/client.hpp"
+#include "os/signals.hpp"
+#include "os/spawn.hpp"
 
 namespace berth {
 namespace {

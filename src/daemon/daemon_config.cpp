@@ -5,7 +5,7 @@
 #include <pwd.h>
 
 #include "base/text.hpp"
-#include "job/yaml_file.hpp"
+#include "config/yaml_file.hpp"
 
 namespace berth {
 namespace {

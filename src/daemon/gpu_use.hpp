@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "binding/process.hpp"
 #include "daemon/ledger.hpp"
+#include "os/process.hpp"
 
 namespace berth {
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "binding/process.hpp"
 #include "daemon/ledger.hpp"
-#include "launch/poller.hpp"
+#include "os/poller.hpp"
+#include "os/process.hpp"
 
 /// The processes that leases belong to.
 namespace berth {

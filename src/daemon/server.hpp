@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "launch/stream.hpp"
+#include "os/stream.hpp"
 
 namespace berth {
 

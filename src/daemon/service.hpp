@@ -4,7 +4,7 @@
 
 #include "base/environment.hpp"
 #include "base/fd.hpp"
-#include "launch/poller.hpp"
+#include "os/poller.hpp"
 
 namespace berth {
 

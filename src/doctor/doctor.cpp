@@ -8,9 +8,9 @@
 #include "doctor/compare.hpp"
 #include "doctor/rendezvous.hpp"
 #include "doctor/settings.hpp"
+#include "head/head.hpp"
 #include "job/node_plan.hpp"
-#include "job/ports.hpp"
-#include "launch/head.hpp"
+#include "os/ports.hpp"
 #include "report/json.hpp"
 #include "report/json_values.hpp"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/options.hpp"
 #include "doctor/known_variables.hpp"
-#include "job/options.hpp"
 
 namespace berth::doctor {
 namespace {

@@ -15,9 +15,9 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
-#include "job/ports.hpp"
-#include "launch/address.hpp"
-#include "launch/spawn.hpp"
+#include "os/address.hpp"
+#include "os/ports.hpp"
+#include "os/spawn.hpp"
 
 namespace berth::doctor {
 namespace {

@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/node_job.hpp"
 #include "base/text.hpp"
+#include "config/config.hpp"
 #include "doctor/rendezvous.hpp"
-#include "job/config.hpp"
-#include "job/task.hpp"
-#include "launch/capture.hpp"
-#include "launch/head.hpp"
-#include "launch/node_job.hpp"
-#include "launch/signals.hpp"
+#include "head/head.hpp"
+#include "os/capture.hpp"
+#include "os/signals.hpp"
+#include "scheduler/task.hpp"
 
 namespace berth::doctor {
 namespace {

@@ -4,9 +4,9 @@
 #include "base/text.hpp"
 #include "fuzz/fuzz.hpp"
 #include "job/host_list.hpp"
-#include "job/slurm.hpp"
-#include "job/slurm_step.hpp"
 #include "report/cluster.hpp"
+#include "scheduler/slurm.hpp"
+#include "scheduler/slurm_step.hpp"
 
 namespace berth::fuzz {
 namespace {

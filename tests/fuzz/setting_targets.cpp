@@ -1,12 +1,12 @@
 #include "base/text.hpp"
 #include "bench/spec.hpp"
+#include "config/config.hpp"
+#include "config/map_file.hpp"
+#include "config/options.hpp"
+#include "config/yaml_file.hpp"
 #include "daemon/daemon_config.hpp"
 #include "fuzz/fuzz.hpp"
-#include "job/config.hpp"
-#include "job/map_file.hpp"
 #include "job/node_plan.hpp"
-#include "job/options.hpp"
-#include "job/yaml_file.hpp"
 #include "report/json.hpp"
 
 namespace berth::fuzz {

@@ -6,10 +6,10 @@
 #include "daemon/ledger.hpp"
 #include "daemon/request.hpp"
 #include "fuzz/fuzz.hpp"
-#include "launch/frames.hpp"
-#include "launch/task_lines.hpp"
 #include "pmi/elf.hpp"
 #include "pmi/wire_server.hpp"
+#include "wire/frames.hpp"
+#include "wire/task_lines.hpp"
 
 namespace berth::fuzz {
 namespace {

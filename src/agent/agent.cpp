@@ -1,0 +1,238 @@
+#include "agent/agent.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/node_job.hpp"
+#include "agent/node_launch.hpp"
+#include "agent/sweep.hpp"
+#include "agent/uplink.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "os/address.hpp"
+#include "os/ports.hpp"
+
+namespace berth {
+namespace {
+
+class Agent {
+ public:
+  Agent(std::optional<int> task, pid_t keeper, SignalQueue& signals, KeeperNotes& notes)
+      : task_(task.has_value()),
+        keeper_(keeper),
+        signals_(signals),
+        notes_(notes),
+        uplink_(task, [this](const protocol::Message& message) {
+          guarded([&] { std::visit([this](const auto& content) { on(content); }, message); });
+        }) {}
+
+  void run() {
+    uplink_.send(protocol::Hello{node_name(current_environment("SLURMD_"), task_)});
+    for (Poller poller;; poller.wait()) {
+      poller.on_readable(signals_.fd(), [this] { take_signals(); });
+      if (!sweep_ && poller.reached(ask_again_at_))
+        guarded([&] { on(protocol::Acquire{true, ticket_}); });
+      if (!sweep_) poller.wake_at(ask_again_at_);
+      if (launch_ && !sweep_) guarded([&] { start_some(poller); });
+      if (uplink_.lost()) suspend(false);
+      if (sweep_ && !done_ && !suspended_ && sweep_->advance(poller)) finish();
+      if (launch_ && !done_) {
+        launch_->ranks().watch(poller, uplink_.lost());
+        launch_->pmi().watch(poller);
+      }
+      uplink_.watch(poller);
+      if (done_ && uplink_.flushed()) return;
+      if (uplink_.lost() && !sweep_) {
+        stop(uplink_.fell_silent() ? grace_when_lost_ : notes_.grace);
+        poller.wake_at(Clock::now());
+      }
+    }
+  }
+
+ private:
+  /// The head decides what follows an error, so the agent reports it and goes on listening.
+  template <typename Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      uplink_.send(protocol::Failed{status_of(error, exit_status::launch_error), error.what()});
+      failed_ = true;
+    }
+  }
+
+  void on(const protocol::Setup& setup) {
+    notes_.grace = setup.grace;
+    setup.job_id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
+    grace_when_lost_ = setup.grace_when_lost;
+    uplink_.expect_heartbeats(setup.silence);
+    if (setup.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
+    const Tenancy* tenancy = job_.emplace(setup, current_environment()).tenancy();
+    if (tenancy != nullptr && tenancy->wanted())
+      return uplink_.send(protocol::NeedsLease{host_name()});
+    on(protocol::Proceed{});
+  }
+
+  void on(const protocol::Acquire& request) {
+    if (!job_ || job_->tenancy() == nullptr) return;
+    const bool was_queued = std::exchange(ask_again_at_, never) != never;
+    // The keeper holds the lease too. So does the head, on a job's only node, from one attempt to
+    // the next; among hosts that would be to hold one node while waiting for another.
+    const bool keeps_for_restarts = job_->setup().max_restarts > 0 && !job_->setup().among_hosts;
+    Tenancy& tenancy = *job_->tenancy();
+    const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
+                                   job_->setup().job_id, job_->title(), keeps_for_restarts ? 2 : 1,
+                                   request.ticket);
+    ticket_ = request.ticket;
+    const bool queued = state == Tenancy::State::queued;
+    if (queued) ask_again_at_ = after(0.2);
+    if (queued && was_queued) return;
+    uplink_.send(protocol::Acquired{state == Tenancy::State::settled ? "" : tenancy.obstacle(),
+                                    queued, ticket_, tenancy.ticket_ahead()});
+  }
+
+  void on(const protocol::Release& /*release*/) {
+    ask_again_at_ = never;
+    if (job_ && job_->tenancy() != nullptr) job_->tenancy()->release();
+  }
+
+  void on(const protocol::Proceed& /*proceed*/) {
+    if (!job_) return;
+    job_->plan();
+    uplink_.send(job_->report());
+  }
+
+  void on(const protocol::FindAddress& request) {
+    port_ = claim_port(request.required_port, request.usual_port, request.used_ports);
+    uplink_.send(protocol::Address{address_towards(request.peers), port_.port});
+  }
+
+  void on(const protocol::Start& start) {
+    if (!job_ || sweep_) return;
+    launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_),
+                    [this](const protocol::Message& message) { uplink_.send(message); });
+  }
+
+  void on(const protocol::Credit& credit) {
+    if (launch_) launch_->ranks().credit(credit);
+  }
+  void on(const protocol::Input& input) {
+    if (launch_) launch_->ranks().give_input(input.bytes);
+  }
+  void on(const protocol::Forward& forward) {
+    if (launch_) launch_->ranks().signal(forward.signal);
+  }
+  void on(const PmiMessage& message) {
+    if (launch_) launch_->pmi().deliver(message);
+  }
+
+  void on(const protocol::Suspend& request) {
+    uplink_.set_suspended(request.suspended);
+    suspend(request.suspended);
+  }
+
+  void suspend(bool suspended) {
+    if (std::exchange(suspended_, suspended) == suspended) return;
+    if (suspended) {
+      suspended_at_ = Clock::now();
+      freeze_descendants();
+      return;
+    }
+    thaw_descendants();
+    if (sweep_) sweep_->postpone(Clock::now() - suspended_at_);
+  }
+
+  void on(const protocol::Stop& request) {
+    if (request.describe && launch_) launch_->ranks().describe();
+    stop(request.grace);
+  }
+
+  /// Heartbeats have done their work by arriving.
+  template <typename Other>
+  void on(const Other& /*message*/) {}
+
+  /// Starts a few ranks in each turn, so that the head is heard while thousands start.
+  void start_some(Poller& poller) {
+    if (!job_ || !launch_ || failed_ || suspended_ || launch_->all_started()) return;
+    launch_->start_some(input_, notes_);
+    poller.wake_at(Clock::now());
+  }
+
+  void take_signals() {
+    while (const auto info = signals_.take()) {
+      const auto number = static_cast<int>(info->ssi_signo);
+      if (number == SIGCHLD) {
+        reap();
+      } else if (number == SIGUSR1 || number == SIGUSR2) {
+        forward_from_keeper(number, static_cast<pid_t>(info->ssi_pid));
+      } else if (!sweep_) {
+        uplink_.send(protocol::Interrupted{getppid() == keeper_ ? number : 0});
+        stop(notes_.grace);
+      }
+    }
+  }
+
+  /// Whoever signals the agent as well as the keeper is signalling every process, ranks included.
+  void forward_from_keeper(int number, pid_t sender) {
+    if (sender != keeper_) {
+      all_signalled_until_ = after(1);
+    } else if (Clock::now() >= all_signalled_until_) {
+      on(protocol::Forward{number});
+    }
+  }
+
+  void reap() {
+    if (!launch_) return;
+    const std::vector<protocol::Exited> exits = launch_->ranks().reap();
+    // The head must know that a rank ended MPI before it hears of its exit.
+    launch_->pmi().collect();
+    for (const protocol::Exited& exit : exits) {
+      notes_.ranks.at(static_cast<std::size_t>(exit.rank - launch_->first_rank())) = 0;
+      uplink_.send(exit);
+    }
+  }
+
+  void stop(double grace) {
+    if (sweep_) return sweep_->shorten_grace(grace);
+    reap();
+    suspend(false);
+    sweep_.emplace(grace, space_ ? &*space_ : nullptr, std::vector<pid_t>(),
+                   launch_ ? launch_->ranks().filters() : std::vector<pid_t>());
+  }
+
+  void finish() {
+    if (launch_) launch_->ranks().drain();
+    if (space_) space_->remove();
+    uplink_.send(protocol::Done{Sweep::survivors()});
+    done_ = true;
+  }
+
+  bool task_;
+  pid_t keeper_;
+  SignalQueue& signals_;
+  KeeperNotes& notes_;
+  Uplink uplink_;
+  double grace_when_lost_ = 0;
+  Fd input_;
+  PortClaim port_;
+  std::optional<NodeJob> job_;
+  std::optional<JobSpace> space_;
+  std::optional<NodeLaunch> launch_;
+  std::optional<Sweep> sweep_;
+  Instant ask_again_at_ = never;
+  std::int64_t ticket_ = 0;
+  Instant all_signalled_until_;
+  Instant suspended_at_;
+  bool suspended_ = false;
+  bool failed_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+void run_agent(std::optional<int> task, pid_t keeper, SignalQueue& signals, KeeperNotes& notes) {
+  Agent(task, keeper, signals, notes).run();
+}
+
+}  // namespace berth

@@ -1,0 +1,79 @@
+#include "agent/job_space.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "machine/cgroup.hpp"
+
+namespace berth {
+namespace {
+
+/// Open MPI keeps its shared memory in the directory, so it had best be in memory.
+constexpr std::array directory_parents{"/dev/shm/", "/tmp/"};
+
+}  // namespace
+
+bool cgroup_has_limits(const std::string& cgroup) {
+  constexpr std::array files{"/cpu.max", "/memory.max", "/memory.high"};
+  return std::any_of(files.begin(), files.end(), [&](const char* file) {
+    const std::string value = read_value(cgroup + file);
+    return !value.empty() && !value.starts_with("max");
+  });
+}
+
+void remove_cgroup(const std::string& path) {
+  if (rmdir(path.c_str()) == 0 || errno != EBUSY) return;
+  for (const std::string& name : list_directory(path)) {
+    const std::string child = fmt::format("{}/{}", path, name);
+    if (is_directory(child)) remove_cgroup(child);
+  }
+  rmdir(path.c_str());
+}
+
+JobSpace::JobSpace(const std::string& job_id, pid_t keeper)
+    : name_(fmt::format("berth-{}-{}", job_id, keeper)) {
+  const auto directories = Cgroups().directories("");
+  if (!directories.empty()) parent_cgroup_ = directories.front() + "/";
+}
+
+Fd JobSpace::make_cgroup() const {
+  const std::string path = parent_cgroup_ + name_;
+  if (parent_cgroup_.empty() || access((parent_cgroup_ + "cgroup.procs").c_str(), W_OK) != 0 ||
+      cgroup_has_limits(parent_cgroup_) || mkdir(path.c_str(), 0755) != 0) {
+    return {};
+  }
+  return Fd(open((path + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+}
+
+void JobSpace::kill_cgroup() const {
+  if (!parent_cgroup_.empty()) write_value(parent_cgroup_ + name_ + "/cgroup.kill", "1");
+}
+
+std::string JobSpace::make_directory() const {
+  for (const char* parent : directory_parents) {
+    if (mkdir((parent + name_).c_str(), 0700) == 0) return parent + name_;
+  }
+  throw Error(fmt::format("cannot make a directory in /dev/shm or /tmp: {}.", errno_text()),
+              "PMIx needs one. If the program does not use Open MPI, start it with --pmi pmi.");
+}
+
+void JobSpace::remove() const {
+  if (!parent_cgroup_.empty()) remove_cgroup(parent_cgroup_ + name_);
+  for (const char* parent : directory_parents) {
+    const std::string path = parent + name_;
+    struct stat status {};
+    if (lstat(path.c_str(), &status) != 0 || status.st_uid != geteuid()) continue;
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,91 @@
+#include "agent/keeper.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "agent/agent.hpp"
+#include "agent/sweep.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/wait.hpp"
+#include "binding/live_ranks.hpp"
+#include "os/shared_page.hpp"
+#include "os/signals.hpp"
+#include "os/spawn.hpp"
+#include "wire/task_lines.hpp"
+
+namespace berth {
+namespace {
+
+/// Ends with _exit, since libpmix's threads may still be running.
+[[noreturn]] void be_agent(std::optional<int> task, pid_t keeper, SignalQueue& signals,
+                           KeeperNotes& notes) {
+  try {
+    prctl(PR_SET_NAME, agent_process_name);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
+    setsid();
+    become_subreaper();
+    raise_descriptor_limit();
+    if (getppid() == keeper) run_agent(task, keeper, signals, notes);
+    _exit(0);
+  } catch (const std::exception& error) {
+    log::error(error.what());
+    _exit(exit_status::launch_error);
+  }
+}
+
+/// The head must see the stream end when the agent does, so the keeper does not hold it open.
+void let_go_of_stream() {
+  const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
+}
+
+/// Passes signals on until the agent ends, and gives its wait status.
+int wait_for(pid_t agent, SignalQueue& signals) {
+  for (Poller poller;; poller.wait()) {
+    while (const auto info = signals.take()) {
+      const auto number = static_cast<int>(info->ssi_signo);
+      // Slurm signals the keeper alone or the whole step, as the site is set up. The agent can
+      // tell which if its own copy comes first.
+      if (number == SIGUSR1 || number == SIGUSR2) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      }
+      if (number != SIGCHLD) kill(agent, number);
+    }
+    int status = 0;
+    if (waitpid(agent, &status, WNOHANG) == agent) return status;
+    poller.on_readable(signals.fd(), [] {});
+  }
+}
+
+}  // namespace
+
+int keep_agent(std::optional<int> task) {
+  reset_signals({});
+  SignalQueue signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
+  prctl(PR_SET_NAME, "berth-keeper");
+  become_subreaper();
+  const SharedPage<KeeperNotes> notes;
+  const pid_t keeper = getpid();
+  const pid_t agent = checked(fork(), "start the agent");
+  if (agent == 0) be_agent(task, keeper, signals, *notes);
+
+  if (!task) let_go_of_stream();
+  const int status = wait_for(agent, signals);
+  if (status == 0) return 0;
+
+  const bool head_told = task && write_all(STDOUT_FILENO, task_end_line(*task));
+  const JobSpace space(notes->job_id.data(), keeper);
+  sweep_and_reap(Sweep(notes->grace, &space, {notes->ranks.begin(), notes->ranks.end()}));
+  space.remove();
+  // srun answers a task's failure by killing the step, which would cut the others' grace short.
+  if (head_told) return 0;
+  return shell_status(status);
+}
+
+}  // namespace berth

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/pmi_choice.hpp"
+#include "job/node_plan.hpp"
+#include "lease/tenancy.hpp"
+#include "os/spawn.hpp"
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// This node's name; for a Slurm `task`, the one that Slurm knows it by.
+std::string node_name(const Environment& environment, bool task);
+
+/// An agent's share of a job: the node's plan, and how each of its ranks is to be started.
+class NodeJob {
+ public:
+  /// Enters the job's directory, finds the program, and probes the node. Throws Error if the ranks
+  /// could not be started as asked.
+  NodeJob(protocol::Setup setup, Environment own_environment);
+
+  /// What it needs from berthd before it can plan; null if nothing.
+  [[nodiscard]] Tenancy* tenancy() { return tenancy_ && !setup_.report ? &*tenancy_ : nullptr; }
+  /// The command's name in berthd's lists, which any user can read, and so without most arguments.
+  [[nodiscard]] std::string title() const;
+  /// Throws Error.
+  void plan();
+
+  [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
+  [[nodiscard]] const PmiChoice& pmi() const { return pmi_; }
+  [[nodiscard]] protocol::Planned report() const;
+
+  /// Where this agent's ranks are in the job, once the head has counted all nodes' ranks.
+  [[nodiscard]] PmiLayout layout(const protocol::Start& start) const;
+  /// Whether its ranks have fewer CPUs than they are.
+  [[nodiscard]] bool crowded() const;
+  /// The binding of the agent's `index`th rank.
+  [[nodiscard]] const Binding& binding(std::size_t index) const;
+  /// That rank's command and environment; its descriptors are left to the caller.
+  [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start,
+                                const PmiLayout& where) const;
+
+ private:
+  void plan_as_task();
+
+  protocol::Setup setup_;
+  std::optional<Tenancy> tenancy_;
+  Environment environment_;
+  std::string address_;
+  std::string head_address_;
+  NodePlan node_;
+  std::size_t first_local_ = 0;
+  std::size_t count_ = 0;
+  bool speaks_for_node_ = true;
+  std::string program_;
+  PmiChoice pmi_;
+};
+
+}  // namespace berth

@@ -1,0 +1,59 @@
+#include "agent/node_launch.hpp"
+
+#include <map>
+
+#include "binding/bind.hpp"
+
+namespace berth {
+
+NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space,
+                       const SendMessage& send)
+    : job_(job),
+      start_(std::move(start)),
+      layout_(job.layout(start_)),
+      cgroup_(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
+      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().merge_stderr, send),
+      pmi_(job.pmi(), layout_, space, job.crowded(), send) {
+  live_.reserve(static_cast<std::size_t>(layout_.served));
+}
+
+NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
+  const Binding& binding = job_.binding(index);
+  ChildSpec child = job_.child(index, start_, layout_);
+  Fd pmi_socket = pmi_.admit(child.environment);
+  const auto bound =
+      job_.setup().request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
+  child.prepare = [cgroup = cgroup_.get(), bound] {
+    // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
+    if (cgroup >= 0) write_all(cgroup, "0");
+    if (bound) bound->apply();
+  };
+  return {ReadyChild(std::move(child)),
+          std::move(pmi_socket),
+          {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
+}
+
+void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
+  // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
+  // ranks before it forks the first.
+  constexpr std::size_t batch_size = 64;
+  const auto end = std::min(live_.size() + batch_size, static_cast<std::size_t>(layout_.served));
+  // Ranks that share CPUs take turns with the others, so that no CPU idles while another is
+  // swamped.
+  std::map<CpuSet, int> sharers;
+  std::multimap<int, Prepared> batch;
+  for (std::size_t index = live_.size(); index < end; ++index) {
+    batch.emplace(sharers[job_.binding(index).cpus]++, prepare(index));
+  }
+  for (auto& [turn, rank] : batch) {
+    LiveRank& live = rank.live;
+    live.pid =
+        ranks_.start(live.rank, rank.child, rank.pmi_socket.get(), std::exchange(input, Fd()));
+    rank.pmi_socket.close();
+    notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
+    live_.push_back(std::move(live));
+  }
+  if (all_started()) published_ = publish_ranks(live_);
+}
+
+}  // namespace berth

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "agent/keeper.hpp"
+#include "agent/node_job.hpp"
+#include "agent/pmi_service.hpp"
+#include "agent/ranks.hpp"
+#include "binding/live_ranks.hpp"
+
+namespace berth {
+
+/// An agent's ranks and what serves them, from the head's Start on.
+class NodeLaunch {
+ public:
+  NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space,
+             const SendMessage& send);
+
+  /// Starts the next few ranks, and tells the keeper of each. Rank 0 takes `input`. Throws Error.
+  void start_some(Fd& input, KeeperNotes& notes);
+  [[nodiscard]] bool all_started() const { return std::ssize(live_) == layout_.served; }
+
+  [[nodiscard]] int first_rank() const { return layout_.first_rank; }
+  [[nodiscard]] Ranks& ranks() { return ranks_; }
+  [[nodiscard]] PmiService& pmi() { return pmi_; }
+
+ private:
+  struct Prepared {
+    ReadyChild child;
+    Fd pmi_socket;
+    LiveRank live;
+  };
+
+  Prepared prepare(std::size_t index);
+
+  const NodeJob& job_;
+  protocol::Start start_;
+  PmiLayout layout_;
+  Fd cgroup_;
+  Ranks ranks_;
+  PmiService pmi_;
+  std::vector<LiveRank> live_;
+  Fd published_;
+};
+
+}  // namespace berth

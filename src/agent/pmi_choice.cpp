@@ -1,0 +1,68 @@
+#include "agent/pmi_choice.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "pmi/linkage.hpp"
+#include "pmi/pmix_server.hpp"
+
+namespace berth {
+namespace {
+
+/// srun was given --mpi. berth serves PMI only if Slurm does not, lest MPICH run as worlds of one.
+PmiChoice under_slurm(Pmi asked, MpiUse use, const Environment& environment) {
+  const int fd = parse_count(lookup(environment, "PMI_FD")).value_or(-1);
+  const bool has_pmi = fd >= 0 && fcntl(fd, F_GETFD) >= 0;
+  const bool may_need = asked == Pmi::automatic && use != MpiUse::none;
+  return {.wire = may_need && !has_pmi && use != MpiUse::open_mpi,
+          .forbid_singleton = may_need && !has_pmi && !environment.contains("PMIX_RANK"),
+          .slurm_fd = has_pmi ? fd : -1};
+}
+
+void check_protocol(Pmi asked, MpiUse use, const std::string& name, Findings& findings) {
+  if (use == MpiUse::open_mpi && asked == Pmi::pmi) {
+    throw Error(fmt::format("{} uses Open MPI, which needs PMIx, and --pmi pmi serves none.", name),
+                "Leave --pmi out.");
+  }
+  const bool linked = use == MpiUse::open_mpi || use == MpiUse::mpich;
+  if ((linked && asked == Pmi::none) || (use == MpiUse::mpich && asked == Pmi::pmix)) {
+    findings.warn("worlds-of-one",
+                  fmt::format("{} uses MPI, and with --pmi {} each rank may run as a world of one.",
+                              name, name_of(asked)),
+                  "Leave --pmi out.");
+  }
+}
+
+}  // namespace
+
+PmiChoice choose_pmi(const protocol::Setup& setup, const std::string& program,
+                     const Environment& environment, Findings& findings) {
+  const MpiUse use = mpi_use(program, environment);
+  const std::string name = quote(setup.command.front());
+  check_protocol(setup.pmi, use, name, findings);
+  if (setup.role == protocol::Role::task) return under_slurm(setup.pmi, use, environment);
+  if (setup.pmi == Pmi::none || (setup.pmi == Pmi::automatic && use == MpiUse::none)) return {};
+
+  if (setup.several_launchers) {
+    if (use == MpiUse::possible) return {.wire = true, .forbid_singleton = true};
+    throw Error(fmt::format("{} uses MPI, and berth cannot serve PMI across launchers that were "
+                            "started apart, with --node-rank.",
+                            name),
+                "Start it from one node with --hosts, or inside a Slurm job.");
+  }
+  const bool needs_pmix = setup.pmi == Pmi::pmix || use == MpiUse::open_mpi;
+  const bool wants_pmix = needs_pmix || setup.pmi == Pmi::automatic;
+  const std::string obstacle = wants_pmix ? PmixServer::unavailable() : "it was not asked for";
+  if (needs_pmix && !obstacle.empty()) {
+    throw Error(
+        fmt::format("{} needs PMIx, and {}.", name, obstacle),
+        "Use a berth with libpmix, or start it as: mpirun --bind-to none berth exec -- ...");
+  }
+  return {.wire = setup.pmi != Pmi::pmix,
+          .pmix = obstacle.empty(),
+          .forbid_singleton = !obstacle.empty()};
+}
+
+}  // namespace berth

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// What an agent does for ranks that may start MPI.
+struct PmiChoice {
+  bool wire = false;  ///< Serve PMI-1 and PMI-2.
+  bool pmix = false;
+  /// No server of PMIx is there, so make Open MPI fail where it would run as worlds of one.
+  bool forbid_singleton = false;
+  int slurm_fd = -1;  ///< Slurm's own PMI_FD, if it gave one.
+};
+
+/// Decides from --pmi and from the program's file. Throws Error for an MPI program that could not
+/// find its other ranks.
+PmiChoice choose_pmi(const protocol::Setup& setup, const std::string& program,
+                     const Environment& environment, Findings& findings);
+
+}  // namespace berth

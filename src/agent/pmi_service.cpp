@@ -1,0 +1,109 @@
+#include "agent/pmi_service.hpp"
+
+#include <fcntl.h>
+
+#include "base/error.hpp"
+#include "os/spawn.hpp"
+
+namespace berth {
+
+PmiService::Socket::Socket(Fd fd)
+    : in(std::move(fd)),
+      out(Fd(checked(fcntl(in.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"))) {}
+
+PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
+                       SendMessage send)
+    : choice_(choice), layout_(std::move(layout)), send_(std::move(send)) {
+  if (choice_.slurm_fd >= 0) slurm_.emplace(Fd(choice_.slurm_fd));
+  if (layout_.world_size == 1) return;  // Every MPI can run one rank by itself.
+  if (choice_.wire) {
+    wire_.emplace(
+        layout_,
+        [this](std::size_t client, const std::string& bytes) {
+          clients_.at(client).out.queue() += bytes;
+        },
+        [this](PmiMessage message) { send_(std::move(message)); });
+  }
+  if (choice_.forbid_singleton) {
+    // It is this part of Open MPI 4 that falls back to a world of one. Open MPI 5 fails, as it
+    // should, when it has a namespace and no rank.
+    open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"},
+                          {"PMIX_NAMESPACE", layout_.job + "-has-no-pmix"}};
+  }
+  if (choice_.pmix) {
+    const std::string directory = space.make_directory();
+    pmix_.emplace(layout_, directory);
+    open_mpi_defaults_ = {
+        // Open MPI 4 takes any launcher but its own and Slurm for no launcher at all.
+        {"OMPI_MCA_schizo", "^orte,slurm"},
+        // Or else it binds a rank that may use the whole node to one core.
+        {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+        // So that its shared memory goes when the job does, however that ends.
+        {"OMPI_MCA_btl_vader_backing_directory", directory},
+        {"OMPI_MCA_btl_sm_backing_directory", directory}};
+    if (crowded) open_mpi_defaults_["OMPI_MCA_mpi_yield_when_idle"] = "1";
+  }
+}
+
+Fd PmiService::admit(Environment& environment) {
+  const int rank = layout_.first_rank + admitted_++;
+  environment.insert(open_mpi_defaults_.begin(), open_mpi_defaults_.end());
+  if (pmix_) overlay(environment, pmix_->admit(rank));
+  if (!wire_ && !slurm_) return {};
+  auto [ours, theirs] = make_socket_pair();
+  clients_.emplace_back(std::move(ours));
+  environment["PMI_FD"] = std::to_string(pmi_descriptor);
+  if (wire_) {
+    overlay(environment, {{"PMI_RANK", std::to_string(rank)},
+                          {"PMI_SIZE", std::to_string(layout_.world_size)},
+                          {"PMI_JOBID", layout_.job}});
+    // MPICH 5 refuses to choose between the two protocols.
+    if (environment.contains("PMIX_NAMESPACE")) environment.emplace("MPIR_CVAR_PMI_VERSION", "1");
+  }
+  return std::move(theirs);
+}
+
+void PmiService::deliver(const PmiMessage& message) {
+  if (message.key == PmiWireServer::fence_key) {
+    if (wire_) wire_->finish_fence(message.data);
+  } else if (pmix_) {
+    pmix_->deliver(message);
+  }
+}
+
+void PmiService::collect() {
+  if (!pmix_) return;
+  for (PmiMessage& message : pmix_->take_messages()) send_(std::move(message));
+}
+
+void PmiService::read(std::size_t client) {
+  const auto bytes = read_some(clients_[client].in.get());
+  if (!bytes) return clients_[client].in.close();
+  if (wire_) wire_->feed(client, *bytes);
+  if (!slurm_) return;
+  // Slurm would answer an abort by killing the step, with its status, its last words and its grace.
+  if (auto abort = parse_abort(*bytes, layout_.first_rank)) return send_(std::move(*abort));
+  slurm_->out.queue() += *bytes;
+}
+
+void PmiService::read_slurm(Socket& slurm) {
+  const auto bytes = read_some(slurm.in.get());
+  if (!bytes) return slurm.in.close();
+  clients_.front().out.queue() += *bytes;
+}
+
+void PmiService::watch(Poller& poller) {
+  if (pmix_) poller.on_readable(pmix_->wake_fd(), [this] { collect(); });
+  if (slurm_ && !clients_.empty()) {
+    slurm_->out.flush(poller);
+    poller.on_readable(slurm_->in.get(), [this, &slurm = *slurm_] { read_slurm(slurm); });
+  }
+  for (std::size_t index = 0; index < clients_.size(); ++index) {
+    Socket& client = clients_[index];
+    client.out.flush(poller);
+    // A client that does not read its answers is not heard, so they cannot pile up.
+    if (client.out.empty()) poller.on_readable(client.in.get(), [this, index] { read(index); });
+  }
+}
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "agent/job_space.hpp"
+#include "agent/pmi_choice.hpp"
+#include "agent/uplink.hpp"
+#include "pmi/pmix_server.hpp"
+#include "pmi/wire_server.hpp"
+
+namespace berth {
+
+/// Connects an agent's ranks to the PMI servers, and the servers to the head.
+class PmiService {
+ public:
+  /// `crowded` says that ranks share CPUs, so that none should spin while it waits.
+  PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
+             SendMessage send);
+
+  /// Adds the next rank's variables to `environment`, and gives the descriptor that it is to
+  /// inherit, if any.
+  Fd admit(Environment& environment);
+  void deliver(const PmiMessage& message);
+  /// Sends the head what libpmix's thread has gathered.
+  void collect();
+  void watch(Poller& poller);
+
+ private:
+  struct Socket {
+    explicit Socket(Fd fd);
+    Fd in;
+    Outbox out;
+  };
+
+  void read(std::size_t client);
+  void read_slurm(Socket& slurm);
+
+  PmiChoice choice_;
+  PmiLayout layout_;
+  SendMessage send_;
+  Environment open_mpi_defaults_;
+  std::optional<PmiWireServer> wire_;
+  std::optional<PmixServer> pmix_;
+  std::deque<Socket> clients_;
+  std::optional<Socket> slurm_;  ///< Slurm's own server, to which the one rank is relayed.
+  int admitted_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,74 @@
+#include "agent/uplink.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/wait.hpp"
+#include "os/spawn.hpp"
+#include "wire/task_lines.hpp"
+
+namespace berth {
+namespace {
+
+Fd take_over(int fd, int replacement) {
+  Fd taken(checked(fcntl(fd, F_DUPFD_CLOEXEC, extra_descriptor + 1), "take over the stream"));
+  dup2(replacement, fd);
+  set_nonblocking(taken.get());
+  return taken;
+}
+
+}  // namespace
+
+Uplink::Uplink(std::optional<int> task, SendMessage receive)
+    : task_(task),
+      receive_(std::move(receive)),
+      in_(take_over(STDIN_FILENO, Fd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get())),
+      out_(take_over(STDOUT_FILENO, STDERR_FILENO)) {
+  if (task_) {
+    append_task_lines(out_.queue(), *task_, greeting());
+  } else {
+    out_.queue() = greeting();
+  }
+}
+
+void Uplink::send(const protocol::Message& message) {
+  if (lost()) return;
+  if (!task_) return append_frame(out_.queue(), message);
+  std::string frame;
+  append_frame(frame, message);
+  append_task_lines(out_.queue(), *task_, frame);
+}
+
+void Uplink::expect_heartbeats(double seconds) {
+  silence_ = seconds;
+  next_heartbeat_ = Clock::now();
+}
+
+void Uplink::read() {
+  const auto bytes = read_some(in_.get());
+  if (!bytes) return in_.close();
+  heard_ = Clock::now();
+  reader_.feed(*bytes);
+  while (const auto frame = reader_.next()) {
+    if (!frame->task || frame->task == task_) receive_(frame->message);
+  }
+}
+
+void Uplink::watch(Poller& poller) {
+  if (silence_ > 0 && !suspended_ && !lost()) {
+    if (Clock::now() >= next_heartbeat_) {
+      send(protocol::Heartbeat{});
+      next_heartbeat_ = after(protocol::heartbeat_interval(silence_));
+    }
+    poller.wake_at(next_heartbeat_);
+    // If this process was the one that stood still, the head's heartbeats are waiting to be read.
+    fell_silent_ = poller.reached(after(silence_, heard_)) && !is_ready(in_.get());
+    if (fell_silent_) in_.close();
+  }
+  out_.flush(poller);
+  if (lost()) return out_.close();
+  poller.on_readable(in_.get(), [this] { read(); });
+}
+
+}  // namespace berth

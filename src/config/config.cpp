@@ -1,0 +1,131 @@
+#include "config/config.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "config/options.hpp"
+#include "config/yaml_file.hpp"
+
+namespace berth {
+namespace {
+
+/// PCI numbers are hexadecimal, as lspci prints them, with or without "0x".
+std::vector<int> read_pci_numbers(const YamlValue* value) {
+  std::vector<int> numbers;
+  if (value == nullptr) return numbers;
+  for (const std::string& text : value->as_texts()) {
+    numbers.push_back(value->located([&] {
+      const int number = parse_count(text, 16).value_or(max_id + 1);
+      if (number > max_id)
+        throw Error(quote(text) + " is not four hexadecimal digits, such as 10de.");
+      return number;
+    }));
+  }
+  return numbers;
+}
+
+GpuType read_gpu_type(const YamlValue& entry) {
+  entry.allow_only({"name", "vendor", "classes", "devices", "variable", "ignore"});
+  const auto text = [&](std::string_view key) {
+    const YamlValue* value = entry.find(key);
+    return value == nullptr ? "" : value->as_text();
+  };
+  const std::vector<int> vendors = read_pci_numbers(entry.find("vendor"));
+  GpuType type{.name = lower(text("name")),
+               .classes = read_pci_numbers(entry.find("classes")),
+               .devices = read_pci_numbers(entry.find("devices")),
+               .variable = text("variable")};
+  if (const YamlValue* ignore = entry.find("ignore")) {
+    const std::string word = text("ignore");
+    type.ignore = ignore->located([&] { return parse_switch(word); });
+  }
+  if (vendors.size() != 1 || (type.name.empty() && !type.ignore)) {
+    throw Error(fmt::format("{}: a GPU type needs one 'vendor', and a 'name' or 'ignore: true'.",
+                            entry.where));
+  }
+  if (type.variable.find_first_of("= \t\n") != std::string::npos) {
+    throw Error(
+        fmt::format("{}: {} is not the name of a variable.", entry.where, quote(type.variable)));
+  }
+  type.vendor_id = vendors.front();
+  return type;
+}
+
+std::vector<std::string> config_keys() {
+  std::vector<std::string> keys{"version", "gpu-types"};
+  for (const Option& option : all_options()) {
+    if (option.configurable) keys.push_back(option.name);
+  }
+  return keys;
+}
+
+void refuse_flag_only_keys(const YamlValue& file) {
+  for (const Option& option : all_options()) {
+    const YamlValue* member = option.configurable ? nullptr : file.find(option.name);
+    if (member == nullptr) continue;
+    throw Error(
+        fmt::format("{}: {} cannot be a default.", member->where, quote(member->key_as_written)),
+        fmt::format("Give it as the flag --{}.", option.name));
+  }
+}
+
+void apply_variables(const Environment& environment, Job& job) {
+  for (const Option& option : all_options()) {
+    const auto value =
+        option.configurable ? lookup_nonempty(environment, option.variable()) : std::nullopt;
+    if (!value) continue;
+    try {
+      option.set(job, *value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", option.variable(), error.what()));
+    }
+  }
+}
+
+std::string user_config_path(const Environment& environment) {
+  const std::string base = lookup(environment, "XDG_CONFIG_HOME").value_or("");
+  if (base.starts_with('/')) return base + "/berth/berth.yaml";
+  const auto home = lookup_nonempty(environment, "HOME");
+  return home ? *home + "/.config/berth/berth.yaml" : "";
+}
+
+}  // namespace
+
+void apply_config_file(const std::string& path, Job& job) {
+  const YamlValue file = read_yaml_file(path, "config file");
+  file.check_version("version", 1);
+  refuse_flag_only_keys(file);
+  file.allow_only(config_keys());
+  for (const YamlValue& member : file.items) {
+    if (member.key == "version") continue;
+    if (member.key == "gpu-types") {
+      std::vector<GpuType> types;
+      for (const YamlValue& entry : member.as_list()) types.push_back(read_gpu_type(entry));
+      job.gpu_types.insert(job.gpu_types.begin(), types.begin(), types.end());
+      continue;
+    }
+    const Option& option = option_named(member.key);
+    std::string value = option.value == "LIST" ? join(member.as_texts(), ",") : member.as_text();
+    // A file that a config names is found beside it, wherever berth is started.
+    if (option.value == "FILE" && !value.starts_with('/')) {
+      value.insert(0, path.substr(0, path.size() - base_name(path).size()));
+    }
+    member.located([&] { option.set(job, value); });
+  }
+}
+
+Job configured_job(const std::string& root, const Environment& environment,
+                   const std::string& extra_file) {
+  Job job;
+  for (const std::string& path : {root + "/etc/berth/berth.yaml", user_config_path(environment)}) {
+    if (path_exists(path)) apply_config_file(path, job);
+  }
+  const std::string extra =
+      extra_file.empty() ? lookup(environment, "BERTH_CONFIG").value_or("") : extra_file;
+  if (!extra.empty()) apply_config_file(extra, job);
+  apply_variables(environment, job);
+  return job;
+}
+
+}  // namespace berth

@@ -1,0 +1,284 @@
+#include "config/options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "config/map_file.hpp"
+#include "job/host_list.hpp"
+
+namespace berth {
+namespace {
+
+using Text = const std::string&;
+
+constexpr bool configurable = true;
+constexpr bool flag_only = false;
+
+int positive(Text text, int most = max_id) { return parse_number(text, 1, most); }
+
+/// A time limit of 0 is none, so that a flag can undo a config file.
+std::optional<double> time_limit(Text text) {
+  const double seconds = parse_duration(text);
+  return seconds > 0 ? std::optional(seconds) : std::nullopt;
+}
+
+std::string path(Text text) {
+  if (text.empty()) throw Error("the path is empty.");
+  return text;
+}
+
+template <typename Id>
+IdSet<Id> some_ids(Text text) {
+  auto ids = IdSet<Id>::parse(text);
+  if (ids.empty()) throw Error("the list is empty.", "Give numbers and ranges, such as 0-3,8.");
+  return ids;
+}
+
+std::vector<std::string> word_list(Text text) {
+  const auto found = words(text);
+  if (found.empty()) throw Error("the value is empty.");
+  return {found.begin(), found.end()};
+}
+
+void set_ranks_per_node(Job& job, Text text) {
+  const std::string word = lower(trim(text));
+  job.total_ranks.reset();
+  job.placement.ranks.reset();
+  // torchrun's words for one rank a GPU. Only "auto" accepts a node that has none.
+  if (word == "gpu" || word == "xpu") {
+    job.placement.gpus_per_rank = job.placement.gpus_per_rank.value_or(1);
+  } else if (word != "auto") {
+    if (!parse_integer(word))
+      throw Error(fmt::format("{} is not a number, gpu or auto.", quote(text)));
+    job.placement.ranks = positive(text, max_ranks_per_node);
+  }
+}
+
+void set_omp_threads(Job& job, Text text) {
+  if (parse_integer(text)) {
+    job.placement.omp = OmpThreads::fixed;
+    job.placement.omp_count = positive(text);
+  } else {
+    job.placement.omp = static_cast<OmpThreads>(choose(text, {"auto", "cores", "keep"}));
+  }
+}
+
+void set_nnodes(Job& job, Text text) {
+  const auto [least, most] = cut(text, ':');
+  if (most && trim(least) != trim(*most)) {
+    throw Error(fmt::format("{} asks for an elastic job, which berth does not run.", quote(text)),
+                "Give one number of nodes.");
+  }
+  job.nnodes = positive(std::string(least), max_hosts);
+}
+
+void set_master(Job& job, Text text) {
+  const Endpoint endpoint = parse_endpoint(text);
+  job.master_addr = endpoint.address;
+  if (endpoint.port.value_or(0) > 0) job.master_port = endpoint.port;
+}
+
+void add_placement_options(std::vector<Option>& all) {
+  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
+    all.push_back({name, {}, value, placement_options, configurable, help, set});
+  };
+  add("scope", "socket|local|machine",
+      "The cores that ranks share out: their GPU's socket, only those next to it, or all",
+      [](Job& job, Text text) { job.placement.scope = parse_name<Scope>(text); });
+  add("smt", "on|off", "Use every thread of a core, or one",
+      [](Job& job, Text text) { job.placement.smt = parse_switch(text); });
+  add("mem", "preferred|bind|interleave|none", "The memory policy over a rank's NUMA nodes",
+      [](Job& job, Text text) {
+        const auto& names = enum_names<MemPolicy>;
+        job.placement.mem = static_cast<MemPolicy>(choose(text, {names.begin(), names.end() - 1}));
+      });
+  add("cpus", "LIST", "Narrow the allowed CPUs, such as 0-15,32-47",
+      [](Job& job, Text text) { job.placement.cpus = some_ids<Cpu>(text); });
+  add("cores-per-rank", "N", "Give each rank exactly N cores",
+      [](Job& job, Text text) { job.placement.cores_per_rank = positive(text); });
+  add("reserve-cores", "N", "Leave the first N cores of each socket to the system",
+      [](Job& job, Text text) { job.placement.reserve_cores = parse_number(text, 0, max_id); });
+  add("gpus-per-node", "N", "Use N of a node's GPUs",
+      [](Job& job, Text text) { job.placement.gpus_per_node = positive(text); });
+  all.back().aliases = {"gpus"};
+  add("gpus-per-rank", "N|all", "Give each rank several GPUs", [](Job& job, Text text) {
+    job.placement.gpus_per_rank = lower(trim(text)) == "all" ? Request::all_gpus : positive(text);
+  });
+  add("isolate-gpus", "", "Show a rank only its own GPUs",
+      [](Job& job, Text text) { job.placement.isolate_gpus = parse_switch(text); });
+  add("nic", "off|nearest", "Export the nearest NIC for UCX and libfabric",
+      [](Job& job, Text text) {
+        job.placement.export_nic = choose(text, {"off", "nearest"}) == 1;
+      });
+  add("omp-threads", "auto|cores|N|keep",
+      "OMP_NUM_THREADS; auto keeps an inherited value, or else counts cores within the quota",
+      set_omp_threads);
+  add("map", "FILE", "Take the placement from a YAML table or a plan's JSON",
+      [](Job& job, Text text) { job.placement.map = read_map_file(path(text)); });
+  add("bind", "on|off", "With off, launch without binding, for comparison",
+      [](Job& job, Text text) { job.placement.bind = parse_switch(text); });
+  add("strict", "", "Treat any warning as an error",
+      [](Job& job, Text text) { job.strict = parse_switch(text); });
+}
+
+void add_host_options(std::vector<Option>& all) {
+  const auto add = [&](const char* name, const char* value, bool kept, const char* help, auto set) {
+    all.push_back({name, {}, value, host_options, kept, help, set});
+  };
+  add("hosts", "LIST", flag_only, "Run on these hosts, over ssh: a,b:8,node[01-04]",
+      [](Job& job, Text text) { job.remote.hosts = parse_hosts(text); });
+  all.back().aliases = {"H", "host"};
+  add("hostfile", "FILE", flag_only, "Run on the hosts in FILE, over ssh", [](Job& job, Text text) {
+    job.remote.hosts = parse_host_file(read_text_file(text, "host file", max_host_file), text);
+  });
+  add("ssh-port", "PORT", configurable, "The port of the hosts' sshd",
+      [](Job& job, Text text) { job.remote.ssh_port = positive(text); });
+  add("remote-shell", "COMMAND", configurable, "What to run in place of ssh, with its options",
+      [](Job& job, Text text) { job.remote.shell = word_list(text); });
+  add("remote-berth", "PATH", configurable, "Where berth is on the hosts, if not where it is here",
+      [](Job& job, Text text) { job.remote.berth_path = path(text); });
+  add("send-self", "", configurable, "Copy this berth to each host for the length of the job",
+      [](Job& job, Text text) { job.remote.send_self = parse_switch(text); });
+  add("host-timeout", "TIME", configurable, "End the job if a host is silent for this long (15s)",
+      [](Job& job, Text text) {
+        job.remote.timeout = parse_duration(text);
+        if (job.remote.timeout < 1) throw Error("it must be at least a second.");
+      });
+  add("nnodes", "N", flag_only, "The job's nodes; with --node-rank, each has its own launcher",
+      set_nnodes);
+  add("node-rank", "N", flag_only, "This launcher's node, from 0",
+      [](Job& job, Text text) { job.node_rank = parse_number(text, 0, max_hosts); });
+  add("standalone", "", flag_only, "Run on this node alone, and not through srun",
+      [](Job& job, Text text) { job.standalone = parse_switch(text); });
+}
+
+void add_launch_options(std::vector<Option>& all) {
+  unsigned group = rank_options;
+  const auto add = [&](const char* name, const char* value, bool kept, const char* help, auto set) {
+    all.push_back({name, {}, value, group, kept, help, set});
+  };
+  add("master-addr", "HOST[:PORT]", flag_only, "MASTER_ADDR, if not where rank 0 runs", set_master);
+  add("master-port", "PORT", configurable, "MASTER_PORT, if not a free one",
+      [](Job& job, Text text) {
+        const int port = parse_number(text, 0, max_id);
+        job.master_port = port > 0 ? std::optional(port) : std::nullopt;
+      });
+
+  group = launch_options;
+  add("pmi", "auto|pmi|pmix|none", configurable, "The protocols to serve to MPI programs",
+      [](Job& job, Text text) { job.pmi = parse_name<Pmi>(text); });
+  add("srun-args", "OPTIONS", configurable, "More options for srun, inside a Slurm job",
+      [](Job& job, Text text) { job.srun_arguments = word_list(text); });
+  add("lease", "on|off", configurable, "With off, do not ask berthd for the GPUs",
+      [](Job& job, Text text) { job.lease = parse_switch(text); });
+  add("wait", "", configurable, "Queue for GPUs that berthd has leased to other jobs",
+      [](Job& job, Text text) { job.wait = parse_switch(text); });
+  add("dry-run", "", flag_only, "Show the plan, or the srun line, and start nothing",
+      [](Job& job, Text text) { job.dry_run = parse_switch(text); });
+
+  group = supervision_options;
+  add("grace", "TIME", configurable, "How long ranks have between TERM and KILL (30s)",
+      [](Job& job, Text text) { job.grace = parse_duration(text); });
+  add("timeout", "TIME", configurable, "End the job after this long, with status 124",
+      [](Job& job, Text text) { job.timeout = time_limit(text); });
+  add("stall-timeout", "TIME", configurable,
+      "End the job if no rank writes for this long, with status 124",
+      [](Job& job, Text text) { job.stall_timeout = time_limit(text); });
+  add("max-restarts", "N", configurable, "Restart all ranks up to N times after one fails",
+      [](Job& job, Text text) { job.max_restarts = parse_number(text, 0, 1'000'000); });
+  add("summary", "FILE", flag_only, "Write how the job and each rank ended, as JSON",
+      [](Job& job, Text text) { job.summary = path(text); });
+
+  group = output_options;
+  add("tag-output", "", configurable, "Start each line with its rank",
+      [](Job& job, Text text) { job.output.tag = parse_switch(text); });
+  add("timestamp-output", "", configurable, "Start each line with the time",
+      [](Job& job, Text text) { job.output.timestamps = parse_switch(text); });
+  all.back().aliases = {"timestamps"};
+  add("output-ranks", "LIST", configurable, "Show only these ranks' output; logs still get all",
+      [](Job& job, Text text) {
+        job.output.ranks.reset();
+        if (lower(trim(text)) != "all") job.output.ranks = some_ids<Rank>(text);
+      });
+  add("merge-stderr", "", configurable, "Send the ranks' stderr to stdout",
+      [](Job& job, Text text) { job.output.merge_stderr = parse_switch(text); });
+  all.back().aliases = {"merge-stderr-to-stdout"};
+  add("log-dir", "DIR", configurable, "Also keep each rank's raw output in a file in DIR",
+      [](Job& job, Text text) { job.output.log_dir = path(text); });
+}
+
+std::vector<Option> make_options() {
+  std::vector<Option> all;
+  all.push_back({"ranks",
+                 {"n", "np"},
+                 "N",
+                 count_options,
+                 flag_only,
+                 "Ranks in the whole job (one for each GPU, or else each NUMA node)",
+                 [](Job& job, Text text) {
+                   job.total_ranks = positive(text, max_ranks);
+                   job.placement.ranks.reset();
+                 }});
+  all.push_back({"nproc-per-node",
+                 {},
+                 "N",
+                 count_options,
+                 configurable,
+                 "Ranks on each node; gpu or auto is one for each GPU",
+                 set_ranks_per_node});
+  add_placement_options(all);
+  add_host_options(all);
+  add_launch_options(all);
+  const auto add = [&](const char* name, const char* value, unsigned group, const char* help,
+                       auto set) {
+    all.push_back({name, {}, value, group, flag_only, help, set});
+  };
+  add("topology", "FILE", machine_options, "Use a saved machine in place of this one",
+      [](Job& job, Text text) { job.topology = path(text); });
+  add("save", "FILE", save_options, "Save the machine as hwloc XML, for --topology",
+      [](Job& job, Text text) { job.save = path(text); });
+  add("format", "text|json|svg", format_options, "The form of the report",
+      [](Job& job, Text text) { job.format = parse_name<Format>(text); });
+  add("emit", "srun|numactl|rankfile", emit_options, "Print the plan for another tool",
+      [](Job& job, Text text) { job.emit = parse_name<Emit>(text); });
+  add("log-level", "debug|info|warning|error", general_options,
+      "Which of its own messages berth prints (info)",
+      [](Job& job, Text text) { job.log_level = parse_name<log::Level>(text); });
+  all.back().configurable = true;
+  add("verbose", "", general_options,
+      "The same as --log-level debug; a launch shows each rank's binding", [](Job& job, Text text) {
+        job.log_level = parse_switch(text) ? log::Level::debug : log::Level::info;
+      });
+  all.back().aliases = {"v"};
+  add("quiet", "", general_options, "The same as --log-level warning; leaves out the notes",
+      [](Job& job, Text text) {
+        job.log_level = parse_switch(text) ? log::Level::warning : log::Level::info;
+      });
+  all.back().aliases = {"q"};
+  return all;
+}
+
+}  // namespace
+
+std::string Option::variable() const {
+  std::string result = "BERTH_";
+  for (const char letter : name)
+    result += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
+  return result;
+}
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> options = make_options();
+  return options;
+}
+
+const Option& option_named(std::string_view name) {
+  return *std::find_if(all_options().begin(), all_options().end(),
+                       [name](const Option& option) { return option.name == name; });
+}
+
+}  // namespace berth

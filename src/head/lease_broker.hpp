@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// Gets a job its leases on all its nodes, or on none.
+///
+/// Nodes are asked in the order of their names, so of two jobs that want the same ones, one wins. A
+/// job that must wait first gives back all that it has, and waits for the one busy node.
+///
+/// If another node is busy by then, narrower jobs could go on passing it for ever. So it takes a
+/// ticket, joins the queue of every node, and keeps what it is granted. A daemon lets it stand only
+/// behind lower tickets, so no ring of jobs can wait for each other; if one does not, the job
+/// leaves all the queues and comes back with a higher ticket.
+class LeaseBroker {
+ public:
+  using Send = std::function<void(std::size_t agent, const protocol::Message&)>;
+
+  LeaseBroker(bool wait, Send send) : wait_(wait), send_(std::move(send)) {}
+
+  /// An agent has a daemon to ask.
+  void add(std::size_t agent, const std::string& host) { agents_.emplace(host, agent); }
+  [[nodiscard]] std::size_t size() const { return agents_.size(); }
+  /// Every agent has been heard from.
+  void start() { ask_next(); }
+  /// Takes an agent's answer. False if the job cannot have its GPUs.
+  bool answered(std::size_t agent, const protocol::Acquired& answer);
+
+ private:
+  enum class Place { asked, queued, held };
+
+  void ask_next();
+
+  bool wait_;
+  Send send_;
+  std::multimap<std::string, std::size_t> agents_;
+  std::map<std::size_t, Place> places_;
+  bool turned_away_ = false;
+  std::int64_t ticket_ = 0;  ///< 0 while it is in one queue at most.
+};
+
+}  // namespace berth

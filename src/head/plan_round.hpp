@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "head/lease_broker.hpp"
+#include "head/roster.hpp"
+#include "transport/agents.hpp"
+
+namespace berth {
+
+/// Gathers every agent's plan, and first the leases that some of them need for it.
+class PlanRound {
+ public:
+  /// With `wait`, the job queues for GPUs that are busy.
+  PlanRound(const Route& route, Agents& agents, bool wait);
+
+  void on(std::size_t agent, const protocol::NeedsLease& need);
+  /// Throws Error if the job cannot have its GPUs.
+  void on(std::size_t agent, const protocol::Acquired& answer);
+  /// Whether that was the last.
+  bool add(std::size_t agent, const protocol::Planned& planned);
+  /// Once all have planned. Throws Error if the plans do not make one job.
+  [[nodiscard]] Roster roster() { return {route_, std::move(plans_)}; }
+  /// The seconds that the job has stood in a queue, which it now leaves.
+  double leave_queue();
+
+ private:
+  void start_leasing_if_all_have_spoken();
+
+  const Route& route_;
+  const Agents& agents_;
+  LeaseBroker leases_;
+  std::vector<protocol::Planned> plans_;
+  std::size_t planned_ = 0;
+  Instant queued_at_ = never;
+};
+
+}  // namespace berth

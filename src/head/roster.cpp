@@ -1,0 +1,155 @@
+#include "head/roster.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "os/address.hpp"
+
+namespace berth {
+namespace {
+
+/// The findings of one code: those of the first host that has it, and every host that has it.
+struct Folded {
+  std::vector<Finding> findings;
+  std::vector<std::string> hosts;
+};
+
+void fold(const std::vector<Finding>& findings, const std::string& host, std::vector<Folded>& all) {
+  for (const Finding& finding : findings) {
+    auto group = std::find_if(all.begin(), all.end(), [&](const Folded& each) {
+      return each.findings.front().code == finding.code;
+    });
+    if (group == all.end()) group = all.insert(group, {{}, {host}});
+    if (group->hosts.back() != host) group->hosts.push_back(host);
+    if (group->hosts.size() == 1) group->findings.push_back(finding);
+  }
+}
+
+std::vector<Finding> unfold(const std::vector<Folded>& all, bool name_hosts) {
+  std::vector<Finding> result;
+  for (const auto& [findings, hosts] : all) {
+    const std::string others = fold_host_names({hosts.begin() + 1, hosts.end()});
+    for (Finding finding : findings) {
+      if (name_hosts) {
+        finding.cause =
+            fmt::format("{}{}: {}", hosts.front(),
+                        others.empty() ? "" : " (and likewise " + others + ")", finding.cause);
+      }
+      result.push_back(std::move(finding));
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Roster::Roster(const Route& route, std::vector<protocol::Planned> plans)
+    : route_(route), plans_(std::move(plans)) {
+  const bool by_task = route.links.front().role == protocol::Role::task;
+  for (std::size_t agent = 0; agent < plans_.size(); ++agent) {
+    const protocol::Planned& plan = plans_[agent];
+    const std::string& given = route.links[std::min(agent, route.links.size() - 1)].host;
+    const int local_rank = plan.ranks.at(0).local_rank;
+    if (local_rank == 0 || nodes_.empty())
+      nodes_.push_back({given.empty() ? plan.host : given, agent, plan.local_size});
+    if (by_task && (plan.node + 1 != std::ssize(nodes_) ||
+                    agent != nodes_.back().first_agent + static_cast<std::size_t>(local_rank))) {
+      throw Error("Slurm did not give each node a block of neighbouring ranks.",
+                  "For another distribution, use 'srun berth exec -- ...'.");
+    }
+    node_of_.push_back(nodes_.size() - 1);
+    for (const protocol::PlannedRank& rank : plan.ranks) {
+      ranks_.push_back({nodes_.back().name, rank.local_rank, rank.binding, rank.gpus});
+      agent_of_.push_back(agent);
+    }
+  }
+  if (ranks_.size() * static_cast<std::size_t>(route.launchers) > max_ranks) {
+    throw Error(fmt::format("the job has more than the limit of {} ranks.", max_ranks));
+  }
+  first_rank_ = route.launcher * static_cast<int>(ranks_.size());
+}
+
+Findings Roster::findings() const {
+  std::vector<Folded> warnings;
+  std::vector<Folded> notes;
+  for (std::size_t agent = 0; agent < plans_.size(); ++agent) {
+    fold(plans_[agent].findings.warnings, nodes_[node_of_[agent]].name, warnings);
+    fold(plans_[agent].findings.notes, nodes_[node_of_[agent]].name, notes);
+  }
+  Findings all{unfold(warnings, !route_.only_here()), unfold(notes, nodes_.size() > 1)};
+  std::map<std::string_view, const NodeEntry*> by_host;
+  for (const NodeEntry& node : nodes_) {
+    const protocol::Planned& plan = plans_[node.first_agent];
+    const NodeEntry& first = *by_host.emplace(plan.host, &node).first->second;
+    if (&first == &node ||
+        !plan.ranks[0].binding.cpus.intersects(plans_[first.first_agent].ranks[0].binding.cpus))
+      continue;
+    all.warn(
+        "same-host",
+        fmt::format("{} and {} both call themselves {}, so their ranks may share cores and GPUs.",
+                    first.name, node.name, plan.host),
+        "If they are one machine, name it once, with all its slots.");
+    break;
+  }
+  return all;
+}
+
+std::vector<HostReport> Roster::reports() const {
+  std::vector<HostReport> reports;
+  reports.reserve(nodes_.size());
+  for (const NodeEntry& node : nodes_) {
+    const protocol::Planned& plan = plans_[node.first_agent];
+    reports.push_back({node.name, static_cast<std::size_t>(node.ranks), plan.text, plan.json});
+  }
+  return reports;
+}
+
+std::string Roster::known_master_addr() const {
+  if (!route_.master_addr.empty()) return route_.master_addr;
+  const std::string& name = nodes_.front().name;
+  if (is_literal_address(name) && !is_loopback(name)) return name;
+  return nodes_.size() == 1 ? "127.0.0.1" : "";
+}
+
+std::vector<std::string> Roster::peers() const {
+  constexpr std::size_t most_nodes = 3;
+  std::vector<std::string> peers;
+  if (!known_master_addr().empty()) return peers;
+  for (std::size_t node = 1; node < std::min(nodes_.size(), most_nodes + 1); ++node) {
+    const protocol::Planned& plan = plans_[nodes_[node].first_agent];
+    const bool is_head =
+        route_.links[std::min(node, route_.links.size() - 1)].transport == Transport::local;
+    // What ssh saw comes first: a name may be an alias that only the head knows.
+    for (const std::string& peer :
+         {is_head ? plans_.front().head_address : plan.address, nodes_[node].name}) {
+      if (!peer.empty() && !is_loopback(peer)) peers.push_back(peer);
+    }
+  }
+  return peers;
+}
+
+std::string Roster::master_addr(const std::string& found) const {
+  if (std::string known = known_master_addr(); !known.empty()) return known;
+  if (!found.empty()) return found;
+  const protocol::Planned& first = plans_.front();
+  if (std::all_of(plans_.begin(), plans_.end(), [&](const protocol::Planned& plan) {
+        return plan.host == first.host && (plan.address.empty() || is_loopback(plan.address));
+      })) {
+    return "127.0.0.1";
+  }
+  if (!first.address.empty() && !is_loopback(first.address)) return first.address;
+  return is_loopback(nodes_.front().name) ? first.host : nodes_.front().name;
+}
+
+protocol::Start Roster::start() const {
+  protocol::Start start;
+  for (int launcher = 0; launcher < route_.launchers; ++launcher) {
+    for (const NodeEntry& node : nodes_) {
+      start.ranks_per_node.push_back(node.ranks);
+      start.node_names.push_back(node.name);
+    }
+  }
+  return start;
+}
+
+}  // namespace berth

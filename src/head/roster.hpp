@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/cluster.hpp"
+#include "transport/route.hpp"
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// The nodes and ranks of a job, put together from every agent's plan.
+class Roster {
+ public:
+  /// `plans` are in the order of the agents. Throws Error if they do not make one job.
+  Roster(const Route& route, std::vector<protocol::Planned> plans);
+
+  /// The number of this launcher's first rank.
+  [[nodiscard]] int first_rank() const { return first_rank_; }
+  [[nodiscard]] const std::vector<RankRecord>& ranks() const { return ranks_; }
+  /// For each of ranks(), its agent.
+  [[nodiscard]] const std::vector<std::size_t>& agents() const { return agent_of_; }
+
+  /// All nodes' findings. One that several have is given once, with their names.
+  [[nodiscard]] Findings findings() const;
+  [[nodiscard]] std::vector<HostReport> reports() const;
+
+  /// A few names or addresses of other nodes, for rank 0's node to find its route to.
+  [[nodiscard]] std::vector<std::string> peers() const;
+  /// MASTER_ADDR, given the address that rank 0's agent found, if it found one.
+  [[nodiscard]] std::string master_addr(const std::string& found) const;
+  /// The Start message, but for the address, the port and the window.
+  [[nodiscard]] protocol::Start start() const;
+
+ private:
+  struct NodeEntry {
+    std::string name;
+    std::size_t first_agent = 0;
+    int ranks = 0;
+  };
+
+  [[nodiscard]] std::string known_master_addr() const;
+
+  const Route& route_;
+  std::vector<protocol::Planned> plans_;
+  std::vector<NodeEntry> nodes_;
+  std::vector<std::size_t> node_of_;  ///< For each agent.
+  std::vector<RankRecord> ranks_;
+  std::vector<std::size_t> agent_of_;
+  int first_rank_ = 0;
+};
+
+}  // namespace berth

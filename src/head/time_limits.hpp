@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "job/job.hpp"
+#include "os/poller.hpp"
+#include "report/outcome.hpp"
+
+namespace berth {
+
+/// --timeout and --stall-timeout.
+class TimeLimits {
+ public:
+  TimeLimits(const Job& job, Instant deadline) : job_(job), deadline_(deadline) {}
+
+  /// The ranks have started, written or been continued, so their silence counts from now.
+  void sign_of_life() { last_sign_ = Clock::now(); }
+  /// The limit that has been reached, if any. Ranks whose output is `backed_up` behind a slow
+  /// reader have not stalled.
+  std::optional<Cause> watch(Poller& poller, bool backed_up);
+
+ private:
+  const Job& job_;
+  Instant deadline_;
+  std::optional<Instant> last_sign_;
+  bool was_backed_up_ = false;
+};
+
+}  // namespace berth

@@ -1,0 +1,66 @@
+#include "os/address.hpp"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <memory>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+Addresses resolve(const std::string& name, int flags) {
+  const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(name.c_str(), "9", &hints, &found) != 0) found = nullptr;
+  return {found, freeaddrinfo};
+}
+
+std::string text_of(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+std::string source_for(const addrinfo& peer) {
+  const Fd probe(socket(peer.ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage storage{};
+  auto* own = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  if (connect(probe.get(), peer.ai_addr, peer.ai_addrlen) != 0 ||
+      getsockname(probe.get(), own, &size) != 0) {
+    return "";
+  }
+  const std::string source = text_of(own, size);
+  return is_loopback(source) || source == text_of(peer.ai_addr, peer.ai_addrlen) ? "" : source;
+}
+
+}  // namespace
+
+bool is_literal_address(const std::string& text) {
+  return text.find_first_of(".:") != std::string::npos && resolve(text, AI_NUMERICHOST) != nullptr;
+}
+
+bool is_loopback(const std::string& text) {
+  const std::string name = lower(text);
+  return name == "localhost" || name == "localhost.localdomain" || name == "::1" ||
+         ((name.starts_with("127.") || name.starts_with("::ffff:127.")) &&
+          is_literal_address(name));
+}
+
+std::string address_towards(const std::vector<std::string>& peers) {
+  for (const std::string& peer : peers) {
+    const Addresses addresses = resolve(peer, 0);
+    for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
+      if (std::string source = source_for(*each); !source.empty()) return source;
+    }
+  }
+  return "";
+}
+
+}  // namespace berth

@@ -1,0 +1,125 @@
+#include "os/process.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <map>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+std::vector<pid_t> numbers_in(const std::string& directory) {
+  std::vector<pid_t> numbers;
+  for (const std::string& name : list_directory(directory)) {
+    if (const auto number = parse_count(name)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// The kernel lists each thread's children, which saves reading every process on the machine.
+std::vector<Process> listed_children(pid_t parent) {
+  std::vector<Process> children;
+  for (const pid_t thread : threads_of(parent)) {
+    const std::string list = read_value(fmt::format("/proc/{}/task/{}/children", parent, thread));
+    for (const std::string_view word : words(list)) {
+      auto child = read_process(parse_count(word).value_or(0));
+      if (child && child->parent == parent) children.push_back(std::move(*child));
+    }
+  }
+  return children;
+}
+
+/// This very process as it is now, and no later one with its pid.
+std::optional<Process> read_again(const Process& process) {
+  auto now = read_process(process.pid);
+  return now && now->started == process.started ? now : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Process> read_process(pid_t pid) {
+  const std::string text = read_value(fmt::format("/proc/{}/stat", pid));
+  const std::size_t open = text.find('(');
+  const std::size_t close = text.rfind(')');
+  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+  // proc(5) numbers the fields from 1, and the state is the third.
+  const auto fields = words(std::string_view(text).substr(close + 1));
+  if (fields.size() < 20) return std::nullopt;
+  const auto number = [&](std::size_t field) {
+    return parse_integer(fields[field - 3]).value_or(0);
+  };
+  constexpr int exiting = 0x4;
+  constexpr int forked_without_exec = 0x40;
+  static const auto ticks = static_cast<double>(sysconf(_SC_CLK_TCK));
+  return Process{.pid = pid,
+                 .parent = static_cast<pid_t>(number(4)),
+                 .started = static_cast<std::uint64_t>(number(22)),
+                 .name = text.substr(open + 1, close - open - 1),
+                 .state = fields[0][0],
+                 .cpu_seconds = static_cast<double>(number(14) + number(15)) / ticks,
+                 .threads = static_cast<int>(number(20)),
+                 .forked_only = (number(9) & forked_without_exec) != 0,
+                 .exiting = (number(9) & exiting) != 0};
+}
+
+bool is_running(const Process& process) {
+  const auto now = read_again(process);
+  return now && !now->dead();
+}
+
+std::optional<uid_t> owner_of(pid_t pid) {
+  struct stat status {};
+  if (stat(fmt::format("/proc/{}", pid).c_str(), &status) != 0) return std::nullopt;
+  return status.st_uid;
+}
+
+std::vector<Process> all_processes() {
+  std::vector<Process> processes;
+  for (const pid_t pid : numbers_in("/proc")) {
+    if (auto process = read_process(pid)) processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+std::vector<pid_t> threads_of(pid_t pid) { return numbers_in(fmt::format("/proc/{}/task", pid)); }
+
+std::vector<Process> descendants_of(pid_t root) {
+  static const bool listed = path_exists("/proc/thread-self/children");
+  std::map<pid_t, std::vector<Process>> by_parent;
+  if (!listed) {
+    for (Process& process : all_processes())
+      by_parent[process.parent].push_back(std::move(process));
+  }
+  std::vector<Process> found;
+  std::set<pid_t> seen{root};
+  for (std::size_t next = 0; next <= found.size(); ++next) {
+    const pid_t parent = next == 0 ? root : found[next - 1].pid;
+    std::vector<Process> children = listed ? listed_children(parent) : by_parent[parent];
+    // Had the parent's pid gone to a stranger meanwhile, these would be the stranger's children.
+    if (next > 0 && !children.empty() && !read_again(found[next - 1])) continue;
+    for (Process& child : children) {
+      if (seen.insert(child.pid).second) found.push_back(std::move(child));
+    }
+  }
+  return found;
+}
+
+Fd open_pidfd(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+bool signal_process(const Process& process, int signal) {
+  // The descriptor pins whichever process has the pid now; the check says that it is the right one.
+  const Fd handle = open_pidfd(process.pid);
+  if (!read_again(process)) return false;
+  if (!handle) return kill(process.pid, signal) == 0;
+  return syscall(SYS_pidfd_send_signal, handle.get(), signal, nullptr, 0) == 0;
+}
+
+}  // namespace berth

@@ -1,0 +1,78 @@
+#include "os/signals.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+
+namespace berth {
+namespace {
+
+sigset_t set_of(const std::vector<int>& signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : signals) sigaddset(&set, number);
+  return set;
+}
+
+void change_mask(int how, const std::vector<int>& signals) {
+  const sigset_t set = set_of(signals);
+  pthread_sigmask(how, &set, nullptr);
+}
+
+void set_action(int number, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  sigaction(number, &action, nullptr);
+}
+
+}  // namespace
+
+std::vector<int> ignored_signals() {
+  std::vector<int> ignored;
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action {};
+    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN) {
+      ignored.push_back(number);
+    }
+  }
+  return ignored;
+}
+
+std::vector<int> signals_to_watch(std::vector<int> wanted, const std::vector<int>& ignored) {
+  for (const int number : ignored) std::erase(wanted, number);
+  wanted.push_back(SIGCHLD);
+  return wanted;
+}
+
+void reset_signals(const std::vector<int>& ignored) {
+  for (int number = 1; number < NSIG; ++number) {
+    const bool ignore = std::find(ignored.begin(), ignored.end(), number) != ignored.end();
+    set_action(number, ignore ? SIG_IGN : SIG_DFL);
+  }
+  change_mask(SIG_SETMASK, {});
+}
+
+SignalQueue::SignalQueue(const std::vector<int>& signals) {
+  change_mask(SIG_BLOCK, signals);
+  change_mask(SIG_BLOCK, {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU});
+  set_action(SIGCHLD, SIG_DFL);  // While it is ignored, the kernel throws exit statuses away.
+  const sigset_t set = set_of(signals);
+  fd_ = Fd(checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
+}
+
+std::optional<signalfd_siginfo> SignalQueue::take() {
+  signalfd_siginfo info{};
+  if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return info;
+}
+
+void stop_this_process() {
+  kill(getpid(), SIGTSTP);
+  change_mask(SIG_UNBLOCK, {SIGTSTP});
+  change_mask(SIG_BLOCK, {SIGTSTP});
+}
+
+}  // namespace berth

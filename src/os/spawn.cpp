@@ -1,0 +1,144 @@
+#include "os/spawn.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "os/signals.hpp"
+#include "os/stream.hpp"
+
+namespace berth {
+namespace {
+
+std::optional<rlimit>& original_limit() {
+  static std::optional<rlimit> limit;
+  return limit;
+}
+
+/// It comes after close_from, which may need a descriptor above the original limit.
+void restore_descriptor_limit() {
+  if (const auto limit = std::exchange(original_limit(), std::nullopt))
+    setrlimit(RLIMIT_NOFILE, &*limit);
+}
+
+enum class Closing { now, on_exec };
+
+void close_from(int first, Closing when) {
+#ifdef SYS_close_range
+  constexpr unsigned only_mark = 1U << 2;  // CLOSE_RANGE_CLOEXEC, of Linux 5.11.
+  if (syscall(SYS_close_range, first, ~0U, when == Closing::now ? 0 : only_mark) == 0) return;
+#endif
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const int fd = parse_count(name).value_or(0);
+    if (fd >= first) when == Closing::now ? close(fd) : fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+}
+
+/// What the child does between fork and exec.
+void arrange(const ChildSpec& spec, const Descriptors& descriptors, pid_t parent) {
+  checked(spec.own_session ? setsid() : setpgid(0, 0), "start a process group");
+  if (spec.death_signal != 0) prctl(PR_SET_PDEATHSIG, spec.death_signal);
+  if (getppid() != parent) _exit(exit_status::launch_error);
+  if (spec.prepare) spec.prepare();
+  close_from(extra_descriptor, Closing::on_exec);
+  for (int place = 0; place <= extra_descriptor; ++place) {
+    const int source = descriptors.at(static_cast<std::size_t>(place));
+    const int target = place == extra_descriptor ? spec.extra_number : place;
+    if (source < 0) continue;
+    checked(source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target),
+            "pass on a descriptor");
+  }
+  reset_signals(spec.ignored_signals);
+}
+
+/// Writes over the command line, so that `pkill -f train.py` does not take this child for the job.
+void rename_process(const std::vector<std::string>& command) {
+  const std::string line = try_read("/proc/self/cmdline").value_or("");
+  // Behind a loader or an emulator, the line starts elsewhere.
+  if (line.empty() || std::strcmp(line.c_str(), program_invocation_name) != 0) return;
+  const std::size_t room = line.size();
+  std::memset(program_invocation_name, 0, room);
+  join(command, std::string(1, '\0')).copy(program_invocation_name, room - 1);
+}
+
+/// Drops what an exec would have dropped of the parent's.
+[[noreturn]] void run_body(const ChildSpec& spec, const Descriptors& descriptors,
+                           const ExecArray& variables) {
+  const log::Redirect to_stderr(nullptr);
+  rename_process(spec.command);
+  environ = const_cast<char**>(variables.get());
+  close_from(descriptors.back() < 0 ? extra_descriptor : extra_descriptor + 1, Closing::now);
+  restore_descriptor_limit();
+  try {
+    _exit(spec.body());
+  } catch (const std::exception& error) {
+    log::error(error.what());
+    _exit(exit_status::launch_error);
+  }
+}
+
+[[noreturn]] void report_failure(const Fd& report, const std::exception& error) {
+  const int status = status_of(error, exit_status::launch_error);
+  write_all(report.get(),
+            static_cast<char>(status) + std::string(error.what()).substr(0, PIPE_BUF - 1));
+  _exit(status);
+}
+
+}  // namespace
+
+void Child::confirm() {
+  const Fd pipe = std::move(report);
+  const auto failure = read_some(pipe.get());
+  if (failure && !failure->empty())
+    throw StatusError(failure->front(), std::string(failure->substr(1)));
+}
+
+ReadyChild::ReadyChild(ChildSpec spec)
+    : arguments_(spec.command), variables_(spec.environment), spec_(std::move(spec)) {
+  spec_.environment.clear();
+}
+
+Child ReadyChild::start(const Descriptors& descriptors) const {
+  Pipe report = make_pipe();
+  if (report.write.get() == spec_.extra_number) {  // The child is about to take that number.
+    report.write = Fd(checked(fcntl(spec_.extra_number, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+  }
+  const pid_t parent = getpid();
+  const pid_t pid = fork();
+  if (pid > 0) return {pid, std::move(report.read)};
+  if (pid < 0) {
+    throw Error("cannot start a process: " + errno_text() + ".",
+                "Check the limits on processes and open files: ulimit -u and ulimit -n.");
+  }
+  try {
+    arrange(spec_, descriptors, parent);
+    if (spec_.body) run_body(spec_, descriptors, variables_);
+    restore_descriptor_limit();
+    execute(spec_.path, arguments_, variables_);
+  } catch (const std::exception& error) {
+    report_failure(report.write, error);
+  }
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (original_limit() || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  original_limit() = limit;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace berth

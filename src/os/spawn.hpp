@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/fd.hpp"
+#include "os/program.hpp"
+
+namespace berth {
+
+/// The usual number of the one descriptor beyond stdin, stdout and stderr that a child can be
+/// given.
+inline constexpr int extra_descriptor = 3;
+/// Its number in a rank. Scripts take 3 to 9 for their own files, and tcsh 16 to 19.
+inline constexpr int pmi_descriptor = 23;
+
+/// What become a child's descriptors 0 to 2, and its extra one, which may be -1. It inherits no
+/// other.
+using Descriptors = std::array<int, 4>;
+
+struct ChildSpec {
+  std::string path;
+  std::vector<std::string> command;
+  Environment environment;
+  Descriptors descriptors{};
+  int extra_number = extra_descriptor;  ///< Only a program may be given another, not a `body`.
+  bool own_session = false;             ///< It always leads a process group of its own.
+  int death_signal = 0;                 ///< What it is sent if this process dies.
+  std::vector<int> ignored_signals;
+  /// Runs in the child before exec. An Error that it throws comes out of Child::confirm.
+  std::function<void()> prepare;
+  /// If set, the child does this in place of an exec, and exits with its result. It has the
+  /// descriptors, the environment and the command line that a program would have.
+  std::function<int()> body;
+};
+
+/// A child that may not have reached exec yet. The caller must reap it.
+struct Child {
+  pid_t pid = 0;
+  Fd report;  ///< Readable once it has reached exec, or has failed.
+
+  /// Waits for that. Throws a StatusError of 126 or 127 as a shell fails, or what `prepare` threw.
+  void confirm();
+};
+
+/// A child for which all is worked out but its descriptors.
+class ReadyChild {
+ public:
+  explicit ReadyChild(ChildSpec spec);
+
+  /// Forks it and does not wait for it, so that many can bind and start at once. Throws Error.
+  [[nodiscard]] Child start(const Descriptors& descriptors) const;
+
+ private:
+  ExecArray arguments_;
+  ExecArray variables_;
+  ChildSpec spec_;
+};
+
+inline Child spawn(const ChildSpec& spec) { return ReadyChild(spec).start(spec.descriptors); }
+
+/// Lets this process open as many files as it may ask for. Its children get the old limit.
+void raise_descriptor_limit();
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+#include "os/stream.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+namespace berth {
+
+std::optional<std::string_view> read_some(int fd, std::size_t limit) {
+  static std::array<char, largest_read> buffer;
+  const ssize_t count = read(fd, buffer.data(), std::min(limit, buffer.size()));
+  if (count > 0) return std::string_view(buffer.data(), static_cast<std::size_t>(count));
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return std::string_view();
+  return std::nullopt;
+}
+
+Outbox::Outbox(Fd fd) : fd_(std::move(fd)) { set_nonblocking(fd_.get()); }
+
+void Outbox::write_some() {
+  while (fd_ && sent_ < queue_.size()) {
+    const ssize_t count = write(fd_.get(), queue_.data() + sent_, queue_.size() - sent_);
+    if (count >= 0) {
+      sent_ += static_cast<std::size_t>(count);
+    } else if (errno == EAGAIN) {
+      break;
+    } else if (errno != EINTR) {
+      fd_.close();
+    }
+  }
+  if (!fd_) sent_ = queue_.size();
+  if (sent_ * 2 >= queue_.size()) queue_.erase(0, std::exchange(sent_, 0));
+}
+
+void Outbox::flush(Poller& poller) {
+  write_some();
+  if (!empty()) poller.on_writable(fd_.get(), [this] { write_some(); });
+}
+
+void Outbox::close() {
+  fd_.close();
+  write_some();
+}
+
+void keep_tail(std::string& tail, std::string_view bytes, std::size_t limit) {
+  tail += bytes.substr(bytes.size() - std::min(bytes.size(), limit));
+  if (tail.size() > limit) tail.erase(0, tail.size() - limit);
+}
+
+}  // namespace berth

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+#include "os/poller.hpp"
+
+namespace berth {
+
+inline constexpr std::size_t largest_read = std::size_t{256} * 1024;
+
+/// Up to `limit` bytes from a descriptor, valid until the next call: empty if there are none for
+/// now, and nothing at its end or on an error.
+std::optional<std::string_view> read_some(int fd, std::size_t limit = largest_read);
+
+/// Bytes on their way to a non-blocking descriptor.
+class Outbox {
+ public:
+  Outbox() = default;
+  explicit Outbox(Fd fd);
+
+  /// Where to append what is to be sent.
+  std::string& queue() { return queue_; }
+  [[nodiscard]] bool empty() const { return queue_.empty(); }
+  /// False once the reader has gone, after which all is dropped.
+  [[nodiscard]] bool open() const { return static_cast<bool>(fd_); }
+  /// Writes what the descriptor takes now, and ends the turn when it takes more.
+  void flush(Poller& poller);
+  void close();
+
+ private:
+  void write_some();
+
+  Fd fd_;
+  std::string queue_;
+  std::size_t sent_ = 0;
+};
+
+/// Appends `bytes` to `tail`, which keeps only the last `limit` bytes.
+void keep_tail(std::string& tail, std::string_view bytes, std::size_t limit);
+
+}  // namespace berth

@@ -1,0 +1,133 @@
+#include "output/console.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "os/stream.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t streams = 2;
+constexpr std::size_t backlog = std::size_t{128} * 1024;
+constexpr std::size_t tail_bytes = 4096;
+
+std::string timestamp() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  tm local{};
+  localtime_r(&now.tv_sec, &local);
+  std::array<char, 32> text{};
+  strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%S", &local);
+  return fmt::format("{}.{:03} ", text.data(), now.tv_nsec / 1'000'000);
+}
+
+}  // namespace
+
+Console::Console(OutputOptions options)
+    : options_(std::move(options)), redirect_([this](std::string_view lines) {
+        Destination& errors = destinations_.back();
+        errors.mixer.interject(lines, errors.outlet.queue());
+      }) {
+  destinations_.emplace_back(STDOUT_FILENO);
+  if (!same_destination(STDOUT_FILENO, STDERR_FILENO)) destinations_.emplace_back(STDERR_FILENO);
+  if (!options_.log_dir.empty()) logs_.emplace(options_.log_dir);
+}
+
+std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant grant) {
+  grant_ = std::move(grant);
+  first_rank_ = first_rank;
+  window_ = (ranks <= 16 ? 8 : 2) * LineMixer::long_line;
+  owed_.assign(ranks * streams, 0);
+  tails_.assign(ranks, {});
+  if (logs_) logs_->open(attempt, first_rank, ranks);
+  const bool one_shown = ranks == 1 || (options_.ranks && options_.ranks->size() == 1);
+  for (Destination& destination : destinations_) {
+    destination.mixer.reset(
+        ranks * streams, one_shown, [this](std::size_t source) { return label(source); },
+        [this](std::size_t source, std::size_t bytes) { passed_on(source, bytes); });
+  }
+  return window_;
+}
+
+std::string Console::label(std::size_t source) const {
+  std::string text = options_.timestamps ? timestamp() : "";
+  if (options_.tag) text += fmt::format("[{}] ", first_rank_ + static_cast<int>(source / streams));
+  return text;
+}
+
+void Console::take(const protocol::Output& output) {
+  const auto index = static_cast<std::size_t>(output.rank - first_rank_);
+  const bool errors = output.stream == protocol::Stream::err;
+  const std::size_t source = index * streams + (errors ? 1 : 0);
+  if (errors || options_.merge_stderr) keep_tail(tails_.at(index), output.bytes, tail_bytes);
+  if (logs_) logs_->write(index, output.bytes);
+  if (options_.ranks && !options_.ranks->contains(static_cast<Rank>(output.rank))) {
+    return passed_on(source, output.bytes.size());
+  }
+  (errors ? destinations_.back() : destinations_.front())
+      .mixer.add(source, output.bytes, Clock::now());
+}
+
+void Console::passed_on(std::size_t source, std::size_t bytes) {
+  std::size_t& owed = owed_.at(source);
+  owed += bytes;
+  if (!grant_ || owed < window_ / 4) return;
+  grant_({first_rank_ + static_cast<int>(source / streams),
+          static_cast<protocol::Stream>(source % streams), std::exchange(owed, 0)});
+}
+
+void Console::end() {
+  grant_ = nullptr;
+  for (Destination& destination : destinations_) destination.mixer.close();
+}
+
+void Console::watch(Poller& poller) {
+  for (Destination& destination : destinations_) {
+    Outlet& outlet = destination.outlet;
+    poller.wake_at(destination.mixer.drain(outlet.queue(), backlog, Clock::now()));
+    const bool was_full = outlet.queue().size() >= backlog;
+    outlet.flush(poller);
+    if (was_full && outlet.queue().size() < backlog) poller.wake_at(Clock::now());
+    if (outlet.error() != 0 && !std::exchange(destination.complained, true)) {
+      log::warning(
+          fmt::format("cannot write to {}: {}.\nThe job goes on, and its output will "
+                      "have gaps.",
+                      destination.name, errno_text(outlet.error())));
+      poller.wake_at(Clock::now());
+    }
+  }
+}
+
+bool Console::idle(bool only_stderr) const {
+  return std::all_of(
+      only_stderr ? destinations_.end() - 1 : destinations_.begin(), destinations_.end(),
+      [](const Destination& each) { return each.outlet.empty() && each.mixer.empty(); });
+}
+
+bool Console::backed_up() const {
+  return std::any_of(destinations_.begin(), destinations_.end(),
+                     [](const Destination& each) { return !each.outlet.empty(); });
+}
+
+bool Console::closed() const {
+  return std::any_of(destinations_.begin(), destinations_.end(),
+                     [](const Destination& each) { return each.outlet.closed(); });
+}
+
+void Console::report_loss() const {
+  if (logs_) logs_->report_loss();
+  if (const Destination& out = destinations_.front(); !out.outlet.empty() || !out.mixer.empty()) {
+    log::warning("the end of the job's output is lost, since its reader had stopped reading.");
+  }
+  if (const std::uint64_t lost = lost_bytes(); lost > 0) {
+    log::warning(fmt::format("{} of output could not be written to stdout.", byte_size(lost)));
+  }
+}
+
+}  // namespace berth

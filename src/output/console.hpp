@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/log.hpp"
+#include "output/mixer.hpp"
+#include "output/outlet.hpp"
+#include "output/rank_logs.hpp"
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// Where the ranks' output goes: stdout, stderr and the logs. While it exists, berth's own messages
+/// go through it too, so that they start on a line of their own.
+///
+/// Memory is bounded by credit: an agent sends only a window of each stream ahead of the reader.
+class Console {
+ public:
+  using Grant = std::function<void(const protocol::Credit&)>;
+
+  /// Throws Error if the logs cannot be written.
+  explicit Console(OutputOptions options);
+
+  /// Expects the output of one attempt's ranks, and gives the size of the window.
+  std::size_t begin(int attempt, int first_rank, std::size_t ranks, Grant grant);
+  void take(const protocol::Output& output);
+  /// The attempt's ranks have nothing more to say.
+  void end();
+  /// The last few kibibytes of a rank's stderr.
+  [[nodiscard]] const std::string& last_errors(std::size_t index) const { return tails_.at(index); }
+
+  /// Writes what it can, and says what it waits for.
+  void watch(Poller& poller);
+  /// Whether all that it was given has been written, or with `only_stderr` all that goes there.
+  [[nodiscard]] bool idle(bool only_stderr = false) const;
+  /// Whether it waits for a slow reader.
+  [[nodiscard]] bool backed_up() const;
+  /// When a reader last took something.
+  [[nodiscard]] Instant last_write() const {
+    return std::max(destinations_.front().outlet.last_write(),
+                    destinations_.back().outlet.last_write());
+  }
+  /// Whether a reader has closed its pipe.
+  [[nodiscard]] bool closed() const;
+  /// Says how much output could not be written, if any.
+  void report_loss() const;
+  /// What stdout has refused, as a full disk does.
+  [[nodiscard]] std::uint64_t lost_bytes() const { return destinations_.front().outlet.lost(); }
+
+ private:
+  struct Destination {
+    explicit Destination(int fd) : outlet(fd), name(fd == 1 ? "stdout" : "stderr") {}
+    Outlet outlet;
+    const char* name;
+    LineMixer mixer;
+    bool complained = false;
+  };
+
+  [[nodiscard]] std::string label(std::size_t source) const;
+  void passed_on(std::size_t source, std::size_t bytes);
+
+  OutputOptions options_;
+  std::optional<RankLogs> logs_;
+  std::deque<Destination> destinations_;  ///< stdout, then stderr unless it is the same place.
+  log::Redirect redirect_;
+  Grant grant_;
+  int first_rank_ = 0;
+  std::size_t window_ = 0;
+  std::vector<std::size_t> owed_;  ///< For each stream of each rank, the credit not yet given.
+  std::vector<std::string> tails_;
+};
+
+}  // namespace berth

@@ -1,0 +1,162 @@
+#include "output/mixer.hpp"
+
+#include <utility>
+
+namespace berth {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+// Seconds for which...
+constexpr double prompt_delay = 0.05;  // part of a line waits for the rest;
+constexpr double quiet_owner = 2;      // whole lines wait for an owner that writes nothing;
+constexpr double busy_owner = 10;      // anything waits for an owner;
+constexpr double bar_turn = 1;         // one progress bar is shown before another.
+
+/// A program that buffers its output writes it in multiples of this, and so stops inside a line.
+constexpr std::size_t stdio_block = 4096;
+
+}  // namespace
+
+void LineMixer::reset(std::size_t sources, bool alone, Label label, Taken taken) {
+  sources_.assign(sources, {});
+  waiting_.clear();
+  owner_.reset();
+  alone_ = alone;
+  closed_ = false;
+  label_ = std::move(label);
+  taken_ = std::move(taken);
+}
+
+void LineMixer::add(std::size_t source, std::string_view bytes, Instant now) {
+  Source& state = sources_.at(source);
+  state.total += bytes.size();
+  state.since_flush = bytes.ends_with('\n') ? 0 : state.since_flush + bytes.size();
+  if (std::exchange(state.broken, false) && bytes.starts_with('\n')) {
+    bytes.remove_prefix(1);
+    taken_(source, 1);
+  }
+  if (bytes.empty()) return;
+  if (state.pending.empty()) waiting_.push_back(source);
+  const std::size_t last_newline = bytes.rfind('\n');
+  if (last_newline != npos || state.whole == state.pending.size()) state.partial_since = now;
+  if (last_newline != npos) state.whole = state.pending.size() + last_newline + 1;
+  state.pending += bytes;
+}
+
+void LineMixer::close() { closed_ = true; }
+
+bool LineMixer::pressing(const Source& source) const {
+  return source.whole > 0 || source.pending.size() >= long_line || closed_;
+}
+
+Instant LineMixer::due(const Source& source) const {
+  if (pressing(source)) return Instant::min();
+  const bool buffered = source.total % stdio_block == 0 || source.since_flush % stdio_block == 0;
+  return buffered && !alone_ ? never : after(prompt_delay, source.partial_since);
+}
+
+Instant LineMixer::owner_yields_at(Instant now) {
+  Instant wanted = never;
+  bool pressed = false;
+  for (const std::size_t index : waiting_) {
+    wanted = std::min(wanted, due(sources_[index]));
+    pressed = pressed || pressing(sources_[index]);
+  }
+  if (wanted == never) return never;
+  if (closed_ || (pressed && bar_)) return now;
+  if (!pressed) {
+    return bar_ ? std::max(wanted, after(bar_turn, owned_since_))
+                : after(busy_owner, std::max(wanted, owner_wrote_));
+  }
+  pressed_since_ = std::min(pressed_since_, now);
+  return std::min(after(quiet_owner, std::max(pressed_since_, owner_wrote_)),
+                  after(busy_owner, pressed_since_));
+}
+
+Instant LineMixer::drain(std::string& out, std::size_t limit, Instant now) {
+  while (out.size() < limit) {
+    if (owner_ && !sources_[*owner_].pending.empty()) {
+      const std::string& pending = sources_[*owner_].pending;
+      emit(*owner_, std::min(pending.find('\n'), pending.size() - 1) + 1, out, now);
+      continue;
+    }
+    if (owner_ && closed_ && !label_(*owner_).empty()) break_line(out);
+    if (owner_) {
+      if (const Instant yield = owner_yields_at(now); yield > now) return yield;
+    }
+    // A prompt goes last, since it makes the others wait.
+    auto next = std::find_if(waiting_.begin(), waiting_.end(), [this](std::size_t index) {
+      return sources_[index].whole > 0 || sources_[index].pending.size() >= long_line;
+    });
+    if (next == waiting_.end()) {
+      next = std::min_element(waiting_.begin(), waiting_.end(), [this](auto a, auto b) {
+        return due(sources_[a]) < due(sources_[b]);
+      });
+    }
+    if (next == waiting_.end()) return never;
+    const Source& source = sources_[*next];
+    if (due(source) > now) return due(source);
+    break_line(out);
+    emit(*next, source.whole > 0 ? source.whole : source.pending.size(), out, now);
+  }
+  pressed_since_ = never;  // It is the reader that holds things up, and not the owner.
+  return never;
+}
+
+void LineMixer::emit(std::size_t index, std::size_t count, std::string& out, Instant now) {
+  Source& source = sources_[index];
+  const std::string_view bytes = std::string_view(source.pending).substr(0, count);
+  append_labelled(bytes, label_(index), out);
+  if (last_ == '\n') {
+    owner_.reset();
+  } else {
+    if (!owner_) {
+      owned_since_ = now;
+      pressed_since_ = never;
+      bar_ = false;
+    }
+    owner_ = index;
+    owner_wrote_ = now;
+    // Bars are short. In a long line, a carriage return is data.
+    bar_ = count < long_line && (bar_ || bytes.find('\r') != npos);
+  }
+  source.pending.erase(0, count);
+  source.whole -= std::min(source.whole, count);
+  waiting_.erase(std::find(waiting_.begin(), waiting_.end(), index));
+  if (!source.pending.empty()) waiting_.push_back(index);
+  taken_(index, count);
+}
+
+void LineMixer::append_labelled(std::string_view bytes, const std::string& label,
+                                std::string& out) {
+  if (label.empty()) {
+    out += bytes;
+    last_ = bytes.back();
+    return;
+  }
+  // A bar is redrawn from the first column, so its label is too.
+  const bool returns = bytes.find('\r') != npos;
+  while (!bytes.empty()) {
+    const std::size_t end = returns ? bytes.find_first_of("\r\n") : bytes.find('\n');
+    const std::string_view piece = bytes.substr(0, end == npos ? end : end + 1);
+    if (last_ == '\n' || (last_ == '\r' && end != 0)) out += label;
+    out += piece;
+    last_ = piece.back();
+    bytes.remove_prefix(piece.size());
+  }
+}
+
+void LineMixer::break_line(std::string& out) {
+  if (last_ != '\n') out += '\n';
+  last_ = '\n';
+  if (owner_) sources_[*owner_].broken = sources_[*owner_].pending.empty();
+  owner_.reset();
+}
+
+void LineMixer::interject(std::string_view lines, std::string& out) {
+  break_line(out);
+  out += lines;
+}
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+#include "wire/task_lines.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr char mark = '\x1e';
+constexpr char escape = '\x1f';
+constexpr char flip = 0x40;
+constexpr std::size_t longest_content = 1000;
+
+}  // namespace
+
+void append_task_lines(std::string& out, int task, std::string_view bytes) {
+  const std::string prefix = fmt::format("{}{} ", mark, task);
+  for (std::size_t at = 0; at < bytes.size(); out += '\n') {
+    out += prefix;
+    for (const std::size_t end = out.size() + longest_content;
+         at < bytes.size() && out.size() < end; ++at) {
+      const char byte = bytes[at];
+      const bool special = byte == '\n' || byte == '\0' || byte == mark || byte == escape;
+      if (special) out += escape;
+      out += special ? static_cast<char>(byte ^ flip) : byte;
+    }
+  }
+}
+
+std::string task_end_line(int task) { return fmt::format("{}{} \n", mark, task); }
+
+std::optional<TaskLine> parse_task_line(std::string_view line) {
+  const std::size_t start = line.rfind(mark);
+  if (start == std::string_view::npos) return std::nullopt;
+  const auto [number, content] = cut(line.substr(start + 1), ' ');
+  const auto task = parse_count(number);
+  if (!task || !content) return std::nullopt;
+  TaskLine result{*task, {}};
+  for (std::string_view rest = *content; !rest.empty();) {
+    const auto [plain, escaped] = cut(rest, escape);
+    result.bytes += plain;
+    if (!escaped || escaped->empty()) break;
+    result.bytes += static_cast<char>(escaped->front() ^ flip);
+    rest = escaped->substr(1);
+  }
+  return result;
+}
+
+}  // namespace berth
