@@ -3,23 +3,25 @@ berth_layer(base
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
 set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-set_source_files_properties(base/log.cpp pmi/pmix_server.cpp
+set_source_files_properties(base/log.cpp os/helper.cpp pmi/pmix_server.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
 berth_layer(os
-  USES base)
+  USES base
+  LIBRARIES Boost::headers Threads::Threads)
 
 berth_layer(machine
   EXCEPT no_udev.cpp
   USES base
-  LIBRARIES system::hwloc Boost::headers nlohmann_json::nlohmann_json)
+  LIBRARIES system::hwloc system::pugixml nlohmann_json::nlohmann_json)
 
 berth_layer(placement
   USES machine)
 
 berth_layer(binding
-  USES placement os)
+  USES placement os
+  LIBRARIES system::numa)
 
 berth_layer(job
   USES binding)
@@ -29,20 +31,20 @@ berth_layer(scheduler
 
 berth_layer(config
   USES job
-  LIBRARIES system::yaml)
+  LIBRARIES system::yaml nlohmann_json::nlohmann_json)
 
 berth_layer(report
   USES job
   LIBRARIES nlohmann_json::nlohmann_json)
 
 berth_layer(pmi
-  EXCEPT pmix_absent.cpp pmix_listener.cpp pmix_server.cpp
+  EXCEPT pmix_absent.cpp pmix_server.cpp
   USES base)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 if(pmix_FOUND)
   # Only its header is needed here: the library is loaded when a job uses it.
-  target_sources(berth_pmi PRIVATE pmi/pmix_listener.cpp pmi/pmix_server.cpp)
+  target_sources(berth_pmi PRIVATE pmi/pmix_server.cpp)
   target_include_directories(berth_pmi SYSTEM PRIVATE "${PMIX_INCLUDE_DIR}")
   target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_path}")
   target_link_libraries(berth_pmi PRIVATE ${CMAKE_DL_LIBS})
@@ -72,6 +74,7 @@ berth_layer(head
   USES transport output)
 
 berth_layer(daemon
+  EXCEPT daemon.cpp service.cpp
   USES agent config)
 
 berth_layer(score
@@ -84,7 +87,7 @@ berth_layer(doctor
 
 berth_layer(bench
   USES head config score
-  LIBRARIES nlohmann_json::nlohmann_json)
+  LIBRARIES system::re2 nlohmann_json::nlohmann_json)
 
 berth_layer(cli
   EXCEPT berthd.cpp main.cpp
@@ -92,8 +95,8 @@ berth_layer(cli
 
 add_executable(berth cli/main.cpp)
 target_link_libraries(berth PRIVATE berth_cli)
-add_executable(berthd cli/berthd.cpp)
-target_link_libraries(berthd PRIVATE berth_cli)
+add_executable(berthd cli/berthd.cpp daemon/daemon.cpp daemon/service.cpp)
+target_link_libraries(berthd PRIVATE berth_cli PkgConfig::systemd)
 set_target_properties(berth berthd PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_library(berth_library SHARED api/berth.cpp)

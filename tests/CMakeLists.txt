@@ -7,6 +7,7 @@ add_executable(unit_tests
   api/library_test.cpp
   base/id_set_test.cpp
   base/text_test.cpp
+  bench/pattern_test.cpp
   daemon/ledger_test.cpp
   fuzz/findings_test.cpp
   fuzz/replay_test.cpp
@@ -20,7 +21,7 @@ add_executable(unit_tests
   pmi/elf_test.cpp
   pmi/wire_server_test.cpp)
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE fuzz_targets)
+target_link_libraries(unit_tests PRIVATE fuzz_targets Boost::headers)
 # They build in half the time, and what they test is in the libraries.
 target_compile_options(unit_tests PRIVATE -O0)
 if(Catch2_VERSION VERSION_LESS 3)

@@ -10,7 +10,7 @@
 /// The classes hide their data, so that a program keeps working with a later library.
 namespace berth {
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 BERTH_API std::string version();
 
 /// Placement options, under the names that `berth plan` gives them. Config files are not read.

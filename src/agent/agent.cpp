@@ -110,7 +110,7 @@ class Agent {
 
   void on(const protocol::Start& start) {
     if (!job_ || sweep_) return;
-    launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_),
+    launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_), std::move(input_),
                     [this](const protocol::Message& message) { uplink_.send(message); });
   }
 
@@ -155,7 +155,7 @@ class Agent {
   /// Starts a few ranks in each turn, so that the head is heard while thousands start.
   void start_some(Poller& poller) {
     if (!job_ || !launch_ || failed_ || suspended_ || launch_->all_started()) return;
-    launch_->start_some(input_, notes_);
+    launch_->start_some(notes_);
     poller.wake_at(Clock::now());
   }
 

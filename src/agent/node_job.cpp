@@ -141,7 +141,7 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
   ChildSpec child{.path = program_,
                   .command = setup_.command,
                   .environment = environment_,
-                  .extra_number = pmi_descriptor,
+
                   .death_signal = SIGTERM,
                   .ignored_signals = setup_.ignored_signals};
   if (const auto position = setup_.local_rank_argument) {

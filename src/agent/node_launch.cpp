@@ -6,13 +6,14 @@
 
 namespace berth {
 
-NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space,
+NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
                        const SendMessage& send)
     : job_(job),
       start_(std::move(start)),
       layout_(job.layout(start_)),
       cgroup_(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
-      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().merge_stderr, send),
+      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().merge_stderr,
+             std::move(input), send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
   live_.reserve(static_cast<std::size_t>(layout_.served));
 }
@@ -33,7 +34,7 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
           {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
 }
 
-void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
+void NodeLaunch::start_some(KeeperNotes& notes) {
   // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
   // ranks before it forks the first.
   constexpr std::size_t batch_size = 64;
@@ -47,8 +48,7 @@ void NodeLaunch::start_some(Fd& input, KeeperNotes& notes) {
   }
   for (auto& [turn, rank] : batch) {
     LiveRank& live = rank.live;
-    live.pid =
-        ranks_.start(live.rank, rank.child, rank.pmi_socket.get(), std::exchange(input, Fd()));
+    live.pid = ranks_.start(live.rank, rank.child, rank.pmi_socket.get());
     rank.pmi_socket.close();
     notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
     live_.push_back(std::move(live));

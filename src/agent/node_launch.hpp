@@ -13,11 +13,11 @@ namespace berth {
 /// An agent's ranks and what serves them, from the head's Start on.
 class NodeLaunch {
  public:
-  NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space,
+  NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
              const SendMessage& send);
 
-  /// Starts the next few ranks, and tells the keeper of each. Rank 0 takes `input`. Throws Error.
-  void start_some(Fd& input, KeeperNotes& notes);
+  /// Starts the next few ranks, and tells the keeper of each.  Throws Error.
+  void start_some(KeeperNotes& notes);
   [[nodiscard]] bool all_started() const { return std::ssize(live_) == layout_.served; }
 
   [[nodiscard]] int first_rank() const { return layout_.first_rank; }

@@ -34,16 +34,19 @@ std::string activity(const Process& process) {
 
 }  // namespace
 
-Ranks::Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, SendMessage send)
+Ranks::Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
+             SendMessage send)
     : first_rank_(first_rank),
       window_(window),
       merge_stderr_(merge_stderr),
       send_(std::move(send)),
       ranks_(static_cast<std::size_t>(count)),
+      given_input_(std::move(input)),
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(int rank, const ReadyChild& child, int extra, Fd input) {
+pid_t Ranks::start(int rank, const ReadyChild& child, int pmi_socket) {
+  Fd input = rank == 0 ? std::move(given_input_) : Fd();
   if (rank == 0 && !input) {
     Pipe pipe = make_pipe();
     input = std::move(pipe.read);
@@ -53,7 +56,8 @@ pid_t Ranks::start(int rank, const ReadyChild& child, int extra, Fd input) {
   Pipe out = make_pipe();
   Pipe err = merge_stderr_ ? Pipe() : make_pipe();
   const Descriptors descriptors{rank == 0 ? input.get() : nothing_.get(), out.write.get(),
-                                (merge_stderr_ ? out : err).write.get(), extra};
+                                (merge_stderr_ ? out : err).write.get(), pmi_socket,
+                                pmi_descriptor};
   const double began = wall_time();
   Child forked = child.start(descriptors);
   const pid_t pid = forked.pid;

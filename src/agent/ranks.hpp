@@ -13,11 +13,12 @@ namespace berth {
 class Ranks {
  public:
   /// `window` is how much of each stream may be sent before the head gives credit for more.
-  Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, SendMessage send);
+  /// Rank 0 reads `input` or, if that is empty, what `give_input` is given.
+  Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
+        SendMessage send);
 
   /// Starts a rank; the head is told once it is bound and running, or has failed.
-  /// With `input` empty, rank 0 reads what `give_input` is given.
-  pid_t start(int rank, const ReadyChild& child, int extra, Fd input);
+  pid_t start(int rank, const ReadyChild& child, int pmi_socket);
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
   std::vector<protocol::Exited> reap();
   void signal(int number) const;
@@ -56,6 +57,7 @@ class Ranks {
   bool merge_stderr_;
   SendMessage send_;
   std::vector<Running> ranks_;
+  Fd given_input_;
   Fd nothing_;
   Fd exit_queue_;
   OomWatch oom_;

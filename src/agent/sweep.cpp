@@ -19,10 +19,6 @@ namespace {
 
 constexpr double scan_interval = 0.05;
 
-bool among(const std::vector<pid_t>& pids, pid_t pid) {
-  return std::find(pids.begin(), pids.end(), pid) != pids.end();
-}
-
 /// The clock of Process::started.
 std::uint64_t ticks_since_boot() {
   timespec now{};
@@ -91,9 +87,9 @@ Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told
   const std::vector<Process> processes = freeze_descendants();
   for (const Process& process : processes) {
     // What a process that was told has only just started may be its handler's work.
-    if (among(told, process.parent) && process.started + 2 > now) finishing_.push_back(process.pid);
+    if (among(process.parent, told) && process.started + 2 > now) finishing_.push_back(process.pid);
     if (spared(process)) continue;
-    if (!among(told, process.pid)) signal_process(process, SIGTERM);
+    if (!among(process.pid, told)) signal_process(process, SIGTERM);
     told_[process.pid] = process;
   }
   // Children first: a parent that wakes to a stopped child may take that for job control.
@@ -102,7 +98,7 @@ Sweep::Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told
 }
 
 bool Sweep::spared(const Process& process) const {
-  return Clock::now() < finished_by_ && among(finishing_, process.pid);
+  return Clock::now() < finished_by_ && among(process.pid, finishing_);
 }
 
 void Sweep::tell_newcomers() {
@@ -113,7 +109,7 @@ void Sweep::tell_newcomers() {
     const bool fresh = known == told_.end() || known->second.started != process.started;
     // Between fork and exec, a process has its parent's handlers, and these swallow a TERM.
     const bool lost_it = !fresh && known->second.forked_only && !process.forked_only;
-    const bool due = orphans.contains(process.parent) || among(finishing_, process.pid);
+    const bool due = orphans.contains(process.parent) || among(process.pid, finishing_);
     if (!lost_it && !(fresh && due)) continue;
     orphans.insert(process.pid);
     signal_process(process, SIGTERM);

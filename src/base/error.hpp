@@ -47,9 +47,7 @@ Result checked(Result result, const char* action) {
   if (result < 0) {
     const int number = errno;
     throw Error(std::string("cannot ") + action + ": " + errno_text(number) + ".",
-                number == EMFILE
-                    ? "Raise the hard limit on open files (ulimit -Hn), or start fewer ranks."
-                    : "");
+                number == EMFILE ? "Raise the hard limit on open files (ulimit -Hn)." : "");
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,27 +21,18 @@
 namespace berth {
 namespace {
 
-/// UTF-16, as Windows editors and PowerShell write it, converted to UTF-8.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    const unsigned first = static_cast<unsigned char>(bytes[at]);
-    const unsigned second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    unsigned point = unit(at);
-    if ((point & 0xfc00) == 0xd800 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    const unsigned tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    const unsigned lead = tail == 0 ? 0 : 0xff80U >> tail;
-    text += static_cast<char>(lead | point >> (6 * tail));
-    for (unsigned left = tail; left-- > 0;) {
-      text += static_cast<char>(0x80 | (point >> (6 * left) & 0x3f));
-    }
-  }
+std::string from_utf16(std::string bytes) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  checked(reinterpret_cast<std::intptr_t>(converter), "convert a file from UTF-16");
+  std::string text(bytes.size() * 2, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) throw Error("the file starts as UTF-16, and does not go on so.");
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -106,7 +98,7 @@ std::string read_value(const std::string& path) {
   return std::string(trim(try_read(path).value_or("")));
 }
 
-std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit) {
+std::string read_file(const std::string& path, std::string_view what, std::size_t limit) {
   auto bytes = try_read(path, limit);
   if (!bytes) {
     throw unreadable(path, what,
@@ -114,12 +106,16 @@ std::string read_text_file(const std::string& path, std::string_view what, std::
                      : errno == ENXIO ? "it is a pipe, a socket or a device that nothing writes to"
                                       : errno_text());
   }
-  if (bytes->starts_with("\xef\xbb\xbf")) {
-    bytes->erase(0, 3);
-  } else if (bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff")) {
-    *bytes = from_utf16(std::string_view(*bytes).substr(2), bytes->front() == '\xfe');
+  return std::move(*bytes);
+}
+
+std::string decode_text(std::string bytes) {
+  if (bytes.starts_with("\xef\xbb\xbf")) {
+    bytes.erase(0, 3);
+  } else if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    bytes = from_utf16(std::move(bytes));
   }
-  return with_unix_line_ends(*bytes);
+  return with_unix_line_ends(bytes);
 }
 
 Fd open_regular_file(const std::string& path, std::string_view what) {
@@ -179,6 +175,17 @@ bool is_directory(const std::string& path) {
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool names_descriptor(std::string_view path) {
+  return path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+}
+
+OwnProgram own_program() {
+  constexpr std::string_view gone = " (deleted)";
+  const std::string link = read_link(running_program);
+  const bool removed = link.ends_with(gone);
+  return {link.substr(0, link.size() - (removed ? gone.size() : 0)), removed};
+}
 
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};

@@ -19,9 +19,16 @@ Fd open_to_read(const std::string& path);
 std::optional<std::string> try_read(const std::string& path, std::size_t limit = 64 * mebibyte);
 /// A one-value file of sysfs or procfs without its white space; empty if it cannot be read.
 std::string read_value(const std::string& path);
-/// A text file that the user named, as UTF-8 with "\n" line ends, however an editor saved it.
-/// Throws an Error that calls the file `what`.
-std::string read_text_file(const std::string& path, std::string_view what, std::size_t limit);
+/// The bytes of a file that the user named. Throws an Error that calls the file `what`.
+std::string read_file(const std::string& path, std::string_view what, std::size_t limit);
+
+/// A text file's bytes as UTF-8 with "\n" line ends, however an editor saved it. Throws Error.
+std::string decode_text(std::string bytes);
+
+inline std::string read_text_file(const std::string& path, std::string_view what,
+                                  std::size_t limit) {
+  return decode_text(read_file(path, what, limit));
+}
 /// Opens a file that is read without a limit, and so must have an end. Throws Error.
 Fd open_regular_file(const std::string& path, std::string_view what);
 /// Whether a file must outlast a loss of power.
@@ -39,6 +46,18 @@ bool path_exists(const std::string& path);
 bool is_directory(const std::string& path);
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);
+/// Whether `path` means one of the reader's own descriptors, as a shell's <(...) does.
+bool names_descriptor(std::string_view path);
+
+/// This process's program, even if its file has been replaced or removed.
+inline constexpr const char* running_program = "/proc/self/exe";
+
+struct OwnProgram {
+  std::string path;
+  bool removed = false;  ///< Another file, or none, is at that path by now.
+};
+OwnProgram own_program();
+
 /// This machine's name.
 std::string host_name();
 

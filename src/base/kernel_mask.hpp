@@ -53,6 +53,9 @@ class KernelMask {
   std::vector<unsigned long> words_;
 };
 
+/// More NUMA nodes than any kernel has.
+inline constexpr std::size_t node_bits = 4096;
+
 /// The CPUs on which a thread may run; 0 is the caller. Nothing if the thread is gone.
 inline std::optional<CpuSet> thread_affinity(pid_t thread) {
   // The kernel refuses a mask that is too short for the machine.

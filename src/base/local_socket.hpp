@@ -15,8 +15,7 @@ enum class SocketName { abstract, path };
 /// Listens on a Unix socket. On failure owns nothing, with errno set.
 Fd listen_locally(std::string_view name, SocketName kind = SocketName::abstract);
 /// Connects to such a socket without waiting. On failure owns nothing, with errno set.
-Fd connect_locally(std::string_view name, SocketName kind = SocketName::abstract,
-                   int type = SOCK_STREAM);
+Fd connect_locally(std::string_view name, SocketName kind = SocketName::abstract);
 /// The kernel's word on who is at the other end of a Unix socket.
 std::optional<ucred> peer_of(int socket);
 

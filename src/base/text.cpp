@@ -49,6 +49,16 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// How far `name` is from `candidate`. An abbreviation is close to its word, however many letters
+/// it leaves out, so the plain count of edits only breaks ties.
+std::pair<std::size_t, std::size_t> name_distance(std::string_view name,
+                                                  std::string_view candidate) {
+  const std::string typed = lower(name.substr(0, 100));
+  const bool abbreviates = typed.size() >= 3 && lower(candidate).starts_with(typed);
+  const std::size_t edits = edit_distance(typed, lower(candidate));
+  return {abbreviates ? std::min<std::size_t>(edits, 1) : edits, edits};
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -166,6 +176,11 @@ std::string shell_word(std::string_view word) {
   return result + "'";
 }
 
+std::string shell_line(std::vector<std::string> command) {
+  for (std::string& word : command) word = shell_word(word);
+  return join(command, " ");
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   const char* ending = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : ending);
@@ -196,21 +211,15 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
 }
 
 bool resembles(std::string_view name, const std::string& candidate) {
-  const std::string typed = lower(name.substr(0, 100));
-  return candidate.starts_with(typed) ||
-         2 * edit_distance(typed, candidate) <= std::max(typed.size(), candidate.size());
+  return 2 * name_distance(name, candidate).first <=
+         std::max(std::min<std::size_t>(name.size(), 100), candidate.size());
 }
 
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
-  const std::string typed = lower(name.substr(0, 100));
-  const auto score = [&typed](const std::string& candidate) {
-    // An abbreviation is close to its word, however many letters it leaves out.
-    const bool abbreviates = typed.size() >= 3 && lower(candidate).starts_with(typed);
-    const std::size_t distance = edit_distance(typed, lower(candidate));
-    return std::pair(abbreviates ? std::min<std::size_t>(distance, 1) : distance, distance);
-  };
   return *std::min_element(candidates.begin(), candidates.end(),
-                           [&](const auto& a, const auto& b) { return score(a) < score(b); });
+                           [name](const auto& a, const auto& b) {
+                             return name_distance(name, a) < name_distance(name, b);
+                           });
 }
 
 }  // namespace berth

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,12 @@
 #include <vector>
 
 namespace berth {
+
+/// Whether `value` is one of `items`.
+template <typename Value, typename Items = std::initializer_list<std::string_view>>
+bool among(const Value& value, const Items& items) {
+  return std::find(std::begin(items), std::end(items), value) != std::end(items);
+}
 
 /// `text` without white space at either end.
 std::string_view trim(std::string_view text);
@@ -37,6 +44,9 @@ std::string printable(std::string_view text);
 std::string quote(std::string_view text);
 /// `word` as a POSIX shell must be given it.
 std::string shell_word(std::string_view word);
+/// A command as a POSIX shell must be given it.
+std::string shell_line(std::vector<std::string> command);
+
 /// "1 core", "2 cores".
 std::string counted(std::size_t count, std::string_view noun);
 /// "512 MiB", "1.5 GiB".

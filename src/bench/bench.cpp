@@ -41,8 +41,8 @@ void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& ru
 }  // namespace
 
 BenchResult run_benchmark(const BenchRequest& request, const Environment& environment) {
+  Benchmark bench = make_benchmark(request, environment);
   Runner runner;
-  Benchmark bench = make_benchmark(request, environment, runner);
   if (request.dry_run) {
     continue_results(bench, request.accept_changes);
     const auto [report, ready] = dry_run(request, bench, runner);
@@ -57,11 +57,14 @@ BenchResult run_benchmark(const BenchRequest& request, const Environment& enviro
   const Outcome outcome = read_outcome(bench);
   const std::string json = report_json(bench, outcome);
   const std::string csv = metrics_csv(bench, outcome);
-  write_file(bench.folder + "/report.json", json);
-  write_file(bench.folder + "/report.txt", report_text(bench, outcome, false));
-  write_file(bench.folder + "/metrics.csv", csv);
-  write_file(bench.folder + "/trials.csv", trials_csv(bench, outcome));
-  if (outcome.comparison) write_file(bench.folder + "/compare.svg", comparison_svg(bench, outcome));
+  const auto keep = [&](const char* name, const std::string& text) {
+    write_file(bench.folder + "/" + name, text);
+  };
+  keep(report_file::json, json);
+  keep(report_file::text, report_text(bench, outcome, false));
+  keep(report_file::metrics, csv);
+  keep(report_file::trials, trials_csv(bench, outcome));
+  if (outcome.comparison) keep(report_file::plot, comparison_svg(bench, outcome));
   log::info(fmt::format("the results are in {}{}.", printable(bench.folder),
                         outcome.comparison ? ", with a plot in compare.svg" : ""));
   return {request.format == ReportFormat::json  ? json

@@ -94,14 +94,14 @@ Json Benchmark::setup() const {
   for (const auto& [name, value] : spec.variables) shown.emplace(name, value.text);
   for (const auto& [name, value] : without_secrets(shown)) all["variable " + name] = value;
   // As it will be read back, with any byte that is not UTF-8 replaced.
-  return Json::parse(json_text(secrets().hide_in(all)));
+  return Json::parse(json_text(secrets.hide_in(all)));
 }
 
-Benchmark make_benchmark(const BenchRequest& request, const Environment& environment,
-                         Runner& runner) {
+Benchmark make_benchmark(const BenchRequest& request, const Environment& environment) {
   Benchmark bench{.spec = read_spec(request.spec), .inherited = environment};
   const Spec& spec = bench.spec;
-  bench.variables = resolve_variables(spec, environment, request.exports, runner);
+  bench.variables = resolve_variables(spec, environment, request.exports);
+  bench.secrets = Secrets(spec, bench.variables);
   const Values& values = bench.variables.values;
   bench.trials = count_trials(request, spec, values);
   bench.first_seed = spec.first_seed.value_or(static_cast<int>(std::random_device()() >> 2));

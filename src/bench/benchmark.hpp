@@ -44,6 +44,7 @@ struct TrialId {
 struct Benchmark {
   Spec spec;
   Variables variables;
+  Secrets secrets;
   Environment inherited;
   std::string folder;
   std::vector<Series> series;
@@ -59,13 +60,12 @@ struct Benchmark {
   [[nodiscard]] std::vector<TrialId> schedule() const;
   /// "trial 3", or "trial 3 of local".
   [[nodiscard]] std::string label(TrialId trial) const;
-  [[nodiscard]] Secrets secrets() const { return {spec, variables}; }
+
   /// All that must stay the same for more trials to belong with the earlier ones.
   [[nodiscard]] Json setup() const;
 };
 
 /// Throws Error.
-Benchmark make_benchmark(const BenchRequest& request, const Environment& environment,
-                         Runner& runner);
+Benchmark make_benchmark(const BenchRequest& request, const Environment& environment);
 
 }  // namespace berth::bench

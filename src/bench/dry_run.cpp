@@ -72,14 +72,13 @@ std::string dry_trial_text(const Json& trial, bool clears, Json& previous) {
 std::string dry_checks_text(const BenchRequest& request, const Benchmark& bench) {
   std::string text = "\nbefore the first trial\n";
   for (const Template& path : bench.spec.required_paths) {
-    text +=
-        dry_line("path", bench.secrets().hide(absolute_path(fill(path, bench.variables.values))));
+    text += dry_line("path", bench.secrets.hide(absolute_path(fill(path, bench.variables.values))));
   }
   for (const VersionCheck& check : bench.spec.versions) {
     text += dry_line("version", fmt::format("{}{}{}, from {}{}", check.name,
                                             check.at_least.empty() ? "" : " >= " + check.at_least,
                                             check.below.empty() ? "" : " < " + check.below,
-                                            command_line(bench.secrets().hide(fill_command(
+                                            command_line(bench.secrets.hide(fill_command(
                                                 check.step.command, bench.variables.values))),
                                             check.step.in_container ? " in the container" : ""));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/benchmark.hpp"
+#include "bench/runner.hpp"
 
 namespace berth::bench {
 

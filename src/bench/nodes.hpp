@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/benchmark.hpp"
+#include "bench/runner.hpp"
 #include "os/ports.hpp"
 
 namespace berth::bench {

@@ -1,6 +1,7 @@
 #include "bench/pattern.hpp"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,35 +11,22 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "bench/pattern_limits.hpp"
 
 namespace berth::bench {
 namespace {
 
-/// POSIX has no \d, and between brackets a backslash is only itself.
-std::string with_posix_classes(std::string_view text) {
+/// `text` with the forms of grep -E that RE2 would take for plain characters in RE2's spelling.
+std::string in_re2_spelling(std::string_view text) {
+  static const RE2 token(R"((?s)(\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\\.|[*+?}]\?|\{,|.))", RE2::Latin1);
   std::string result;
-  bool in_brackets = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view two = text.substr(at, 2);
-    if (!in_brackets && (two == "*?" || two == "+?" || two == "??" || two == "}?")) {
+  re2::StringPiece rest(text.data(), text.size());
+  for (std::string piece; RE2::Consume(&rest, token, &piece);) {
+    if (among(piece, {"*?", "+?", "??", "}?"})) {
       throw Error(
           fmt::format("{} has a lazy quantifier, which grep -E would read as greedy.", quote(text)),
           "Say what may come between, as in 'loss[^0-9]*([0-9.]+)'.");
     }
-    if (two == "\\d") {
-      result += in_brackets ? "0-9" : "[0-9]";
-      ++at;
-    } else if (in_brackets && (two == "\\s" || two == "\\w")) {
-      result += two == "\\s" ? "[:space:]" : "[:alnum:]_";
-      ++at;
-    } else if (in_brackets ? two == "[:" || two == ":]" : two.starts_with('\\')) {
-      result += two;
-      ++at;
-    } else {
-      in_brackets = text[at] == '[' || (in_brackets && text[at] != ']');
-      result += text[at];
-    }
+    result += among(piece, {"\\<", "\\>"}) ? "\\b" : piece == "{," ? "{0," : piece;
   }
   return result;
 }
@@ -55,30 +43,27 @@ void replace_bytes(char* data, std::size_t size, char from, char to) {
 }  // namespace
 
 Pattern::Pattern(const std::string& text) : text_(text) {
-  const std::string expression = with_posix_classes(text);
-  limit_pattern(expression, text);
-  auto compiled = std::make_unique<regex_t>();
-  if (const int code = regcomp(compiled.get(), expression.c_str(), REG_EXTENDED)) {
-    std::array<char, 200> reason{};
-    regerror(code, compiled.get(), reason.data(), reason.size());
-    throw Error(fmt::format("{} is not a valid pattern: {}.", quote(text), reason.data()),
-                "Write it as for grep -E.");
-  }
-  compiled_.reset(compiled.release(), [](regex_t* owned) {
-    regfree(owned);
-    delete owned;
-  });
+  RE2::Options options(RE2::POSIX);
+  options.set_perl_classes(true);
+  options.set_word_boundary(true);
+  options.set_encoding(RE2::Options::EncodingLatin1);  // A log need not be valid UTF-8.
+  options.set_log_errors(false);
+  compiled_ = std::make_shared<const RE2>(in_re2_spelling(text), options);
+  if (compiled_->ok()) return;
+  throw Error(fmt::format("{} is not a valid pattern: {}.", quote(text),
+                          printable(compiled_->error().substr(0, 200))),
+              "Write it as for grep -E, with no reference back to a group.");
 }
 
+bool Pattern::has_group() const { return compiled_->NumberOfCapturingGroups() > 0; }
+
 std::optional<std::string> Pattern::find(const std::string& line) const {
-  std::array<regmatch_t, 2> found{};
-  if (regexec(compiled_.get(), line.c_str(), found.size(), found.data(), 0) != 0) {
+  std::array<re2::StringPiece, 2> found;
+  const int wanted = has_group() ? 2 : 1;
+  if (!compiled_->Match(line, 0, line.size(), RE2::UNANCHORED, found.data(), wanted))
     return std::nullopt;
-  }
-  const regmatch_t& part = found.at(groups() > 0 ? 1 : 0);
-  if (part.rm_so < 0) return "";
-  return line.substr(static_cast<std::size_t>(part.rm_so),
-                     static_cast<std::size_t>(part.rm_eo - part.rm_so));
+  const re2::StringPiece part = has_group() ? found.back() : found.front();
+  return std::string(part.begin(), part.end());
 }
 
 void for_each_line(const std::string& path, const std::function<void(const std::string&)>& take) {

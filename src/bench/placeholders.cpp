@@ -92,16 +92,13 @@ Words placeholders_in(std::string_view text) {
 }
 
 void check_placeholders(std::string_view text, Stage stage, bool is_argument) {
-  const auto among = [](const Words& names, const std::string& name) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  };
   for (const std::string& name : placeholders_in(text)) {
     if (name.starts_with("words.") && (!is_argument || text.size() != name.size() + 2)) {
       throw Error(fmt::format("{{{}}} gives several arguments, so it must stand alone.", name),
                   fmt::format("{{env.{}}} gives the variable as one piece.", name.substr(6)));
     }
-    if (!variable_of(name).value_or("").empty() || among(names_at(stage), name)) continue;
-    if (among(names_at(Stage::trial), name)) {
+    if (!variable_of(name).value_or("").empty() || among(name, names_at(stage))) continue;
+    if (among(name, names_at(Stage::trial))) {
       throw Error(fmt::format("{{{}}} is not known until a trial starts.", name),
                   "Only {env.NAME} and {spec_dir} can be used here.");
     }

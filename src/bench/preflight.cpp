@@ -52,7 +52,7 @@ Words faults_in(const std::vector<Json>& answers, const Benchmark& bench, const 
       complaints[fault].push_back(nodes.hosts()[node]);
     }
   }
-  return bench.secrets().hide(complaint_lines(complaints));
+  return bench.secrets.hide(complaint_lines(complaints));
 }
 
 std::string version_fault(const VersionCheck& check, const std::optional<std::string>& version) {
@@ -90,13 +90,13 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
     } catch (const Interrupted&) {
       throw;
     } catch (const Error& error) {
-      refuse_to_start("berth " + bench.secrets().hide(error.what()), "Install it on every node.");
+      refuse_to_start("berth " + bench.secrets.hide(error.what()), "Install it on every node.");
     }
     std::set<std::string> seen;
     for (std::size_t node = 0; node < outputs.size(); ++node) {
       const auto version = find_version(outputs[node]);
       const std::string text =
-          version.value_or(std::string(trim(bench.secrets().hide(outputs[node]).substr(0, 200))));
+          version.value_or(std::string(trim(bench.secrets.hide(outputs[node]).substr(0, 200))));
       list[node]["programs"][check.name] = text;
       seen.insert(printable(text));
       const std::string fault = version_fault(check, version);
@@ -145,7 +145,7 @@ void consult_doctor(const BenchRequest& request, const Benchmark& bench, Runner&
   if (result.status > exit_status::check_failed || !report.is_object()) {
     refuse_to_start("berth doctor could not finish: " + result.complaint(), skip);
   }
-  keep_file(bench.folder + "/doctor", ".json", json_text(bench.secrets().hide_in(report)));
+  keep_file(bench.folder + "/doctor", ".json", json_text(bench.secrets.hide_in(report)));
   std::size_t stoppers = 0;
   for (const Json& finding : report.value("warnings", Json::array())) {
     const bool stops = request.strict || is_fatal(finding.value("code", ""));

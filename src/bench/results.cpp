@@ -114,8 +114,7 @@ void continue_results(Benchmark& bench, bool accept_changes) {
   const std::string stem = bench.folder + "/bench";
   const int number = newest(stem, ".json");
   if (number == 0) {
-    for (const char* name :
-         {"report.json", "report.txt", "metrics.csv", "trials.csv", "compare.svg"}) {
+    for (const char* name : report_file::all) {
       if (!path_exists(bench.folder + "/" + name)) continue;
       throw Error(
           fmt::format("{} holds a {} that berth bench would write over, and has no record of.",
@@ -138,7 +137,7 @@ void continue_results(Benchmark& bench, bool accept_changes) {
     throw Error(fmt::format("{} is damaged.", quote(path)), elsewhere);
   }
   if (!bench.spec.first_seed) bench.first_seed = part("first_seed").get<int>();
-  const Words changes = differences(bench.secrets().hide_in(part("setup")), bench.setup());
+  const Words changes = differences(bench.secrets.hide_in(part("setup")), bench.setup());
   if (changes.empty() || accept_changes || !has_trials(bench.folder, true)) return;
   throw Error(fmt::format("{} holds trials of another setup:\n{}", quote(bench.folder),
                           join(changes, "\n")),
@@ -162,7 +161,7 @@ void record_setup(const Benchmark& bench) {
                        {"name", bench.spec.name},
                        {"first_seed", bench.seed(0)},
                        {"setup", bench.setup()}}));
-  keep_file(bench.folder + "/spec", ".yaml", bench.secrets().hide(bench.spec.text));
+  keep_file(bench.folder + "/spec", ".yaml", bench.secrets.hide(bench.spec.text));
 }
 
 std::vector<TrialId> pending_trials(const Benchmark& bench) {

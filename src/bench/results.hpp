@@ -7,6 +7,16 @@ namespace berth::bench {
 
 inline constexpr int results_schema = 1;
 
+/// The reports in a folder of results, which each run writes anew.
+namespace report_file {
+inline constexpr const char* json = "report.json";
+inline constexpr const char* text = "report.txt";
+inline constexpr const char* metrics = "metrics.csv";
+inline constexpr const char* trials = "trials.csv";
+inline constexpr const char* plot = "compare.svg";
+inline constexpr std::array all{json, text, metrics, trials, plot};
+}  // namespace report_file
+
 /// How a trial went, apart from what its log says.
 struct TrialRecord {
   int seed = 0;

@@ -38,7 +38,7 @@ int Runner::run(const Call& call, int out, int err, const std::function<void()>&
   ChildSpec spec{.path = call.program.empty() ? "/proc/self/exe" : call.program,
                  .command = {call.program.empty() ? "berth" : call.program},
                  .environment = call.environment,
-                 .descriptors = {nothing.get(), out, err, shared_},
+
                  .death_signal = SIGTERM,
                  .ignored_signals = ignored_};
   spec.command.insert(spec.command.end(), call.arguments.begin(), call.arguments.end());
@@ -53,7 +53,7 @@ int Runner::run(const Call& call, int out, int err, const std::function<void()>&
       throw Error(fmt::format("cannot enter {}: {}.", quote(call.directory), errno_text()));
     };
   }
-  Child child = spawn(spec);
+  Child child = spawn(spec, {nothing.get(), out, err, shared_});
   try {
     child.confirm();
   } catch (const Error& error) {

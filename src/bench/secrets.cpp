@@ -32,7 +32,8 @@ Environment without_secrets(Environment variables) {
 
 Secrets::Secrets(const Spec& spec, const Variables& variables) {
   const auto is_used = [&](const std::string& name, const std::string& value) {
-    return spec.text.find("." + name + "}") != std::string::npos ||
+    return spec.uses("env." + name, Spec::Part::whole) ||
+           spec.uses("words." + name, Spec::Part::whole) ||
            std::any_of(variables.exported.begin(), variables.exported.end(), [&](const auto& each) {
              return each.second.find(value) != std::string::npos;
            });
@@ -41,7 +42,7 @@ Secrets::Secrets(const Spec& spec, const Variables& variables) {
     // Some other program's DB_PASSWORD=test is not what "test" means in this benchmark.
     if (!is_secret(name, value) || (value.size() < token_length && !is_used(name, value))) continue;
     add(value);
-    if (!spec.uses("words." + name)) continue;
+    if (!spec.uses("words." + name, Spec::Part::whole)) continue;
     for (const std::string_view word : words(value)) add(word);
   }
   for (const auto* list : {&spec.defaults, &spec.variables}) {

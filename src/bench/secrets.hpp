@@ -11,6 +11,7 @@ Environment without_secrets(Environment variables);
 /// The values of such variables, to keep out of what berth writes, wherever they were put in.
 class Secrets {
  public:
+  Secrets() = default;
   /// Also those that `spec` spells out, even if `variables` override them.
   Secrets(const Spec& spec, const Variables& variables);
 

@@ -85,8 +85,7 @@ std::string absolute_path(const std::string& path) {
 
 std::string lasting_path(const std::string& path) {
   std::error_code error;
-  if (path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/") ||
-      std::filesystem::is_fifo(path, error)) {
+  if (names_descriptor(path) || std::filesystem::is_fifo(path, error)) {
     throw Error(
         fmt::format("{} can be read only once, and berth bench needs it again.", quote(path)),
         "Save it to a file.");
@@ -94,10 +93,6 @@ std::string lasting_path(const std::string& path) {
   return absolute_path(path);
 }
 
-std::string command_line(const Words& command) {
-  Words quoted;
-  for (const std::string& word : command) quoted.push_back(shell_word(word));
-  return printable(join(quoted, " "));
-}
+std::string command_line(const Words& command) { return printable(shell_line(command)); }
 
 }  // namespace berth::bench

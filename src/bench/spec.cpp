@@ -162,7 +162,7 @@ void read_seeds(const YamlValue& seeds, Spec& spec) {
 
 }  // namespace
 
-bool Spec::uses(std::string_view placeholder) const {
+bool Spec::uses(std::string_view placeholder, Part part) const {
   Words texts = command;
   texts.insert(texts.end(), container.begin(), container.end());
   if (directory) texts.push_back(directory->text);
@@ -170,19 +170,26 @@ bool Spec::uses(std::string_view placeholder) const {
   for (const auto* steps : {&before, &after}) {
     for (const Step& step : *steps) texts.push_back(join(step.command, " "));
   }
-  const Words names = placeholders_in(join(texts, " "));
-  return std::find(names.begin(), names.end(), placeholder) != names.end();
+  if (part == Part::whole) {
+    for (const Setting& setting : settings) texts.push_back(setting.value);
+    for (const Variant& variant : variants) {
+      for (const Setting& setting : variant.settings) texts.push_back(setting.value);
+    }
+    for (const Template& required : required_paths) texts.push_back(required.text);
+    for (const VersionCheck& check : versions) texts.push_back(join(check.step.command, " "));
+  }
+  return among(placeholder, placeholders_in(join(texts, " ")));
 }
 
 Spec read_spec(const std::string& path) {
-  const std::string text = read_text_file(path, "spec", max_yaml_bytes);
-  const YamlValue root = parse_yaml(text, path, {"env", "defaults", "variables"});
+  const std::string bytes = read_file(path, "spec", max_yaml_bytes);
+  const YamlValue root = parse_yaml(bytes, path, {"env", "defaults", "variables"});
   root.check_version("version", spec_version);
   root.allow_only({"version", "name",    "organization", "command",  "container",    "directory",
                    "options", "source",  "defaults",     "env",      "require",      "before",
                    "after",   "trials",  "seeds",        "collect",  "clear-caches", "time-limit",
                    "success", "metrics", "score",        "variants", "declare"});
-  Spec spec{.path = absolute_path(path), .text = text};
+  Spec spec{.path = absolute_path(path), .text = decode_text(bytes)};
   limit_entries(root);
   const YamlValue* command = root.find("command");
   if (command == nullptr) {

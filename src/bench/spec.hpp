@@ -89,8 +89,10 @@ struct Spec {
   std::vector<Metric> metrics;  ///< The last is the wall clock.
   std::vector<Variant> variants;
 
-  /// Whether anything that a trial runs has this placeholder.
-  [[nodiscard]] bool uses(std::string_view placeholder) const;
+  enum class Part { trials, whole };
+  /// Whether this placeholder is in what a trial runs or, for the `whole`, also in the options and
+  /// the requirements.
+  [[nodiscard]] bool uses(std::string_view placeholder, Part part = Part::trials) const;
 };
 
 /// Throws an Error with the file and the line.

@@ -51,7 +51,7 @@ Metric read_metric(const YamlValue& entry) {
       ++sources;
       metric.source = Metric::Source::pattern;
       metric.pattern = read_pattern(member);
-      if (metric.pattern->groups() == 0) {
+      if (!metric.pattern->has_group()) {
         reject(member, "the pattern does not say where the number is.",
                "Put that part in parentheses, as in 'speed: ([0-9.]+)'.");
       }

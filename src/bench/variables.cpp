@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
-#include "os/program.hpp"
+#include "os/helper.hpp"
+#include "report/outcome.hpp"
 
 namespace berth::bench {
 namespace {
@@ -41,7 +43,7 @@ void require_variables(const std::vector<Variable>& required, const Environment&
 }
 
 /// The file is real shell, so only a shell can read it. Older configs do not export what they set.
-Environment sourced(const std::string& path, const Environment& environment, Runner& runner) {
+Environment sourced(const std::string& path, const Environment& environment) {
   if (access(path.c_str(), R_OK) != 0 || is_directory(path)) {
     throw Error(fmt::format("cannot source {}: {}.", quote(path),
                             errno_text(is_directory(path) ? EISDIR : errno)),
@@ -59,16 +61,17 @@ Environment sourced(const std::string& path, const Environment& environment, Run
         fmt::format("{} has Windows line ends, which would end up in its values.", quote(path)),
         "Convert it with dos2unix.");
   }
-  const Captured result = runner.capture(
-      {.program = find_program("bash", environment),
-       .arguments = {"-c", R"(set -a; source "$0" >&2 && exec /usr/bin/env -0)", path},
-       .environment = environment});
+  const HelperResult result =
+      run_helper({"bash", "-c", R"(set -a; source "$0" >&2 && exec /usr/bin/env -0)", path},
+                 environment, 64 * mebibyte);
+  const std::string said = join(last_lines(result.err), "\n");
   if (result.status != 0 || result.out.empty()) {
-    throw Error(fmt::format("sourcing {} failed: {}", quote(path), result.complaint()),
-                "Check that it ends well in bash, and does not call exit.");
+    throw Error(
+        fmt::format("sourcing {} failed: {}", quote(path),
+                    said.empty() ? fmt::format("it exited with status {}.", result.status) : said),
+        "Check that it ends well in bash, and does not call exit.");
   }
-  if (!result.err.empty())
-    log::warning(fmt::format("{} says: {}", quote(path), result.complaint()));
+  if (!said.empty()) log::warning(fmt::format("{} says: {}", quote(path), said));
   Environment found = parse_environment(split(result.out, '\0'));
   std::erase_if(found, [](const auto& entry) {
     const std::string& name = entry.first;
@@ -81,7 +84,7 @@ Environment sourced(const std::string& path, const Environment& environment, Run
 }  // namespace
 
 Variables resolve_variables(const Spec& spec, const Environment& inherited,
-                            const Environment& exports, Runner& runner) {
+                            const Environment& exports) {
   const std::string folder = spec.path.substr(0, std::max<std::size_t>(1, spec.path.rfind('/')));
   Variables variables{{{{"spec_dir", folder}}, inherited}, exports, exports};
   Environment& all = variables.values.variables;
@@ -94,7 +97,7 @@ Variables resolve_variables(const Spec& spec, const Environment& inherited,
       require_variables(spec.required_variables, early.values.variables);
     }
     const Environment found = fill_as(source, early.values, [&](const std::string& path) {
-      return sourced(lasting_path(path), all, runner);
+      return sourced(lasting_path(path), all);
     });
     for (const auto& [name, value] : found) {
       if (lookup(all, name) != value) assign(variables, name, value);

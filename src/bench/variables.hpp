@@ -1,6 +1,5 @@
 #pragma once
 
-#include "bench/runner.hpp"
 #include "bench/spec.hpp"
 
 namespace berth::bench {
@@ -14,7 +13,7 @@ struct Variables {
 
 /// Sources the spec's files, applies its defaults, and checks for what it requires. Throws Error.
 Variables resolve_variables(const Spec& spec, const Environment& inherited,
-                            const Environment& exports, Runner& runner);
+                            const Environment& exports);
 
 /// `variables` for one trial, whose placeholders are `names`. Throws Error.
 Variables trial_variables(const Spec& spec, Variables variables, const Environment& names);

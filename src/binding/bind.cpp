@@ -1,14 +1,16 @@
 #include "binding/bind.hpp"
 
 #include <fmt/core.h>
+#include <numaif.h>
 
 #include "base/error.hpp"
-#include "binding/numa_calls.hpp"
 
 namespace berth {
 namespace {
 
-// Linux's numbers, which older headers lack.
+using NodeWords = std::array<unsigned long, node_bits / mask_word_bits>;
+
+// Linux's numbers, which an older libnuma's header lacks.
 constexpr int mpol_local = 4;
 constexpr int mpol_preferred_many = 5;
 
@@ -36,13 +38,14 @@ PolicySupport probe_policy_support() {
   };
   int mode = 0;
   int unused = 0;
-  numa::NodeWords current{};
-  numa::NodeWords allowed{};
-  if (!numa::get_policy(mode, current) || !numa::get_policy(unused, allowed, MPOL_F_MEMS_ALLOWED)) {
+  NodeWords current{};
+  NodeWords allowed{};
+  if (get_mempolicy(&mode, current.data(), node_bits, nullptr, 0) != 0 ||
+      get_mempolicy(&unused, allowed.data(), node_bits, nullptr, MPOL_F_MEMS_ALLOWED) != 0) {
     return failure();
   }
-  const bool many = numa::set_policy(mpol_preferred_many, allowed.data());
-  if (!numa::set_policy(mode, current.data())) return failure();
+  const bool many = set_mempolicy(mpol_preferred_many, allowed.data(), node_bits) == 0;
+  if (set_mempolicy(mode, current.data(), node_bits) != 0) return failure();
   return many ? PolicySupport::full : PolicySupport::no_preferred_many;
 }
 
@@ -50,7 +53,7 @@ KernelBinding::KernelBinding(Binding binding)
     : binding_(std::move(binding)),
       cpus_(affinity_mask(binding_.cpus)),
       mode_(kernel_mode(binding_)),
-      nodes_(numa::mask_of(mode_ == mpol_local ? NodeSet() : binding_.mems)) {}
+      nodes_(node_bits, mode_ == mpol_local ? NodeSet() : binding_.mems) {}
 
 void KernelBinding::apply() const {
   bind_cpus();
@@ -73,12 +76,12 @@ void KernelBinding::bind_cpus() const {
 }
 
 void KernelBinding::bind_memory() const {
-  const bool accepted = numa::set_policy(mode_, nodes_.data());
+  const bool accepted = set_mempolicy(mode_, nodes_.data(), node_bits) == 0;
   int mode = 0;
-  numa::NodeWords nodes;
+  NodeWords nodes;
   // Before Linux 5.14, local allocation reads back as a preference for no node.
-  if (accepted && numa::get_policy(mode, nodes) && nodes_.same_as(nodes) &&
-      (mode == mode_ || (mode == MPOL_PREFERRED && mode_ == mpol_local))) {
+  if (accepted && get_mempolicy(&mode, nodes.data(), node_bits, nullptr, 0) == 0 &&
+      nodes_.same_as(nodes) && (mode == mode_ || (mode == MPOL_PREFERRED && mode_ == mpol_local))) {
     return;
   }
   const std::string reason = accepted ? "the kernel applied another" : errno_text();

@@ -1,10 +1,11 @@
 #include "binding/rebind.hpp"
 
 #include <fmt/core.h>
+#include <numaif.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "binding/numa_calls.hpp"
+#include "base/kernel_mask.hpp"
 
 namespace berth {
 namespace {
@@ -57,7 +58,9 @@ void move_pages(const Process& process, const Machine& machine, const NodeSet& n
   for (const NumaNode& node : machine.nodes) {
     if (node.memory != MemoryKind::gpu && !nodes.contains(node.id)) others.insert(node.id);
   }
-  if (!others.empty() && is_running(process) && !numa::migrate_pages(process.pid, others, nodes)) {
+  if (!others.empty() && is_running(process) &&
+      migrate_pages(process.pid, node_bits, KernelMask<Node>(node_bits, others).data(),
+                    KernelMask<Node>(node_bits, nodes).data()) < 0) {
     fail_to_rebind("move the pages of", process);
   }
 }

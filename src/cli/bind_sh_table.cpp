@@ -1,16 +1,12 @@
 #include "cli/bind_sh_table.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "os/capture.hpp"
-#include "os/program.hpp"
-#include "os/spawn.hpp"
+#include "os/helper.hpp"
 
 namespace berth::cli {
 namespace {
@@ -18,6 +14,7 @@ namespace {
 /// The array, index and value of each entry, each ended by a zero byte, and then "end".
 std::string source_table(const std::string& path, int local_rank, const Environment& environment) {
   constexpr const char* script = R"sh(
+      exec 3>&1 >&2
       local_rank=$2
       source "$1" 3>&- || exit
       for name in bind_cpu_cores bind_cpu_nodes bind_mem; do
@@ -28,19 +25,13 @@ std::string source_table(const std::string& path, int local_rank, const Environm
         done
       done
       printf end >&3)sh";
-  const Fd nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
-  const MemoryFile answer;
+
   // A bare name would be looked for on PATH first.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  Child child = spawn({.path = find_program("bash", environment),
-                       .command = {"bash", "-c", script, "bash", file, std::to_string(local_rank)},
-                       .environment = environment,
-                       .descriptors = {nothing.get(), STDERR_FILENO, STDERR_FILENO, answer.fd()}});
-  waitpid(child.pid, nullptr, 0);
-  child.confirm();
-  const auto text = answer.text(mebibyte);
-  if (!text) throw Error(fmt::format("the arrays of {} take over 1 MiB.", quote(path)));
-  return *text;
+  const HelperResult result = run_helper(
+      {"bash", "-c", script, "bash", file, std::to_string(local_rank)}, environment, mebibyte);
+  write_all(STDERR_FILENO, result.err);
+  return result.out;
 }
 
 }  // namespace

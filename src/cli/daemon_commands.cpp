@@ -144,7 +144,8 @@ int bind_command(const Words& words, const Environment& environment) {
   const Inventory inventory = take_inventory(probe_machine(environment, job.gpu_types));
   const auto slots = gpus_named(inventory, gpus);
   try {
-    print(bind_to_gpus(*process, inventory, slots, with_pages, job.dry_run) + "\n");
+    print(bind_process(*process, inventory.machine, cpus_of(slots), with_pages, job.dry_run) +
+          "\n");
   } catch (const Error& error) {
     throw StatusError(exit_status::check_failed, error.what());
   }

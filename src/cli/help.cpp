@@ -51,9 +51,10 @@ constexpr std::array<std::string_view, 7> headings{"Placement", "Hosts",  "Launc
 std::string help_text(const Syntax& syntax) {
   std::string text = fmt::format("usage: {} {}\n\n{}\n", syntax.command, syntax.usage,
                                  join(wrap(syntax.about, report_width), "\n"));
+  const std::vector<const Option*> taken = options_of(syntax);
   for (const std::string_view title : headings) {
     std::string lines;
-    for (const Option* option : options_of(syntax)) {
+    for (const Option* option : taken) {
       if (heading(option->group) == title) lines += option_help(*option);
     }
     if (!lines.empty()) text += fmt::format("\n{}:\n{}", title, lines);
@@ -63,8 +64,9 @@ std::string help_text(const Syntax& syntax) {
 
 std::string help_json(const Syntax& syntax) {
   nlohmann::json options = nlohmann::json::array();
+  const std::vector<const Option*> taken = options_of(syntax);
   for (const std::string_view title : headings) {
-    for (const Option* option : options_of(syntax)) {
+    for (const Option* option : taken) {
       if (heading(option->group) != title) continue;
       options.push_back({{"name", option->name},
                          {"aliases", option->aliases},

@@ -12,10 +12,6 @@
 namespace berth::cli {
 namespace {
 
-bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 Error refusal(std::string_view word, const char* choices) {
   return Error(fmt::format("berth cannot honour {}.", quote(word)),
                fmt::format("It takes {}, and puts each rank next to its GPU.", choices));

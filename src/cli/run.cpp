@@ -18,8 +18,8 @@ namespace {
 void refuse_own_descriptors(const Words& command) {
   for (const std::string& word : command) {
     const std::string path = word.substr(word.find('=') + 1);
-    const bool is_own = path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
-    if (!is_own || parse_count(base_name(path)) < 10 || !path_exists(path)) continue;
+    if (!names_descriptor(path) || parse_count(base_name(path)) < 10 || !path_exists(path))
+      continue;
     throw Error(
         fmt::format("{} is open only in berth, and the ranks could not read it.", quote(path)),
         "Save it to a file, or have each rank make its own: bash -c 'program <(...)'.");

@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/json_input.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
-#include "config/yaml_text.hpp"
 
 namespace berth {
 namespace {
@@ -63,7 +63,14 @@ class Outline final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(Mark mark, YAML::anchor_t anchor) override { add(Type::null, mark, anchor); }
   void OnAlias(Mark mark, YAML::anchor_t anchor) override { link(anchors_.at(anchor), mark); }
-  void OnScalar(Mark mark, Text /*tag*/, YAML::anchor_t anchor, Text value) override {
+  void OnScalar(Mark mark, Text tag, YAML::anchor_t anchor, Text value) override {
+    // Outside quotes, it is part of a name where it looks like an indent or a separator.
+    if (tag == "?" && value.find("\xc2\xa0") != std::string::npos) {
+      throw Error(
+          fmt::format("{}:{}: this line has a no-break space, as text copied from a web page may.",
+                      path_, mark.line + 1),
+          "Type its spaces again, or put the value in quotes.");
+    }
     entries[add(Type::text, mark, anchor)].text = value;
   }
   void OnSequenceStart(Mark mark, Text /*tag*/, YAML::anchor_t anchor,
@@ -98,6 +105,31 @@ class Outline final : public YAML::EventHandler {
   int document_start_ = -1;
 };
 
+/// A map's members, each key once. The first merged value of a key keeps its place, since later
+/// values may refer to it, and the map's own value takes that place over.
+std::vector<YamlValue> in_order(std::vector<YamlValue> merged, std::vector<YamlValue> own,
+                                bool exact) {
+  const std::size_t merged_count = merged.size();
+  std::vector<YamlValue> members = merged.empty() ? std::move(own) : std::move(merged);
+  if (merged_count > 0) std::move(own.begin(), own.end(), std::back_inserter(members));
+  std::map<std::string, std::pair<std::size_t, bool>>
+      places;  // And whether the map's own is there.
+  for (std::size_t at = 0; at < members.size(); ++at) {
+    YamlValue& member = members[at];
+    const auto [known, fresh] =
+        places.try_emplace(exact ? member.key_as_written : member.key, places.size(), false);
+    auto& [place, taken] = known->second;
+    if (at >= merged_count && std::exchange(taken, true)) {
+      throw Error(
+          fmt::format("{}: the key {} is given twice.", member.where, quote(member.key_as_written)),
+          "Keep one of them.");
+    }
+    if (place != at && (fresh || at >= merged_count)) members[place] = std::move(member);
+  }
+  members.resize(places.size());
+  return members;
+}
+
 class Converter {
  public:
   Converter(const Outline& outline, const std::string& path,
@@ -120,43 +152,20 @@ class Converter {
 
  private:
   void add_members(const std::vector<std::size_t>& children, std::size_t depth, YamlValue& map) {
-    const bool exact = std::count(exact_maps_.begin(), exact_maps_.end(), map.key) > 0;
-    std::set<std::string> seen;
-    const auto name_of_member = [exact](const YamlValue& member) {
-      return exact ? member.key_as_written : member.key;
-    };
     std::vector<YamlValue> merged;
+    std::vector<YamlValue> own;
     for (std::size_t at = 0; at + 1 < children.size(); at += 2) {
       const YamlValue key = convert(children[at], depth);
       if (key.as_text() == "<<") {
         add_merged(children[at + 1], depth, map.key, merged);
         continue;
       }
-      YamlValue member = convert(children[at + 1], depth, canonical_name(key.as_text()));
+      YamlValue& member =
+          own.emplace_back(convert(children[at + 1], depth, canonical_name(key.text)));
       member.where = key.where;
-      member.key_as_written = key.as_text();
-      if (!seen.insert(name_of_member(member)).second) {
-        throw Error(fmt::format("{}: the key {} is given twice.", member.where,
-                                quote(member.key_as_written)),
-                    "Keep one of them.");
-      }
-      map.items.push_back(std::move(member));
+      member.key_as_written = key.text;
     }
-    if (merged.empty()) return;
-    // The first merged value of a key holds its place, since later ones may refer to it, and the
-    // map's own takes that place over.
-    std::vector<YamlValue> own = std::exchange(map.items, {});
-    std::map<std::string, std::size_t> places;
-    for (std::vector<YamlValue>* members : {&merged, &own}) {
-      for (YamlValue& member : *members) {
-        const auto [place, fresh] = places.emplace(name_of_member(member), map.items.size());
-        if (fresh) {
-          map.items.push_back(std::move(member));
-        } else if (members == &own) {
-          map.items[place->second] = std::move(member);
-        }
-      }
-    }
+    map.items = in_order(std::move(merged), std::move(own), among(map.key, exact_maps_));
   }
 
   /// The members that "<<: *a" or "<<: [*a, *b]" brings into the map that is called `key`.
@@ -194,31 +203,55 @@ void limit_tokens(std::string_view text, const std::string& path) {
   }
 }
 
-/// " in '<the line>'", for a line that is counted from 0.
-std::string showing_line(std::string_view text, int number) {
-  for (; number > 0; --number) text = cut(text, '\n').second.value_or("");
-  const std::string_view line = trim(cut(text, '\n').first);
-  return line.empty() ? "" : " in " + quote(line);
+/// The parser refuses two things that are valid: a tab in a line that is empty or a comment, and
+/// JSON's pair of escapes for a character above U+FFFF. This is `text` without them.
+std::string without_parser_faults(const std::string& text) {
+  if (const auto json = try_parse_json<nlohmann::ordered_json>(text)) return json->dump(1);
+  std::string mended;
+  for (std::optional<std::string_view> rest = text; rest;) {
+    const auto [line, after] = cut(*rest, '\n');
+    const bool idle = trim(cut(line, '#').first).empty() &&
+                      cut(line, '#').first.find('\t') != std::string_view::npos;
+    mended.append(idle ? "" : line).append(after ? "\n" : "");
+    rest = after;
+  }
+  return mended;
+}
+
+Error syntax_error(const YAML::Exception& error, std::string_view text, const std::string& path) {
+  for (int number = error.mark.line; number > 0; --number)
+    text = cut(text, '\n').second.value_or("");
+  const std::string_view line = cut(text, '\n').first;
+  const std::string where = fmt::format("{}:{}", path, std::max(0, error.mark.line) + 1);
+  if (line.find('\t') < line.find_first_not_of(" \t")) {
+    return Error(where + ": this line is indented with a tab.", "YAML is indented with spaces.");
+  }
+  return Error(fmt::format("{}: this is not valid YAML: {}{}.", where,
+                           printable(error.msg.substr(0, 200)),
+                           trim(line).empty() ? "" : " in " + quote(trim(line))));
 }
 
 }  // namespace
 
 YamlValue read_yaml_file(const std::string& path, std::string_view what) {
-  return parse_yaml(read_text_file(path, what, max_yaml_bytes), path);
+  return parse_yaml(read_file(path, what, max_yaml_bytes), path);
 }
 
-YamlValue parse_yaml(const std::string& text, const std::string& path,
+YamlValue parse_yaml(std::string bytes, const std::string& path,
                      const std::vector<std::string>& exact_maps) {
-  limit_tokens(text, path);
+  limit_tokens(bytes, path);
+  // To the parser, a file whose lines end in CR alone is one line.
+  if (bytes.find('\n') == std::string::npos) std::replace(bytes.begin(), bytes.end(), '\r', '\n');
   Outline outline(path);
   try {
-    std::istringstream stream(fit_for_parser(text, path));
+    std::istringstream stream(bytes);
     for (YAML::Parser parser(stream); parser.HandleNextDocument(outline);) {
     }
   } catch (const YAML::Exception& error) {
-    throw Error(fmt::format("{}:{}: this is not valid YAML: {}{}.", path,
-                            std::max(0, error.mark.line) + 1, printable(error.msg.substr(0, 200)),
-                            showing_line(text, error.mark.line)));
+    const std::string text = decode_text(bytes);
+    std::string mended = without_parser_faults(text);
+    if (mended == text) throw syntax_error(error, text, path);
+    return parse_yaml(std::move(mended), path, exact_maps);
   }
   std::vector<YamlValue> values;
   Converter converter(outline, path, exact_maps);

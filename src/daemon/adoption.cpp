@@ -71,12 +71,6 @@ std::vector<const Slot*> gpus_of_process(pid_t pid, const Environment& variables
   return slots;
 }
 
-CpuSet cpus_of(const std::vector<const Slot*>& gpus) {
-  CpuSet cpus;
-  for (const Slot* slot : gpus) cpus |= slot->cpus;
-  return cpus;
-}
-
 /// Those of a GPU's own share that no lease has; else those of its NUMA node, or of the machine. If
 /// every CPU is leased, it has to share.
 CpuSet unleased_near(const Machine& machine, const CpuSet& share, const CpuSet& leased) {
@@ -122,11 +116,14 @@ void check_rules(const DaemonConfig& config, const Inventory& inventory) {
   }
 }
 
-std::string bind_to_gpus(const Process& process, const Inventory& inventory,
-                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry,
-                         const CpuSet& leased) {
-  const Machine& machine = inventory.machine;
-  const CpuSet cpus = unleased_near(machine, cpus_of(gpus), leased);
+CpuSet cpus_of(const std::vector<const Slot*>& gpus) {
+  CpuSet cpus;
+  for (const Slot* slot : gpus) cpus |= slot->cpus;
+  return cpus;
+}
+
+std::string bind_process(const Process& process, const Machine& machine, const CpuSet& cpus,
+                         bool with_pages, bool dry) {
   const NodeSet nodes = memory_for(machine, machine.cores_with(cpus), false);
   if (!dry) rebind_threads(process, cpus, false);
   if (!dry && with_pages) move_pages(process, machine, nodes);
@@ -157,7 +154,7 @@ void Adoption::look(const DaemonConfig& config, const Inventory& inventory, cons
       if (gpus.empty()) continue;
       now.cpus = unleased_near(inventory.machine, cpus_of(gpus), leased);
       if (now.cpus != old.cpus) {
-        now.outcome = bind_to_gpus(process, inventory, gpus, rule->move_pages, dry, leased);
+        now.outcome = bind_process(process, inventory.machine, now.cpus, rule->move_pages, dry);
       } else if (!dry) {
         rebind_threads(process, now.cpus, true);
       }

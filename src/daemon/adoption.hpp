@@ -17,11 +17,12 @@ std::vector<const Slot*> gpus_named(const Inventory& inventory,
 /// Throws an Error with the file and the line if a rule names a GPU that the machine lacks.
 void check_rules(const DaemonConfig& config, const Inventory& inventory);
 
-/// Binds all threads of a process to the cores of `gpus`, unless `dry`, and says what it did. Where
-/// those are all `leased`, it takes the nearest that are not. Throws Error.
-std::string bind_to_gpus(const Process& process, const Inventory& inventory,
-                         const std::vector<const Slot*>& gpus, bool with_pages, bool dry,
-                         const CpuSet& leased = {});
+/// The cores that go with these GPUs.
+CpuSet cpus_of(const std::vector<const Slot*>& gpus);
+
+/// Binds all threads of a process to `cpus`, unless `dry`, and says what it did. Throws Error.
+std::string bind_process(const Process& process, const Machine& machine, const CpuSet& cpus,
+                         bool with_pages, bool dry);
 
 /// Applies the config's rules to the processes that berth did not start.
 class Adoption {

@@ -34,6 +34,7 @@ Authority::Authority(const std::string& state_directory, std::function<Machine()
       ledger_(state_.load(warnings_)),
       hardware_(hardware_mark()) {
   take_stock(take_inventory(probe_()));
+  review_rules();
   textfile_.move_to(config_.textfile);
   users();  // The first survey is the slow one, and no job should wait for it.
   reap();
@@ -47,6 +48,7 @@ void Authority::reconfigure(DaemonConfig config) {
   Inventory inventory = take_inventory(probe_());
   check_rules(config, inventory);
   config_ = std::move(config);
+  rules_error_.clear();
   take_stock(std::move(inventory));
   textfile_.move_to(config_.textfile);
   drift_.clear();
@@ -61,7 +63,10 @@ void Authority::take_stock(Inventory inventory) {
   ledger_.follow(inventory_);
   for (const Lease& lease : ledger_.leases) update_confinement(lease);
   save();
-  // A GPU that is lost, or whose driver is late, must not keep the others from being leased.
+}
+
+/// A GPU that is lost, or whose driver is late, must not keep the others from being leased.
+void Authority::review_rules() {
   try {
     rules_error_.clear();
     check_rules(config_, inventory_);
@@ -87,6 +92,7 @@ void Authority::follow_hardware() {
   log::info("the CPUs or the GPUs have changed, so the core map is made again.");
   try {
     take_stock(take_inventory(probe_()));
+    review_rules();
   } catch (const Error& error) {
     log::error(fmt::format("{}\nThe old map stays in force until HUP.", error.what()));
   }
@@ -241,7 +247,8 @@ void Authority::inspect() {
     const bool repair = config_.drift == DriftPolicy::repair && !lease.request.observe;
     watch_ranks(lease, inventory_.machine, repair, drift_[lease.id]);
   }
-  if (config_.adopt != AdoptMode::off) adoption_.look(config_, inventory_, ledger_.leased_cpus());
+  if (config_.adopt != AdoptMode::off)
+    adoption_.look(config_, inventory_, leased_cpus(ledger_.leases));
 }
 
 void Authority::watch(Poller& poller) {

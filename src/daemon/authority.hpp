@@ -38,6 +38,7 @@ class Authority {
 
   Entry find(const Caller& caller, std::int64_t id);
   void take_stock(Inventory inventory);
+  void review_rules();
   void follow_hardware();
   void reap();
   void refresh();

@@ -39,17 +39,16 @@ DaemonConfig load_config(const DaemonOptions& options) {
 
 class Daemon {
  public:
-  Daemon(const DaemonOptions& options, const Environment& environment, DaemonConfig config,
-         std::function<Machine()> probe)
+  Daemon(const DaemonOptions& options, DaemonConfig config, std::function<Machine()> probe)
       : options_(options),
-        service_(environment),
+
         authority_(options.state_directory, std::move(probe), std::move(config)),
         server_(service_.listen(options.socket),
                 [this](const Caller& caller, std::string_view line,
                        const Server::Respond& respond) { serve(caller, line, respond); }) {}
 
   void run() {
-    service_.notify("READY=1");
+    Service::notify("READY=1");
     for (Poller poller; running_; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
       service_.watch(poller);
@@ -57,7 +56,7 @@ class Daemon {
       keep_socket(poller);
       server_.watch(poller);
     }
-    service_.notify("STOPPING=1");
+    Service::notify("STOPPING=1");
     // While there are leases, the socket tells a new job that the daemon should be there.
     if (!service_.activated() && authority_.status().leases.empty())
       unlink(options_.socket.c_str());
@@ -180,19 +179,14 @@ void run_daemon(DaemonOptions options, const Environment& environment) {
 
   const auto own = lookup_nonempty(environment, "XDG_RUNTIME_DIR");
   const std::string home = geteuid() != 0 && own ? *own + "/berth" : system_daemon_directory;
-  if (geteuid() != 0 && !own && options.state_directory.empty() &&
-      access(home.c_str(), W_OK) != 0 && mkdir(home.c_str(), 0755) != 0) {
-    throw Error(fmt::format("this user cannot write in {}, and XDG_RUNTIME_DIR is not set.", home),
-                "Set it to a folder of your own, for berthd and for its clients; or give "
-                "--state-dir and --socket.");
-  }
+
   if (options.socket.empty()) {
     options.socket =
         lookup_nonempty(environment, "BERTH_SOCKET").value_or(home + daemon_socket_name);
   }
   if (options.state_directory.empty()) options.state_directory = home;
   raise_descriptor_limit();
-  Daemon(options, environment, std::move(config), probe).run();
+  Daemon(options, std::move(config), probe).run();
 }
 
 }  // namespace berth

@@ -261,7 +261,7 @@ std::vector<const Lease*> Ledger::promote(const Inventory& inventory, const GpuU
 }
 
 void Ledger::follow(const Inventory& inventory) {
-  CpuSet held = leased_cpus();
+  CpuSet held = leased_cpus(leases);
   for (Lease& lease : leases) {
     if (lease.request.observe) continue;
     lease.cpus |= share_of(inventory, lease.gpus) - held;
@@ -288,12 +288,6 @@ std::vector<GpuStatus> Ledger::states(const Inventory& inventory, const GpuUsers
     }
   }
   return gpus;
-}
-
-CpuSet Ledger::leased_cpus() const {
-  CpuSet cpus;
-  for (const Lease& lease : leases) cpus |= lease.cpus;
-  return cpus;
 }
 
 std::optional<std::uint64_t> Ledger::oldest_sharer(const Lease& asker) const {

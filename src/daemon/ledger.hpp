@@ -58,7 +58,7 @@ struct Ledger {
   /// Each GPU's state. It is free only if a new request could have it.
   [[nodiscard]] std::vector<GpuStatus> states(const Inventory& inventory,
                                               const GpuUsers& users) const;
-  [[nodiscard]] CpuSet leased_cpus() const;
+
   /// When the oldest holder started whose lease a new request of `asker` could share. Nothing if
   /// there is none, or if it has asked before. No older ancestor matters to `ask`.
   [[nodiscard]] std::optional<std::uint64_t> oldest_sharer(const Lease& asker) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -12,23 +13,15 @@
 
 namespace berth {
 
-Service::Service(const Environment& environment)
-    : activated_(parse_count(lookup(environment, "LISTEN_PID")) == getpid() &&
-                 parse_count(lookup(environment, "LISTEN_FDS")) > 0),
-      notify_socket_(lookup(environment, "NOTIFY_SOCKET").value_or("")) {
-  if (parse_count(lookup(environment, "WATCHDOG_PID")).value_or(getpid()) == getpid()) {
-    watchdog_seconds_ =
-        parse_real(lookup(environment, "WATCHDOG_USEC").value_or("")).value_or(0) / 1e6;
-  }
+Service::Service() : activated_(sd_listen_fds(0) > 0) {
+  std::uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) > 0)
+    watchdog_seconds_ = static_cast<double>(microseconds) / 1e6;
 }
 
 Fd Service::listen(const std::string& path) const {
-  constexpr int first_passed = 3;
   if (activated_) {
-    int family = 0;
-    socklen_t size = sizeof family;
-    getsockopt(first_passed, SOL_SOCKET, SO_DOMAIN, &family, &size);
-    if (family == AF_UNIX) return Fd(first_passed);
+    if (sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, 0, -1) > 0) return Fd(SD_LISTEN_FDS_START);
     throw Error("the socket from systemd is not a Unix socket.", "Give ListenStream= a path.");
   }
   struct stat status {};
@@ -51,13 +44,7 @@ Fd Service::listen(const std::string& path) const {
                   : "Give another path with --socket.");
 }
 
-void Service::notify(const std::string& text) const {
-  if (notify_socket_.empty()) return;
-  const bool abstract = notify_socket_.starts_with('@');
-  const Fd socket = connect_locally(notify_socket_.substr(abstract ? 1 : 0),
-                                    abstract ? SocketName::abstract : SocketName::path, SOCK_DGRAM);
-  send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
-}
+void Service::notify(const char* text) { sd_notify(0, text); }
 
 void Service::watch(Poller& poller) {
   if (watchdog_seconds_ <= 0 || !poller.reached(next_ping_)) return;

@@ -42,12 +42,15 @@ void StateFile::lock() {
   std::filesystem::create_directories(directory_, no_folder);
   lock_ = Fd(open((directory_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  const bool denied = no_folder ? no_folder == std::errc::permission_denied : errno == EACCES;
   const std::string reason = no_folder              ? no_folder.message()
                              : errno == EWOULDBLOCK ? "another berthd is using it"
                                                     : errno_text();
   lock_.close();
   throw Error(fmt::format("cannot keep state in {}: {}.", quote(directory_), reason),
-              "Give --state-dir a directory of this daemon's own.");
+              denied ? "Set XDG_RUNTIME_DIR to a folder of your own, for berthd and for its "
+                       "clients; or give --state-dir and --socket."
+                     : "Give --state-dir a directory of this daemon's own.");
 }
 
 Ledger StateFile::load(std::vector<std::string>& warnings) const {

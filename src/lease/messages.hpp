@@ -107,6 +107,14 @@ struct DaemonStatus {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DaemonStatus, schema, host, version, gpus, leases,
                                                 queue, adopted, warnings)
 
+/// All the CPUs that some leases have.
+template <typename Leases>
+CpuSet leased_cpus(const Leases& leases) {
+  CpuSet cpus;
+  for (const auto& lease : leases) cpus |= lease.cpus;
+  return cpus;
+}
+
 /// JSON on one line. Bytes that are not UTF-8 become U+FFFD.
 inline std::string json_line(const nlohmann::json& json) {
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";

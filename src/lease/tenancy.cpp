@@ -31,15 +31,14 @@ LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>&
 
 /// None if no daemon says so in good time: the job does not depend on it.
 CpuSet cpus_of_leases(const std::string& socket) {
-  CpuSet cpus;
   try {
-    if (socket.empty()) return cpus;
-    const DaemonStatus status = ask_daemon(socket, "status", nlohmann::json::object(), 0.2);
-    for (const LeaseStatus& lease : status.leases) cpus |= lease.cpus;
+    if (socket.empty()) return {};
+    return leased_cpus(
+        ask_daemon(socket, "status", nlohmann::json::object(), 0.2).get<DaemonStatus>().leases);
   } catch (const std::exception& error) {
     log::debug(error.what());
+    return {};
   }
-  return cpus;
 }
 
 }  // namespace

@@ -18,14 +18,18 @@ namespace {
 
 constexpr const char* save_cure = "Save the machine with: berth topo --save FILE";
 
-std::size_t count_objects(const XmlElement& element, std::string_view type) {
-  std::size_t count = element.attribute("type") == type ? 1 : 0;
-  for (const XmlElement& child : element.children) count += count_objects(child, type);
+std::string_view attribute_of(pugi::xml_node element, const char* name) {
+  return element.attribute(name).value();
+}
+
+std::size_t count_objects(pugi::xml_node element, std::string_view type) {
+  std::size_t count = attribute_of(element, "type") == type ? 1 : 0;
+  for (const pugi::xml_node child : element) count += count_objects(child, type);
   return count;
 }
 
 /// Each of these gets a set of CPUs of its own.
-void limit_objects(const XmlElement& machine, const std::string& path) {
+void limit_objects(pugi::xml_node machine, const std::string& path) {
   constexpr std::size_t max_numa_nodes = 1024;  // As in Linux.
   for (const auto& [type, most] : {std::pair("NUMANode", max_numa_nodes),
                                    {"PCIDev", max_saved_devices},
@@ -60,28 +64,28 @@ bool hwloc_survives(const std::string& xml) {
 }
 
 /// hwloc trusts its input: it crashes on an object that lacks one of the sets of its type.
-void check_objects(const XmlElement& element, bool format_1, const std::string& path) {
-  const std::string type = element.attribute("type");
+void check_objects(pugi::xml_node element, bool format_1, const std::string& path) {
+  const std::string_view type = attribute_of(element, "type");
   const bool has_sets = type != "Bridge" && type != "PCIDev" && type != "OSDev" && type != "Misc";
-  if (element.name == "object" && has_sets) {
+  if (element.name() == std::string_view("object") && has_sets) {
     for (const std::string name : {"cpuset", "complete_cpuset", "nodeset", "complete_nodeset"}) {
       const bool optional = format_1 && name.ends_with("nodeset") && type != "NUMANode";
-      if (!optional && !element.attribute(name).starts_with("0x")) {
+      if (!optional && !attribute_of(element, name.c_str()).starts_with("0x")) {
         throw Error(fmt::format("{}: an object of type {} has no {}.", path, quote(type), name),
                     save_cure);
       }
     }
     if ((type == "PU" || type == "NUMANode") &&
-        parse_count(element.attribute("os_index")).value_or(max_id + 1) > max_id) {
+        parse_count(attribute_of(element, "os_index")).value_or(max_id + 1) > max_id) {
       throw Error(fmt::format("{}: a {} has no os_index from 0 to {}.", path, type, max_id),
                   save_cure);
     }
   }
-  for (const XmlElement& child : element.children) check_objects(child, format_1, path);
+  for (const pugi::xml_node child : element) check_objects(child, format_1, path);
 }
 
 /// Format 3 makes the type of a software device a set of bits.
-std::string osdev_type_in_format_2(const std::string& bits) {
+std::string osdev_type_in_format_2(std::string_view bits) {
   constexpr int gpu = 1 << 2;
   constexpr int coprocessor = 1 << 3;
   constexpr int network = 1 << 4;
@@ -93,65 +97,62 @@ std::string osdev_type_in_format_2(const std::string& bits) {
   return std::to_string(HWLOC_OBJ_OSDEV_BLOCK);
 }
 
-void objects_to_format_2(XmlElement& element) {
-  std::erase_if(element.attributes, [](const auto& pair) { return pair.first == "id"; });
-  for (auto& [key, value] : element.attributes) {
-    if (key == "osdev_type") value = osdev_type_in_format_2(value);
-  }
-  for (XmlElement& child : element.children) objects_to_format_2(child);
+void objects_to_format_2(pugi::xml_node element) {
+  element.remove_attribute("id");
+  pugi::xml_attribute type = element.attribute("osdev_type");
+  type.set_value(osdev_type_in_format_2(type.value()).c_str());
+  for (const pugi::xml_node child : element) objects_to_format_2(child);
 }
 
 /// hwloc 2 cannot read format 3, though all that berth needs from it has the same form.
-void to_format_2(XmlElement& topology) {
-  topology.attributes = {{"version", "2.0"}};
-  std::vector<XmlElement> kept;
-  std::vector<XmlElement> infos;
-  for (XmlElement& child : topology.children) {
-    if (child.name == "info") {
-      infos.push_back(std::move(child));
-    } else if (child.name == "object" || child.name == "distances2" || child.name == "cpukind") {
-      kept.push_back(std::move(child));
+void to_format_2(pugi::xml_node topology, pugi::xml_node machine) {
+  topology.remove_attributes();
+  topology.append_attribute("version").set_value("2.0");
+  objects_to_format_2(machine);
+  const std::vector<pugi::xml_node> children(topology.begin(), topology.end());
+  for (auto child = children.rbegin(); child != children.rend(); ++child) {
+    const std::string_view name = child->name();
+    if (name == "info") {
+      machine.prepend_move(*child);
+    } else if (!among(name, {"object", "distances2", "cpukind"})) {
+      topology.remove_child(*child);
     }
   }
-  objects_to_format_2(kept.front());
-  auto& machine = kept.front().children;
-  machine.insert(machine.begin(), infos.begin(), infos.end());
-  topology.children = std::move(kept);
 }
 
 }  // namespace
 
 HwlocTopology load_topology_file(const std::string& path) {
-  const std::string text = read_text_file(path, "topology", 64 * mebibyte);
+  const std::string text = read_file(path, "topology", 64 * mebibyte);
   if (text.starts_with("BZh") || text.starts_with("\x1f\x8b") || text.starts_with("\xfd\x37zXZ")) {
     throw Error(fmt::format("{}: this is a compressed file, not hwloc XML.", path),
                 "Unpack it. Then give --topology the XML file or, for an archive from "
                 "hwloc-gather-topology, the directory that holds sys/ and proc/.");
   }
-  XmlElement root = parse_xml(text, path);
-  if (root.name == "system") {
+  const pugi::xml_document document = parse_xml(text, path);
+  const pugi::xml_node root = document.child("topology");
+  if (document.child("system")) {
     throw Error(fmt::format("{}: this is an NCCL topology, which does not list the cores.", path),
                 "Name it in NCCL_TOPO_FILE, and give --topology a file from: berth topo --save");
   }
-  if (root.name != "topology") {
+  if (!root) {
     throw Error(fmt::format("{}: this is not an hwloc topology.", path), save_cure);
   }
-  const auto machine = std::find_if(root.children.begin(), root.children.end(),
-                                    [](const XmlElement& child) { return child.name == "object"; });
-  if (machine == root.children.end() || count_objects(*machine, "PU") == 0) {
+  const pugi::xml_node machine = root.child("object");
+  if (count_objects(machine, "PU") == 0) {
     throw Error(fmt::format("{}: the topology has no CPU (no object of type PU).", path),
                 save_cure);
   }
-  const std::string version = root.attribute("version");
+  const std::string_view version = attribute_of(root, "version");
   const int format = version.empty() ? 1 : parse_count(cut(version, '.').first).value_or(0);
   if (format < 1 || format > 3) {
     throw Error(fmt::format("{}: hwloc's format {} is unknown to berth.", path, quote(version)),
                 save_cure);
   }
-  limit_objects(*machine, path);
-  check_objects(*machine, format == 1, path);
-  if (format == 3) to_format_2(root);
-  const std::string xml = write_xml(root);
+  limit_objects(machine, path);
+  check_objects(machine, format == 1, path);
+  if (format == 3) to_format_2(root, machine);
+  const std::string xml = xml_for_hwloc(root);
   auto topology = hwloc_survives(xml) ? HwlocTopology::from_xml(xml) : std::nullopt;
   if (!topology) throw Error(fmt::format("{}: hwloc cannot load this topology.", path), save_cure);
   return std::move(*topology);

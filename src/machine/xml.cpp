@@ -2,139 +2,91 @@
 
 #include <fmt/core.h>
 
-#include <boost/property_tree/ptree.hpp>
-#include <boost/property_tree/xml_parser.hpp>
-#include <sstream>
+#include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/files.hpp"
 
 namespace berth {
 namespace {
 
-namespace tree = boost::property_tree;
-
 constexpr int max_depth = 200;
-constexpr std::size_t max_nodes = 500'000;
-constexpr auto not_found = std::string_view::npos;
+constexpr std::ptrdiff_t max_nodes = 500'000;
 
-/// Where the start tag at `at` ends. It reads names and quotes just as the parser does.
-std::size_t end_of_tag(std::string_view text, std::size_t at, std::size_t& attributes) {
-  at = text.find_first_of(" \t\r\n/>?", at);
-  while ((at = text.find_first_of("=>", at)) != not_found && text[at] == '=') {
-    ++attributes;
-    at = text.find_first_of("\"'", at);
-    if (at != not_found) at = text.find(text[at], at + 1);
-  }
-  return at;
-}
+struct Extent : pugi::xml_tree_walker {
+  std::ptrdiff_t nodes = 0;
+  bool too_deep = false;
+  bool has_entities = false;
 
-/// The parser recurses and keeps all that it reads, so a file must be refused before it can exhaust
-/// the stack or the memory.
-void check_extent(std::string_view text, const std::string& path) {
-  int depth = 0;
-  std::size_t nodes = 0;
-  for (std::size_t at = 0; (at = text.find('<', at)) != not_found;) {
-    const std::string_view tag = text.substr(at);
-    if (tag.starts_with("</")) {
-      depth = std::max(0, depth - 1);
-      at = text.find('>', at);
-      continue;
-    }
-    if (tag.starts_with("<!--")) {
-      at = text.find("-->", at + 4);
-    } else if (tag.starts_with("<![CDATA[")) {
-      at = text.find("]]>", at);
-    } else if (tag.starts_with("<?")) {
-      at = text.find("?>", at + 2);
-    } else if (tag.starts_with("<!")) {
-      at = text.find_first_of("[>", at);
-      if (at != not_found && text[at] == '[') {
-        throw Error(fmt::format("{}: it declares entities, which berth does not expand.", path),
-                    "Expand them with: xmllint --noent --dropdtd");
-      }
-    } else {
-      at = end_of_tag(text, at, nodes);
-      if (at != not_found && text[at - 1] != '/' && ++depth > max_depth) {
-        throw Error(fmt::format("{}: elements are nested more than {} deep.", path, max_depth));
-      }
-    }
-    if (++nodes > max_nodes) {
-      throw Error(fmt::format("{}: it has more than the limit of {} elements and attributes.", path,
-                              max_nodes));
-    }
+  bool for_each(pugi::xml_node& node) override {
+    has_entities = node.type() == pugi::node_doctype &&
+                   std::string_view(node.value()).find("<!ENTITY") != std::string_view::npos;
+    if (node.type() != pugi::node_element) return !has_entities;
+    nodes += 1 + std::distance(node.attributes_begin(), node.attributes_end());
+    too_deep = depth() >= max_depth;
+    return !too_deep && nodes <= max_nodes;
   }
-}
-
-XmlElement convert(const std::string& name, const tree::ptree& node) {
-  XmlElement element{.name = name, .text = trim(node.data()).empty() ? "" : node.data()};
-  for (const auto& [key, child] : node) {
-    if (key != "<xmlattr>") {
-      element.children.push_back(convert(key, child));
-      continue;
-    }
-    for (const auto& [attribute, value] : child) {
-      element.attributes.emplace_back(attribute, value.data());
-    }
-  }
-  return element;
-}
+};
 
 void write_escaped(std::string_view text, std::string& out) {
   constexpr std::string_view special = "<>&\"\n\t";
   constexpr std::array entities{"&lt;", "&gt;", "&amp;", "&quot;", "&#10;", "&#9;"};
   for (const char letter : text) {
     const std::size_t which = special.find(letter);
-    if (which == std::string_view::npos) {
-      out += letter;
-    } else {
-      out += entities.at(which);
-    }
+    out += which == std::string_view::npos ? std::string_view(&letter, 1) : entities.at(which);
   }
 }
 
-void write_element(const XmlElement& element, std::string& out) {
-  out.append("<").append(element.name);
-  for (const auto& [key, value] : element.attributes) {
-    out.append(" ").append(key).append("=\"");
-    write_escaped(value, out);
+void write_element(pugi::xml_node element, std::string& out) {
+  if (element.type() != pugi::node_element) return write_escaped(element.value(), out);
+  out.append("<").append(element.name());
+  for (const pugi::xml_attribute attribute : element.attributes()) {
+    out.append(" ").append(attribute.name()).append("=\"");
+    write_escaped(attribute.value(), out);
     out += '"';
   }
-  if (element.children.empty() && element.text.empty()) {
-    out += "/>\n";
-    return;
-  }
-  out += element.children.empty() ? ">" : ">\n";
-  if (element.children.empty()) write_escaped(element.text, out);
-  for (const XmlElement& child : element.children) write_element(child, out);
-  out.append("</").append(element.name).append(">\n");
+  out += element.first_child() ? ">" : "/>\n";
+  for (const pugi::xml_node child : element) write_element(child, out);
+  if (element.first_child()) out.append("</").append(element.name()).append(">\n");
 }
 
 }  // namespace
 
-std::string XmlElement::attribute(std::string_view key) const {
-  for (const auto& [each, value] : attributes) {
-    if (each == key) return value;
+pugi::xml_document parse_xml(const std::string& bytes, const std::string& path) {
+  pugi::xml_document document;
+  pugi::xml_parse_result result;
+  Extent extent;
+  // A tag of four bytes takes 64 in memory, so a file that is far past the limit is not parsed.
+  const auto marks =
+      std::count_if(bytes.begin(), bytes.end(), [](char c) { return c == '<' || c == '='; });
+  if (marks > 8 * max_nodes) {
+    extent.nodes = marks;
+  } else {
+    result =
+        document.load_buffer(bytes.data(), bytes.size(), pugi::parse_default | pugi::parse_doctype);
+    document.traverse(extent);
   }
-  return "";
+  if (extent.too_deep)
+    throw Error(fmt::format("{}: elements are nested more than {} deep.", path, max_depth));
+  if (extent.nodes > max_nodes) {
+    throw Error(fmt::format("{}: it has more than the limit of {} elements and attributes.", path,
+                            max_nodes));
+  }
+  if (extent.has_entities) {
+    throw Error(fmt::format("{}: it declares entities, which berth does not expand.", path),
+                "Expand them with: xmllint --noent --dropdtd");
+  }
+  if (result) return document;
+  if (result.status == pugi::status_no_document_element)
+    throw Error(fmt::format("{}: there is no XML element in it.", path));
+  const std::string before = decode_text(bytes).substr(0, static_cast<std::size_t>(result.offset));
+  throw Error(fmt::format("{}:{}: this is not well-formed XML: {}.", path,
+                          std::count(before.begin(), before.end(), '\n') + 1, result.description()),
+              "If it was copied or pasted, check that all of it arrived.");
 }
 
-XmlElement parse_xml(const std::string& text, const std::string& path) {
-  check_extent(text, path);
-  tree::ptree document;
-  try {
-    std::istringstream stream(text);
-    tree::read_xml(stream, document, tree::xml_parser::no_comments);
-  } catch (const tree::xml_parser_error& error) {
-    throw Error(
-        fmt::format("{}:{}: this is not well-formed XML: {}.", path, error.line(), error.message()),
-        "If it was copied or pasted, check that all of it arrived.");
-  }
-  if (document.empty()) throw Error(fmt::format("{}: there is no XML element in it.", path));
-  return convert(document.front().first, document.front().second);
-}
-
-std::string write_xml(const XmlElement& root) {
+std::string xml_for_hwloc(pugi::xml_node root) {
   std::string out = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
   write_element(root, out);
   return out;

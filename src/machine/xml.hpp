@@ -1,27 +1,16 @@
 #pragma once
 
+#include <pugixml.hpp>
 #include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 namespace berth {
 
-/// An XML element, without the comments and declarations around it.
-struct XmlElement {
-  std::string name;
-  std::vector<std::pair<std::string, std::string>> attributes;
-  std::string text;
-  std::vector<XmlElement> children;
+/// A file's elements and their text, which are few and shallow enough to walk by recursion. Throws
+/// an Error that names `path` and the line.
+pugi::xml_document parse_xml(const std::string& bytes, const std::string& path);
 
-  /// The value of an attribute; empty if there is none.
-  [[nodiscard]] std::string attribute(std::string_view key) const;
-};
-
-/// The document's root element. Throws an Error that names `path` and the line.
-XmlElement parse_xml(const std::string& text, const std::string& path);
-
-/// The element in the narrow form of XML that hwloc's built-in parser reads whole.
-std::string write_xml(const XmlElement& root);
+/// The element in the narrow form of XML that hwloc's built-in parser reads. pugixml's own writer
+/// will not do: it leaves ">" in a value, at which hwloc ends the tag.
+std::string xml_for_hwloc(pugi::xml_node root);
 
 }  // namespace berth

@@ -54,9 +54,10 @@ void arrange(const ChildSpec& spec, const Descriptors& descriptors, pid_t parent
   if (getppid() != parent) _exit(exit_status::launch_error);
   if (spec.prepare) spec.prepare();
   close_from(extra_descriptor, Closing::on_exec);
-  for (int place = 0; place <= extra_descriptor; ++place) {
-    const int source = descriptors.at(static_cast<std::size_t>(place));
-    const int target = place == extra_descriptor ? spec.extra_number : place;
+  for (const auto& [source, target] : {std::pair(descriptors.in, STDIN_FILENO),
+                                       {descriptors.out, STDOUT_FILENO},
+                                       {descriptors.err, STDERR_FILENO},
+                                       {descriptors.extra, descriptors.extra_number}}) {
     if (source < 0) continue;
     checked(source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target),
             "pass on a descriptor");
@@ -80,7 +81,9 @@ void rename_process(const std::vector<std::string>& command) {
   const log::Redirect to_stderr(nullptr);
   rename_process(spec.command);
   environ = const_cast<char**>(variables.get());
-  close_from(descriptors.back() < 0 ? extra_descriptor : extra_descriptor + 1, Closing::now);
+  const int last = descriptors.extra < 0 ? STDERR_FILENO : descriptors.extra_number;
+  for (int fd = STDERR_FILENO + 1; fd < last; ++fd) close(fd);
+  close_from(last + 1, Closing::now);
   restore_descriptor_limit();
   try {
     _exit(spec.body());
@@ -113,8 +116,9 @@ ReadyChild::ReadyChild(ChildSpec spec)
 
 Child ReadyChild::start(const Descriptors& descriptors) const {
   Pipe report = make_pipe();
-  if (report.write.get() == spec_.extra_number) {  // The child is about to take that number.
-    report.write = Fd(checked(fcntl(spec_.extra_number, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+  if (report.write.get() == descriptors.extra_number) {  // The child is about to take that number.
+    report.write =
+        Fd(checked(fcntl(descriptors.extra_number, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
   }
   const pid_t parent = getpid();
   const pid_t pid = fork();

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
-#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -19,18 +19,22 @@ inline constexpr int extra_descriptor = 3;
 /// Its number in a rank. Scripts take 3 to 9 for their own files, and tcsh 16 to 19.
 inline constexpr int pmi_descriptor = 23;
 
-/// What become a child's descriptors 0 to 2, and its extra one, which may be -1. It inherits no
-/// other.
-using Descriptors = std::array<int, 4>;
+/// A child's descriptors. It inherits no other.
+struct Descriptors {
+  int in = STDIN_FILENO;
+  int out = STDOUT_FILENO;
+  int err = STDERR_FILENO;
+  int extra = -1;                       ///< -1 for none.
+  int extra_number = extra_descriptor;  ///< The number that `extra` has in the child.
+};
 
 struct ChildSpec {
   std::string path;
   std::vector<std::string> command;
   Environment environment;
-  Descriptors descriptors{};
-  int extra_number = extra_descriptor;  ///< Only a program may be given another, not a `body`.
-  bool own_session = false;             ///< It always leads a process group of its own.
-  int death_signal = 0;                 ///< What it is sent if this process dies.
+
+  bool own_session = false;  ///< It always leads a process group of its own.
+  int death_signal = 0;      ///< What it is sent if this process dies.
   std::vector<int> ignored_signals;
   /// Runs in the child before exec. An Error that it throws comes out of Child::confirm.
   std::function<void()> prepare;
@@ -62,7 +66,9 @@ class ReadyChild {
   ChildSpec spec_;
 };
 
-inline Child spawn(const ChildSpec& spec) { return ReadyChild(spec).start(spec.descriptors); }
+inline Child spawn(const ChildSpec& spec, const Descriptors& descriptors) {
+  return ReadyChild(spec).start(descriptors);
+}
 
 /// Lets this process open as many files as it may ask for. Its children get the old limit.
 void raise_descriptor_limit();

@@ -59,9 +59,9 @@ void spread_over_nodes(const Machine& machine, const CoreIndex& lookup, const Co
 
 }  // namespace
 
-std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
+std::vector<Claim> make_claims(const Machine& machine, const CoreIndex& lookup,
+                               const CoreSet& usable,
                                const std::vector<std::vector<std::size_t>>& gpus, Scope scope) {
-  const CoreIndex lookup(machine);
   std::map<CpuSet, Claim> known;
   std::vector<Claim> claims(gpus.size());
   bool any_placed = false;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "machine/core_index.hpp"
 #include "machine/machine.hpp"
 #include "placement/request.hpp"
 
@@ -24,7 +25,8 @@ struct Claim {
 
 /// A claim for each list of positions in Machine::gpus. An empty list is a rank with no GPU that
 /// berth can identify.
-std::vector<Claim> make_claims(const Machine& machine, const CoreSet& usable,
+std::vector<Claim> make_claims(const Machine& machine, const CoreIndex& lookup,
+                               const CoreSet& usable,
                                const std::vector<std::vector<std::size_t>>& gpus, Scope scope);
 
 }  // namespace berth

@@ -47,8 +47,8 @@ struct GpuMap {
   CoreSet kept;  ///< The shares of the GPUs that the job does not use.
 };
 
-std::optional<GpuMap> map_all_gpus(const Machine& machine, const CoreSet& usable,
-                                   const RankGpus& ranks, Scope scope) {
+std::optional<GpuMap> map_all_gpus(const Machine& machine, const CoreIndex& lookup,
+                                   const CoreSet& usable, const RankGpus& ranks, Scope scope) {
   std::set<std::size_t> used;
   for (const auto& own : ranks) {
     if (own.empty()) return std::nullopt;
@@ -63,7 +63,8 @@ std::optional<GpuMap> map_all_gpus(const Machine& machine, const CoreSet& usable
   }
   if (all.size() == used.size() || all.size() > usable.size()) return std::nullopt;
 
-  Shares shares = share_cores(machine, usable, make_claims(machine, usable, all, scope), {}, {});
+  Shares shares =
+      share_cores(machine, usable, make_claims(machine, lookup, usable, all, scope), {}, {});
   GpuMap map;
   for (std::size_t at = 0; at < all.size(); ++at) {
     const std::size_t gpu = all[at].front();
@@ -103,9 +104,10 @@ Shares share_within_map(const Machine& machine, const CoreSet& usable, std::vect
 
 class CpuChooser {
  public:
-  CpuChooser(const Machine& machine, const Request& request, const GpuChoice& choice,
-             const Allowance& allowance, Plan& plan)
+  CpuChooser(const Machine& machine, const CoreIndex& lookup, const Request& request,
+             const GpuChoice& choice, const Allowance& allowance, Plan& plan)
       : machine_(machine),
+        lookup_(lookup),
         request_(request),
         allowance_(allowance),
         plan_(plan),
@@ -117,7 +119,8 @@ class CpuChooser {
 
   std::vector<CpuSet> run() {
     check_counts();
-    const std::vector<Claim> claims = make_claims(machine_, usable_, gpus_, request_.scope);
+    const std::vector<Claim> claims =
+        make_claims(machine_, lookup_, usable_, gpus_, request_.scope);
     warn_of_unknown_places(claims);
     std::vector<CpuSet> cpus;
     std::vector<CoreId> owned;
@@ -157,7 +160,7 @@ class CpuChooser {
     }
     std::optional<GpuMap> map;
     if (!allowance_.narrowed() && request_.scope != Scope::machine) {
-      map = map_all_gpus(machine_, usable_, gpus_, request_.scope);
+      map = map_all_gpus(machine_, lookup_, usable_, gpus_, request_.scope);
     }
     if (map) kept_ = map->kept;
     const Shares shares = map ? share_within_map(machine_, usable_, claims, gpus_, *map, fixed_)
@@ -260,6 +263,7 @@ class CpuChooser {
   }
 
   const Machine& machine_;
+  const CoreIndex& lookup_;
   const Request& request_;
   const Allowance& allowance_;
   Plan& plan_;
@@ -272,9 +276,10 @@ class CpuChooser {
 
 }  // namespace
 
-std::vector<CpuSet> choose_cpus(const Machine& machine, const Request& request,
-                                const GpuChoice& choice, const Allowance& allowance, Plan& plan) {
-  return CpuChooser(machine, request, choice, allowance, plan).run();
+std::vector<CpuSet> choose_cpus(const Machine& machine, const CoreIndex& lookup,
+                                const Request& request, const GpuChoice& choice,
+                                const Allowance& allowance, Plan& plan) {
+  return CpuChooser(machine, lookup, request, choice, allowance, plan).run();
 }
 
 }  // namespace berth

@@ -1,7 +1,5 @@
 #include "placement/memory.hpp"
 
-#include "machine/core_index.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -30,8 +28,7 @@ std::optional<Node> memory_of(const Machine& machine, const Core& core) {
   return best ? std::optional(std::get<Node>(*best)) : std::nullopt;
 }
 
-void warn_of_denied_nodes(const Machine& machine, Plan& plan) {
-  const CoreIndex lookup(machine);
+void warn_of_denied_nodes(const Machine& machine, const CoreIndex& lookup, Plan& plan) {
   NodeSet denied;
   for (const RankPlan& rank : plan.ranks) {
     if (rank.binding.policy == MemPolicy::none) continue;
@@ -75,7 +72,7 @@ NodeSet memory_for(const Machine& machine, const CoreSet& cores, bool whole_sock
   return mems;
 }
 
-void settle_memory(const Machine& machine, Plan& plan) {
+void settle_memory(const Machine& machine, const CoreIndex& lookup, Plan& plan) {
   const PolicySupport support = machine.limits.policies;
   bool lowered = false;
   for (RankPlan& rank : plan.ranks) {
@@ -90,7 +87,7 @@ void settle_memory(const Machine& machine, Plan& plan) {
     }
     lowered = lowered || binding.policy != asked;
   }
-  warn_of_denied_nodes(machine, plan);
+  warn_of_denied_nodes(machine, lookup, plan);
   if (!lowered) return;
   if (support == PolicySupport::refused) {
     plan.findings.warn(

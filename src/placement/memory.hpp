@@ -1,5 +1,6 @@
 #pragma once
 
+#include "machine/core_index.hpp"
 #include "placement/plan.hpp"
 
 namespace berth {
@@ -12,6 +13,6 @@ bool holds_host_memory(const Machine& machine, const NumaNode& node);
 NodeSet memory_for(const Machine& machine, const CoreSet& cores, bool whole_socket);
 
 /// Lowers each rank's policy to what the kernel will accept, and says what the memory lacks.
-void settle_memory(const Machine& machine, Plan& plan);
+void settle_memory(const Machine& machine, const CoreIndex& lookup, Plan& plan);
 
 }  // namespace berth

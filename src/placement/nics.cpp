@@ -5,8 +5,6 @@
 #include <map>
 #include <tuple>
 
-#include "machine/core_index.hpp"
-
 namespace berth {
 namespace {
 
@@ -14,9 +12,9 @@ namespace {
 /// NUMA distance, and the fewest ranks so far.
 class NicChooser {
  public:
-  explicit NicChooser(const Machine& machine)
+  NicChooser(const Machine& machine, const CoreIndex& lookup)
       : machine_(machine),
-        index_(machine),
+        index_(lookup),
         nodes_(machine.nics.size()),
         users_(machine.nics.size()) {
     const bool fast = std::any_of(machine.nics.begin(), machine.nics.end(), [](const Nic& nic) {
@@ -75,7 +73,7 @@ class NicChooser {
   };
 
   const Machine& machine_;
-  CoreIndex index_;
+  const CoreIndex& index_;
   std::vector<NodeSet> nodes_;
   std::vector<std::size_t> users_;
   std::map<std::vector<std::string>, Group> below_;
@@ -83,9 +81,9 @@ class NicChooser {
 
 }  // namespace
 
-void choose_nics(const Machine& machine, Plan& plan) {
+void choose_nics(const Machine& machine, const CoreIndex& lookup, Plan& plan) {
   if (machine.nics.empty()) return;
-  NicChooser chooser(machine);
+  NicChooser chooser(machine, lookup);
   const PciDevice nowhere;
   for (RankPlan& rank : plan.ranks) {
     const auto gpus = gpus_of(machine, plan, rank);

@@ -15,8 +15,9 @@
 namespace berth {
 namespace {
 
-std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const Request& request,
-                                  const GpuChoice& choice, const Allowance& allowance, Plan& plan) {
+std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const CoreIndex& lookup,
+                                  const Request& request, const GpuChoice& choice,
+                                  const Allowance& allowance, Plan& plan) {
   std::vector<CpuSet> cpus;
   if (!request.map.empty()) {
     check_map(machine, request, allowance);
@@ -24,7 +25,7 @@ std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const Request& request
   } else if (request.undivided) {
     cpus.assign(choice.of_rank.size(), allowance.cpus());
   } else {
-    cpus = choose_cpus(machine, request, choice, allowance, plan);
+    cpus = choose_cpus(machine, lookup, request, choice, allowance, plan);
   }
   return cpus;
 }
@@ -97,8 +98,8 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
     plan.idle.push_back({"not-allowed", machine.online_cpus() - plan.allowed, allowance.cause()});
   }
 
-  const std::vector<CpuSet> cpus = cpus_of_ranks(machine, request, choice, allowance, plan);
   const CoreIndex lookup(machine);
+  const std::vector<CpuSet> cpus = cpus_of_ranks(machine, lookup, request, choice, allowance, plan);
   for (std::size_t index = 0; index < cpus.size(); ++index) {
     const CoreSet cores = lookup.cores_with(cpus[index]);
     Binding binding{cpus[index], memory_for(machine, cores, request.socket_memory), request.mem};
@@ -109,9 +110,9 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
     plan.ranks.push_back({std::move(binding), cores.size(), cores.size(), choice.of_rank[index]});
   }
   if (!request.map.empty()) review_map(machine, request, plan);
-  choose_nics(machine, plan);
+  choose_nics(machine, lookup, plan);
   if (request.bind) {
-    settle_memory(machine, plan);
+    settle_memory(machine, lookup, plan);
   } else {
     unbind(machine, plan, before_cores);
   }

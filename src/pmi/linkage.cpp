@@ -51,14 +51,9 @@ constexpr std::array system_libraries{"libc",       "libm",        "libdl",     
                                       "libpthread", "libutil",     "libgcc_s",   "libstdc++",
                                       "libgomp",    "libgfortran", "libselinux", "libz"};
 
-template <std::size_t size>
-bool among(const std::array<const char*, size>& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 bool is_runner(std::string_view path) {
   const std::string_view name = base_name(path);
-  return among(runners, name.substr(0, name.find_first_of("0123456789."))) ||
+  return among(name.substr(0, name.find_first_of("0123456789.")), runners) ||
          name.starts_with("python");
 }
 
@@ -133,7 +128,7 @@ class LibrarySearch {
     }
     MpiUse result = MpiUse::none;
     for (const std::string& library : needed) {
-      if (among(system_libraries, cut(library, '.').first) || library.starts_with("ld") ||
+      if (among(cut(library, '.').first, system_libraries) || library.starts_with("ld") ||
           !seen_.insert(library).second) {
         continue;
       }

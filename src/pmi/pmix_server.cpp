@@ -18,7 +18,6 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "pmi/pmix_listener.hpp"
 
 namespace berth {
 namespace {
@@ -34,11 +33,11 @@ struct Library {
 /// The tarball's own, else the one that the build found, else any that the loader finds.
 Library load_library() {
   constexpr int mode = RTLD_LAZY | RTLD_GLOBAL;
-  const std::string program = read_link("/proc/self/exe");
+  const auto [program, removed] = own_program();
   const std::string folder =
       program.substr(0, program.size() - base_name(program).size()) + "../lib/berth";
   // A berth that was sent here has no folder: the one in its path is gone, and anyone may make it.
-  const bool has_folder = program.starts_with('/') && !program.ends_with(" (deleted)");
+  const bool has_folder = program.starts_with('/') && !removed;
   if (const std::string own = folder + "/libpmix.so.2"; has_folder && path_exists(own)) {
     if (void* handle = dlopen(own.c_str(), mode))
       return {handle, read_link(own).empty() ? folder : ""};
@@ -281,7 +280,6 @@ PmixServer::PmixServer(const PmiLayout& layout, const std::string& directory)
   server.add(PMIX_SERVER_TMPDIR, directory);
   server.add(PMIX_SYSTEM_TMPDIR, directory);
   server.add(PMIX_HOSTNAME, layout.node_names.at(static_cast<std::size_t>(layout.node)));
-  let_pmix_listener_sleep(reinterpret_cast<const void*>(LIBPMIX(PMIx_server_init)));
   check(LIBPMIX(PMIx_server_init)(&callbacks, server.data(), server.size()), "start its server");
   register_job(layout, directory);
 }

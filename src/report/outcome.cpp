@@ -12,21 +12,6 @@
 namespace berth {
 namespace {
 
-/// The last lines of a rank's stderr, each as a terminal would have left it.
-std::vector<std::string> last_lines(std::string_view text) {
-  constexpr std::size_t most_lines = 10;
-  constexpr std::size_t longest = 400;
-  std::vector<std::string> lines;
-  for (std::string_view line : split(text, '\n')) {
-    line = line.substr(0, line.find_last_not_of("\r \t") + 1);
-    line.remove_prefix(line.rfind('\r') + 1);
-    if (!line.empty())
-      lines.push_back(printable(line.substr(0, longest)) + (line.size() > longest ? "..." : ""));
-  }
-  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
-  return lines;
-}
-
 std::string how_it_ended(const RankEnd& end) {
   const std::string how = end.signal != 0 ? fmt::format("was killed by {} (signal {})",
                                                         signal_name(end.signal), end.signal)
@@ -98,6 +83,20 @@ Json attempt_json(const AttemptRecord& attempt) {
 }  // namespace
 
 int RankEnd::status() const { return signal != 0 ? exit_status::of_signal(signal) : code; }
+
+std::vector<std::string> last_lines(std::string_view text) {
+  constexpr std::size_t most_lines = 10;
+  constexpr std::size_t longest = 400;
+  std::vector<std::string> lines;
+  for (std::string_view line : split(text, '\n')) {
+    line = line.substr(0, line.find_last_not_of("\r \t") + 1);
+    line.remove_prefix(line.rfind('\r') + 1);
+    if (!line.empty())
+      lines.push_back(printable(line.substr(0, longest)) + (line.size() > longest ? "..." : ""));
+  }
+  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
+  return lines;
+}
 
 std::string signal_name(int number) {
   // sigabbrev_np would need glibc 2.32.

@@ -66,6 +66,9 @@ struct AttemptRecord {
   }
 };
 
+/// The last lines of what a program wrote, each as a terminal would have left it.
+std::vector<std::string> last_lines(std::string_view text);
+
 /// "SIGKILL".
 std::string signal_name(int number);
 

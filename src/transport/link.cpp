@@ -57,14 +57,14 @@ Link::Link(const LinkSpec& spec, const Environment& environment, const protocol:
                      ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                      : -1);
   // In a session of its own, the child gets none of the terminal's signals: the head decides.
-  Child child =
-      spawn({.path = spec.program,
-             .command = spec.command,
-             .environment = environment,
-             .descriptors = {child_in.get(), child_out.get(), errors.write.get(), input.get()},
-             .own_session = true,
-             .death_signal = death_signal(spec.transport),
-             .body = spec.transport == Transport::local ? keep_local_agent : nullptr});
+  Child child = spawn({.path = spec.program,
+                       .command = spec.command,
+                       .environment = environment,
+
+                       .own_session = true,
+                       .death_signal = death_signal(spec.transport),
+                       .body = spec.transport == Transport::local ? keep_local_agent : nullptr},
+                      {child_in.get(), child_out.get(), errors.write.get(), input.get()});
   pid_ = child.pid;
   try {
     child.confirm();

@@ -13,18 +13,8 @@
 namespace berth {
 namespace {
 
-/// This works even if the file has been replaced or removed since berth started.
-constexpr const char* running_program = "/proc/self/exe";
-
-std::string own_path() {
-  constexpr std::string_view gone = " (deleted)";
-  std::string path = read_link(running_program);
-  if (path.ends_with(gone)) path.resize(path.size() - gone.size());
-  return path;
-}
-
 std::string path_on_hosts(const Job& job) {
-  return job.remote.berth_path.empty() ? own_path() : job.remote.berth_path;
+  return job.remote.berth_path.empty() ? own_program().path : job.remote.berth_path;
 }
 
 LinkSpec local_link(std::string host, std::optional<int> ranks) {

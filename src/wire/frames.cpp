@@ -12,7 +12,10 @@ constexpr std::size_t length_bytes = 4;
 constexpr std::string_view greeting_mark = "\nberth-agent ";
 constexpr std::size_t longest_preamble = 4096;
 
-std::string identity() { return fmt::format("{} (protocol {})", BERTH_VERSION, protocol::version); }
+std::string identity() {
+  constexpr std::uint32_t shape = serial::fingerprint<protocol::Message>();
+  return fmt::format("{} (protocol {:08x})", BERTH_VERSION, shape);
+}
 
 template <std::size_t index = 0>
 void read_message(serial::Reader& reader, std::uint64_t type, protocol::Message& message) {

@@ -14,9 +14,6 @@
 /// within the whole job.
 namespace berth::protocol {
 
-/// Raise this with any change to the messages, or to a type that they hold.
-inline constexpr int version = 3;
-
 enum class Role {
   here,    ///< Plans and runs a whole node, and shares the head's directory and environment.
   remote,  ///< The same, over ssh.

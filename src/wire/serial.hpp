@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "base/environment.hpp"
@@ -16,6 +17,39 @@
 
 /// Plain values as bytes, field by field. Both ends run the same berth, so nothing is named.
 namespace berth::serial {
+
+/// Mixes the shape of a type into `hash`: its fields' types, in order and at every depth, and the
+/// names of its enums. Exchanging two fields of one type does not show in it.
+template <typename T>
+constexpr std::uint32_t fingerprint(std::uint32_t hash = 2166136261U) {
+  const auto mix = [&hash](std::size_t value) {
+    hash = (hash ^ static_cast<std::uint32_t>(value)) * 16777619U;
+  };
+  if constexpr (requires { std::variant_size<T>::value; }) {
+    [&]<typename... Each>(std::variant<Each...>*) {
+      ((hash = fingerprint<Each>(hash)), ...);
+    }(static_cast<T*>(nullptr));
+  } else if constexpr (std::is_scalar_v<T>) {
+    mix(sizeof(T) * 4 + std::is_floating_point_v<T> * 2 + std::is_enum_v<T>);
+    for (const std::string_view name : enum_names<T>) {
+      for (const char letter : name) mix(static_cast<unsigned char>(letter));
+    }
+  } else if constexpr (std::is_aggregate_v<T>) {
+    mix(boost::pfr::tuple_size_v<T> + 100);
+    [&]<std::size_t... at>(std::index_sequence<at...>) {
+      ((hash = fingerprint<boost::pfr::tuple_element_t<at, T>>(hash)), ...);
+    }
+    (std::make_index_sequence<boost::pfr::tuple_size_v<T>>());
+  } else if constexpr (std::is_same_v<T, Environment>) {
+    mix('e');
+  } else if constexpr (requires { typename T::value_type; }) {
+    mix(requires(T value) { value.has_value(); } ? 'o' : 'l');
+    hash = fingerprint<typename T::value_type>(hash);
+  } else {
+    mix('i');  // A set of ids.
+  }
+  return hash;
+}
 
 class Writer {
  public:

@@ -284,7 +284,7 @@ def in_machine(text):
 @cases(
     deepest=(lambda: "<a>" * 200 + "</a>" * 200, "not an hwloc topology"),
     too_deep=(lambda: "<a>" * 1_000_000, "200 deep"),
-    quote_in_a_name=(lambda: "<a'>" + "<a>" * 1_000_000, "200 deep"),
+    quote_in_a_name=(lambda: "<a'>" + "<a>" * 1_000_000, "not well-formed"),
     ends_in_comments=(lambda: "<a><!--></a>-->" * 1_000_000, "200 deep"),
     most_elements=(lambda: "<a>" + "<b/>" * 499_999 + "</a>", "not an hwloc topology"),
     elements=(lambda: "<a>" + "<b/>" * 16_000_000, "500000 elements"),
@@ -346,14 +346,10 @@ DOUBLING = {"V0": "x", **{f"V{n + 1}": f"{{env.V{n}}}" * 2 for n in range(60)}}
     doubling=(lambda: spec(env=DOUBLING), "128 KiB"),
     command=(lambda: spec(env={"V": "x" * 100_000}, command=["{env.V}"] * 1000), "2 MiB"),
     shown=(lambda: spec(command=["x" * 100_000], trials=10_000), "32 MiB"),
-    long_pattern=(pattern("(" * 100_000), "2000 bytes"),
-    counts=(pattern("((a{900}){900}){900}"), "1000 parts"),
-    pluses=(pattern("a" + "+" * 100), "1000 parts"),
-    anchors=(pattern(r"\b" * 100), "8 anchors"),
-    optional_parts=(pattern("^" + "(a?)?" * 190), "32 optional"),
-    empty_branches=(pattern(r"\b(||)" * 8 + "(||)" * 100), "32 optional"),
-    empty_loop=(pattern("(a*)*b"), "may be empty"),
-    back_reference=(pattern(r"(a+)+\1b"), "refers back"),
+    long_pattern=(pattern("(" * 100_000), "missing )"),
+    counts=(pattern("((a{900}){900}){900}"), "invalid repetition size"),
+    large=(pattern("[a-z]{1000}" * 10_000), "pattern too large"),
+    back_reference=(pattern(r"(a+)+\1b"), "no reference back to a group"),
 )
 def test_a_spec(make, expected):
     assert expected in refusal("bench", "--dry-run", write(make()))
@@ -364,6 +360,14 @@ def test_a_spec_at_its_limits():
     assert "10000 trials would run" in capped("bench", "--dry-run", write(most)).stdout
     longest = spec(command=["{env.V17}"], env=dict(list(DOUBLING.items())[:18]))
     assert "x" * 131072 in capped("bench", "--dry-run", write(longest), status=None).stdout
+
+
+@pytest.mark.parametrize(
+    "text", ["(a*)*b", "a" + "+" * 100 + "b", "^" + "(a?)?" * 190 + "b", r"\b(||)" * 100 + "b"]
+)
+def test_no_pattern_takes_long_on_a_long_line(text):
+    write(spec(command=["echo", "a" * 60_000 + "c"], success=text + "x"))
+    assert "no line matches" in capped("bench", "input", "--no-doctor", status=1).stderr
 
 
 def test_a_file_to_collect_has_an_end():

@@ -97,6 +97,22 @@ def test_what_cannot_be_read_is_named(tmp_path, text, expected):
     assert expected in berth(*PLAN, "--map", tmp_path / "file", status=2).stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_no_break_space_in_quotes_is_text(tmp_path, encoding):
+    (tmp_path / "file").write_text("command: [/1, 'a\xa0b', \"c\xa0\"]\n", encoding=encoding)
+    assert read_spec(tmp_path / "file") == [(1, ["/1", "a\xa0b", "c\xa0"])]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_saved_machine_in_another_encoding(tmp_path, encoding):
+    text = (SAMPLES / "machine.xml").read_text().replace("Test GPU", "a > b")
+    (tmp_path / "clean").write_text(text)
+    (tmp_path / "file").write_text(text.replace("\n", "\r\n"), encoding=encoding)
+    gpus = report("topo", "--topology", tmp_path / "file")["gpus"]
+    assert gpus == report("topo", "--topology", tmp_path / "clean")["gpus"]
+    assert gpus[0]["model"] == "a > b"
+
+
 def test_a_plan_as_other_tools_write_json(tmp_path):
     plan = {**report(*PLAN, "--mem", "bind"), "host": "\\ud83d caf\xe9 \U0001f600"}
     expected = [(rank["cpus"], "bind") for rank in plan["ranks"]]

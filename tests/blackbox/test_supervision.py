@@ -195,8 +195,8 @@ def test_an_idle_job_sets_no_timer(start, pmi):
     assert len(pids) == 3
 
     def switches():
-        threads = [thread for pid in pids for thread in os.listdir(f"/proc/{pid}/task")]
-        statuses = b"".join(proc(thread, "status") for thread in threads)
+        """Of berth's own threads. The others are libpmix's, which may wake up."""
+        statuses = b"".join(proc(pid, "status") for pid in pids)
         return [line for line in statuses.splitlines() if b"ctxt_switches" in line]
 
     def sleeps_on():

@@ -14,10 +14,10 @@
 namespace berth::fuzz {
 namespace {
 
-int depth_of(const XmlElement& element) {
+int depth_of(pugi::xml_node element) {
   int below = 0;
-  for (const XmlElement& child : element.children) below = std::max(below, depth_of(child));
-  return below + 1;
+  for (const pugi::xml_node child : element) below = std::max(below, depth_of(child));
+  return below + (element.type() == pugi::node_element ? 1 : 0);
 }
 
 const Register xml_texts("xml", [](std::string_view input) {
@@ -27,7 +27,7 @@ const Register xml_texts("xml", [](std::string_view input) {
   text += input;
   for (int level = 1; level < 200; ++level) text += "</a>";
   if (const auto deep = accepted([&] { return parse_xml(text, "f"); })) {
-    require(depth_of(*deep) <= 201, "elements are within their depth, but for an empty one");
+    require(depth_of(*deep) <= 200, "elements are within their depth");
   }
 });
 
@@ -47,7 +47,7 @@ const Register nccl_topologies("nccl", [](std::string_view input) {
 void check_reports(const Machine& machine, const Environment& variables) {
   const auto node = accepted([&] { return plan_node(machine, {}, variables); });
   if (!node) return;
-  require(parse_xml(draw_svg(*node), "f").name == "svg", "a drawing is well-formed");
+  require(!parse_xml(draw_svg(*node), "f").child("svg").empty(), "a drawing is well-formed");
   const std::string text = plan_text(*node, false) + plan_json(*node, {}, variables);
   require(text.find('\x1b') == std::string::npos, "a report cannot steer a terminal");
 }

@@ -1,7 +1,10 @@
+#include <set>
+
 #include "wire/frames.hpp"
 
 #include "base/text.hpp"
 #include "testing.hpp"
+#include "wire/serial.hpp"
 #include "wire/task_lines.hpp"
 
 namespace berth::testing {
@@ -28,6 +31,41 @@ TEST_CASE("a setup arrives whole, after a banner and a byte at a time") {
   CHECK(got.request.map.at(0).where == "m:1");
   CHECK((got.command == sent.command && got.environment == sent.environment));
   CHECK((got.ignored_signals == sent.ignored_signals && got.grace == 0.25));
+}
+
+namespace {
+template <typename Field>
+struct Inner {
+  std::vector<Field> items;
+};
+template <typename... Fields>
+constexpr auto shape = serial::fingerprint<std::variant<protocol::Hello, Inner<Fields>...>>();
+struct Longer {
+  int number;
+  bool more;
+};
+struct Shorter {
+  int number;
+};
+}  // namespace
+
+TEST_CASE("the wire's version changes with any type in a message") {
+  const std::set<std::uint32_t> versions{shape<>,
+                                         shape<int>,
+                                         shape<double>,
+                                         shape<bool>,
+                                         shape<std::string>,
+                                         shape<std::optional<int>>,
+                                         shape<std::vector<int>>,
+                                         shape<CpuSet>,
+                                         shape<Environment>,
+                                         shape<Shorter>,
+                                         shape<Longer>,
+                                         shape<Pmi>,
+                                         shape<MemPolicy>,
+                                         shape<int, bool>,
+                                         shape<bool, int>};
+  CHECK(versions.size() == 15);
 }
 
 TEST_CASE("a frame over the limit is refused before it is read") {
