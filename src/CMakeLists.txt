@@ -7,39 +7,14 @@ set_source_files_properties(base/log.cpp os/helper.cpp pmi/pmix_server.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
-berth_layer(os
-  USES base
-  LIBRARIES Boost::headers Threads::Threads)
+set(json nlohmann_json::nlohmann_json)
+berth_layer(os USES base LIBRARIES Boost::headers Threads::Threads)
+berth_layer(machine USES base EXCEPT no_udev.cpp LIBRARIES system::hwloc system::pugixml ${json})
+berth_layer(placement USES base machine)
 
-berth_layer(machine
-  EXCEPT no_udev.cpp
-  USES base
-  LIBRARIES system::hwloc system::pugixml nlohmann_json::nlohmann_json)
-
-berth_layer(placement
-  USES machine)
-
-berth_layer(binding
-  USES placement os
-  LIBRARIES system::numa)
-
-berth_layer(job
-  USES binding)
-
-berth_layer(scheduler
-  USES job)
-
-berth_layer(config
-  USES job
-  LIBRARIES system::yaml nlohmann_json::nlohmann_json)
-
-berth_layer(report
-  USES job
-  LIBRARIES nlohmann_json::nlohmann_json)
-
-berth_layer(pmi
-  EXCEPT pmix_absent.cpp pmix_server.cpp
-  USES base)
+set(core base os machine placement)
+berth_layer(binding USES ${core} LIBRARIES system::numa)
+berth_layer(pmi USES base EXCEPT pmix_absent.cpp pmix_server.cpp)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 if(pmix_FOUND)
@@ -52,56 +27,42 @@ else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
 endif()
 
-berth_layer(lease
-  USES report)
-target_link_libraries(berth_lease PUBLIC nlohmann_json::nlohmann_json)
+berth_layer(wire USES ${core} pmi LIBRARIES Boost::headers)
+berth_layer(scheduler USES ${core} pmi)
+berth_layer(job USES ${core} binding pmi scheduler)
 
-berth_layer(wire
-  USES report pmi
-  LIBRARIES Boost::headers)
+# All that the types of a Job are made of.
+set(job ${core} pmi scheduler job)
+berth_layer(report USES ${job} binding LIBRARIES ${json})
+berth_layer(config USES ${job} report LIBRARIES system::yaml ${json})
+berth_layer(compat USES ${job} config)
+berth_layer(lease USES ${job} report)
+target_link_libraries(berth_lease PUBLIC ${json})
+berth_layer(score USES base report LIBRARIES ${json})
+berth_layer(daemon USES ${job} binding config lease EXCEPT daemon.cpp main.cpp service.cpp)
 
-berth_layer(agent
-  USES wire lease scheduler
-  LIBRARIES Threads::Threads)
+# The launcher.
+berth_layer(agent USES ${job} binding lease report wire LIBRARIES Threads::Threads)
+berth_layer(transport USES ${job} agent wire)
+berth_layer(output USES ${job} wire)
+berth_layer(head USES ${job} agent lease output report transport wire)
 
-berth_layer(transport
-  USES agent)
-
-berth_layer(output
-  USES agent)
-
-berth_layer(head
-  USES transport output)
-
-berth_layer(daemon
-  EXCEPT daemon.cpp service.cpp
-  USES agent config)
-
-berth_layer(score
-  USES report
-  LIBRARIES nlohmann_json::nlohmann_json)
-
-berth_layer(doctor
-  USES head config
-  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
-
-berth_layer(bench
-  USES head config score
-  LIBRARIES system::re2 nlohmann_json::nlohmann_json)
-
-berth_layer(cli
-  EXCEPT berthd.cpp main.cpp
-  USES head daemon score doctor bench)
+berth_layer(doctor USES ${job} config head report wire LIBRARIES ${json} Threads::Threads)
+berth_layer(bench USES ${job} compat config doctor head report score wire
+  LIBRARIES system::re2 ${json})
+berth_layer(cli EXCEPT main.cpp
+  USES ${job} agent bench binding compat config daemon doctor head lease report score transport wire)
 
 add_executable(berth cli/main.cpp)
-target_link_libraries(berth PRIVATE berth_cli)
-add_executable(berthd cli/berthd.cpp daemon/daemon.cpp daemon/service.cpp)
-target_link_libraries(berthd PRIVATE berth_cli PkgConfig::systemd)
+berth_on_layer(berth cli)
+add_executable(berthd daemon/daemon.cpp daemon/main.cpp daemon/service.cpp)
+berth_on_layer(berthd daemon PkgConfig::systemd)
 set_target_properties(berth berthd PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_library(berth_library SHARED api/berth.cpp)
 add_library(berth::berth ALIAS berth_library)
-target_link_libraries(berth_library PRIVATE berth_report berth_config)
+target_include_directories(berth_library PRIVATE "${PROJECT_BINARY_DIR}/layers/report")
+berth_on_layer(berth_library config)
 target_compile_features(berth_library INTERFACE cxx_std_17)
 target_include_directories(berth_library INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"

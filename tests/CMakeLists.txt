@@ -11,7 +11,10 @@ add_executable(unit_tests
   daemon/ledger_test.cpp
   fuzz/findings_test.cpp
   fuzz/replay_test.cpp
+  head/decisions_test.cpp
+  head/run_test.cpp
   job/hosts_test.cpp
+  job/resolve_test.cpp
   scheduler/slurm_test.cpp
   wire/frames_test.cpp
   output/mixer_test.cpp

@@ -1,5 +1,6 @@
 #include "agent/agent.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,9 +13,18 @@
 #include "base/files.hpp"
 #include "os/address.hpp"
 #include "os/ports.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 namespace {
+
+enum class Phase {
+  planning,  ///< From the greeting to the head's Start, leases included.
+  starting,
+  running,
+  stopping,
+  done,  ///< Only the last messages are left to send.
+};
 
 class Agent {
  public:
@@ -28,22 +38,17 @@ class Agent {
         }) {}
 
   void run() {
-    uplink_.send(protocol::Hello{node_name(current_environment("SLURMD_"), task_)});
+    uplink_.send(protocol::Hello{task_ ? scheduled_node_name(current_environment()) : host_name()});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
-      if (!sweep_ && poller.reached(ask_again_at_))
-        guarded([&] { on(protocol::Acquire{true, ticket_}); });
-      if (!sweep_) poller.wake_at(ask_again_at_);
-      if (launch_ && !sweep_) guarded([&] { start_some(poller); });
-      if (uplink_.lost()) suspend(false);
-      if (sweep_ && !done_ && !suspended_ && sweep_->advance(poller)) finish();
-      if (launch_ && !done_) {
+      advance(poller);
+      if (launch_ && phase_ != Phase::done) {
         launch_->ranks().watch(poller, uplink_.lost());
         launch_->pmi().watch(poller);
       }
       uplink_.watch(poller);
-      if (done_ && uplink_.flushed()) return;
-      if (uplink_.lost() && !sweep_) {
+      if (phase_ == Phase::done && uplink_.flushed()) return;
+      if (uplink_.lost() && phase_ < Phase::stopping) {
         stop(uplink_.fell_silent() ? grace_when_lost_ : notes_.grace);
         poller.wake_at(Clock::now());
       }
@@ -51,6 +56,22 @@ class Agent {
   }
 
  private:
+  void advance(Poller& poller) {
+    if (uplink_.lost()) suspend(false);
+    if (suspended_at_) return;
+    if (phase_ == Phase::planning) {
+      if (poller.reached(ask_again_at_)) guarded([&] { on(protocol::Acquire{true, ticket_}); });
+      poller.wake_at(ask_again_at_);
+    } else if (phase_ == Phase::starting) {
+      // A few ranks in each turn, so that the head is heard while thousands start.
+      guarded([&] { launch_->start_some(notes_); });
+      if (launch_->all_started()) phase_ = Phase::running;
+      poller.wake_at(Clock::now());
+    } else if (phase_ == Phase::stopping && sweep_->advance(poller)) {
+      finish();
+    }
+  }
+
   /// The head decides what follows an error, so the agent reports it and goes on listening.
   template <typename Action>
   void guarded(Action action) {
@@ -58,16 +79,18 @@ class Agent {
       action();
     } catch (const Error& error) {
       uplink_.send(protocol::Failed{status_of(error, exit_status::launch_error), error.what()});
-      failed_ = true;
+      if (phase_ == Phase::starting) phase_ = Phase::running;
     }
   }
 
   void on(const protocol::Setup& setup) {
-    notes_.grace = setup.grace;
-    setup.job_id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
-    grace_when_lost_ = setup.grace_when_lost;
-    uplink_.expect_heartbeats(setup.silence);
-    if (setup.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
+    notes_.grace = setup.patience.grace;
+    setup.job.id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
+    grace_when_lost_ = setup.patience.grace_when_lost;
+    uplink_.expect_heartbeats(setup.patience.silence);
+    if (setup.ranks.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
+    if (setup.ranks.input == protocol::InputMode::none)
+      input_ = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
     const Tenancy* tenancy = job_.emplace(setup, current_environment()).tenancy();
     if (tenancy != nullptr && tenancy->wanted())
       return uplink_.send(protocol::NeedsLease{host_name()});
@@ -79,10 +102,11 @@ class Agent {
     const bool was_queued = std::exchange(ask_again_at_, never) != never;
     // The keeper holds the lease too. So does the head, on a job's only node, from one attempt to
     // the next; among hosts that would be to hold one node while waiting for another.
-    const bool keeps_for_restarts = job_->setup().max_restarts > 0 && !job_->setup().among_hosts;
+    const bool keeps_for_restarts =
+        job_->setup().job.max_restarts > 0 && !job_->setup().seat.among_hosts;
     Tenancy& tenancy = *job_->tenancy();
     const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
-                                   job_->setup().job_id, job_->title(), keeps_for_restarts ? 2 : 1,
+                                   job_->setup().job.id, job_->title(), keeps_for_restarts ? 2 : 1,
                                    request.ticket);
     ticket_ = request.ticket;
     const bool queued = state == Tenancy::State::queued;
@@ -109,9 +133,10 @@ class Agent {
   }
 
   void on(const protocol::Start& start) {
-    if (!job_ || sweep_) return;
-    launch_.emplace(*job_, start, space_.emplace(job_->setup().job_id, keeper_), std::move(input_),
+    if (!job_ || phase_ != Phase::planning) return;
+    launch_.emplace(*job_, start, space_.emplace(job_->setup().job.id, keeper_), std::move(input_),
                     [this](const protocol::Message& message) { uplink_.send(message); });
+    phase_ = Phase::starting;
   }
 
   void on(const protocol::Credit& credit) {
@@ -133,31 +158,25 @@ class Agent {
   }
 
   void suspend(bool suspended) {
-    if (std::exchange(suspended_, suspended) == suspended) return;
+    if (suspended_at_.has_value() == suspended) return;
     if (suspended) {
       suspended_at_ = Clock::now();
       freeze_descendants();
       return;
     }
     thaw_descendants();
-    if (sweep_) sweep_->postpone(Clock::now() - suspended_at_);
+    if (sweep_) sweep_->postpone(Clock::now() - *suspended_at_);
+    suspended_at_.reset();
   }
 
-  void on(const protocol::Stop& request) {
-    if (request.describe && launch_) launch_->ranks().describe();
-    stop(request.grace);
+  void on(const protocol::Stop& request) { stop(request.grace); }
+  void on(const protocol::Describe& /*question*/) {
+    if (launch_) launch_->ranks().describe();
   }
 
   /// Heartbeats have done their work by arriving.
   template <typename Other>
   void on(const Other& /*message*/) {}
-
-  /// Starts a few ranks in each turn, so that the head is heard while thousands start.
-  void start_some(Poller& poller) {
-    if (!job_ || !launch_ || failed_ || suspended_ || launch_->all_started()) return;
-    launch_->start_some(notes_);
-    poller.wake_at(Clock::now());
-  }
 
   void take_signals() {
     while (const auto info = signals_.take()) {
@@ -166,7 +185,7 @@ class Agent {
         reap();
       } else if (number == SIGUSR1 || number == SIGUSR2) {
         forward_from_keeper(number, static_cast<pid_t>(info->ssi_pid));
-      } else if (!sweep_) {
+      } else if (phase_ < Phase::stopping) {
         uplink_.send(protocol::Interrupted{getppid() == keeper_ ? number : 0});
         stop(notes_.grace);
       }
@@ -194,7 +213,8 @@ class Agent {
   }
 
   void stop(double grace) {
-    if (sweep_) return sweep_->shorten_grace(grace);
+    if (phase_ >= Phase::stopping) return sweep_->shorten_grace(grace);
+    phase_ = Phase::stopping;
     reap();
     suspend(false);
     sweep_.emplace(grace, space_ ? &*space_ : nullptr, std::vector<pid_t>(),
@@ -205,7 +225,7 @@ class Agent {
     if (launch_) launch_->ranks().drain();
     if (space_) space_->remove();
     uplink_.send(protocol::Done{Sweep::survivors()});
-    done_ = true;
+    phase_ = Phase::done;
   }
 
   bool task_;
@@ -223,10 +243,8 @@ class Agent {
   Instant ask_again_at_ = never;
   std::int64_t ticket_ = 0;
   Instant all_signalled_until_;
-  Instant suspended_at_;
-  bool suspended_ = false;
-  bool failed_ = false;
-  bool done_ = false;
+  Phase phase_ = Phase::planning;
+  std::optional<Instant> suspended_at_;
 };
 
 }  // namespace

@@ -21,23 +21,6 @@ constexpr std::array directory_parents{"/dev/shm/", "/tmp/"};
 
 }  // namespace
 
-bool cgroup_has_limits(const std::string& cgroup) {
-  constexpr std::array files{"/cpu.max", "/memory.max", "/memory.high"};
-  return std::any_of(files.begin(), files.end(), [&](const char* file) {
-    const std::string value = read_value(cgroup + file);
-    return !value.empty() && !value.starts_with("max");
-  });
-}
-
-void remove_cgroup(const std::string& path) {
-  if (rmdir(path.c_str()) == 0 || errno != EBUSY) return;
-  for (const std::string& name : list_directory(path)) {
-    const std::string child = fmt::format("{}/{}", path, name);
-    if (is_directory(child)) remove_cgroup(child);
-  }
-  rmdir(path.c_str());
-}
-
 JobSpace::JobSpace(const std::string& job_id, pid_t keeper)
     : name_(fmt::format("berth-{}-{}", job_id, keeper)) {
   const auto directories = Cgroups().directories("");

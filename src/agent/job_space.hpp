@@ -8,12 +8,6 @@
 
 namespace berth {
 
-/// Whether a cgroup limits CPU time or memory itself. Many programs size themselves by their own
-/// cgroup's limits, and look no higher.
-bool cgroup_has_limits(const std::string& cgroup);
-/// Removes an empty cgroup, and those that ranks have made below it.
-void remove_cgroup(const std::string& path);
-
 /// What an agent makes on its node: a cgroup for its ranks and a directory for PMIx. They are named
 /// after the job and the keeper, so whoever outlives the agent can find and remove them.
 class JobSpace {

@@ -12,8 +12,8 @@
 
 namespace berth {
 
-/// This node's name; for a Slurm `task`, the one that Slurm knows it by.
-std::string node_name(const Environment& environment, bool task);
+/// How many ranks are made ready before the first of them is forked.
+inline constexpr std::size_t start_batch = 64;
 
 /// An agent's share of a job: the node's plan, and how each of its ranks is to be started.
 class NodeJob {
@@ -23,13 +23,17 @@ class NodeJob {
   NodeJob(protocol::Setup setup, Environment own_environment);
 
   /// What it needs from berthd before it can plan; null if nothing.
-  [[nodiscard]] Tenancy* tenancy() { return tenancy_ && !setup_.report ? &*tenancy_ : nullptr; }
+  [[nodiscard]] Tenancy* tenancy() {
+    return tenancy_ && !setup_.planning.plan_only ? &*tenancy_ : nullptr;
+  }
   /// The command's name in berthd's lists, which any user can read, and so without most arguments.
   [[nodiscard]] std::string title() const;
   /// Throws Error.
   void plan();
 
   [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
+  [[nodiscard]] const NodePlan& node() const { return node_; }
+
   [[nodiscard]] const PmiChoice& pmi() const { return pmi_; }
   [[nodiscard]] protocol::Planned report() const;
 
@@ -45,6 +49,7 @@ class NodeJob {
 
  private:
   void plan_as_task();
+  void check_descriptors() const;
 
   protocol::Setup setup_;
   std::optional<Tenancy> tenancy_;
@@ -55,7 +60,7 @@ class NodeJob {
   std::size_t first_local_ = 0;
   std::size_t count_ = 0;
   bool speaks_for_node_ = true;
-  std::string program_;
+  std::vector<std::string> paths_;  ///< Of each program.
   PmiChoice pmi_;
 };
 

@@ -7,12 +7,12 @@
 namespace berth {
 
 NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
-                       const SendMessage& send)
+                       const protocol::Send& send)
     : job_(job),
       start_(std::move(start)),
       layout_(job.layout(start_)),
-      cgroup_(job.setup().role == protocol::Role::task ? Fd() : space.make_cgroup()),
-      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().merge_stderr,
+      cgroup_(job.setup().seat.role == protocol::Role::task ? Fd() : space.make_cgroup()),
+      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().ranks.merge_stderr,
              std::move(input), send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
   live_.reserve(static_cast<std::size_t>(layout_.served));
@@ -23,7 +23,7 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   ChildSpec child = job_.child(index, start_, layout_);
   Fd pmi_socket = pmi_.admit(child.environment);
   const auto bound =
-      job_.setup().request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
+      job_.setup().planning.request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
   child.prepare = [cgroup = cgroup_.get(), bound] {
     // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
     if (cgroup >= 0) write_all(cgroup, "0");
@@ -31,14 +31,14 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   };
   return {ReadyChild(std::move(child)),
           std::move(pmi_socket),
-          {job_.setup().job_id, first_rank() + static_cast<int>(index), 0, binding}};
+          {job_.setup().job.id, first_rank() + static_cast<int>(index), 0, binding}};
 }
 
 void NodeLaunch::start_some(KeeperNotes& notes) {
   // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
   // ranks before it forks the first.
-  constexpr std::size_t batch_size = 64;
-  const auto end = std::min(live_.size() + batch_size, static_cast<std::size_t>(layout_.served));
+
+  const auto end = std::min(live_.size() + start_batch, static_cast<std::size_t>(layout_.served));
   // Ranks that share CPUs take turns with the others, so that no CPU idles while another is
   // swamped.
   std::map<CpuSet, int> sharers;

@@ -14,7 +14,7 @@ namespace berth {
 class NodeLaunch {
  public:
   NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
-             const SendMessage& send);
+             const protocol::Send& send);
 
   /// Starts the next few ranks, and tells the keeper of each.  Throws Error.
   void start_some(KeeperNotes& notes);

@@ -11,14 +11,14 @@
 namespace berth {
 namespace {
 
-/// srun was given --mpi. berth serves PMI only if Slurm does not, lest MPICH run as worlds of one.
-PmiChoice under_slurm(Pmi asked, MpiUse use, const Environment& environment) {
+/// berth serves PMI only if the scheduler does not, so that MPICH cannot run as worlds of one.
+PmiChoice under_scheduler(Pmi asked, MpiUse use, const Environment& environment) {
   const int fd = parse_count(lookup(environment, "PMI_FD")).value_or(-1);
   const bool has_pmi = fd >= 0 && fcntl(fd, F_GETFD) >= 0;
   const bool may_need = asked == Pmi::automatic && use != MpiUse::none;
   return {.wire = may_need && !has_pmi && use != MpiUse::open_mpi,
           .forbid_singleton = may_need && !has_pmi && !environment.contains("PMIX_RANK"),
-          .slurm_fd = has_pmi ? fd : -1};
+          .outer_fd = has_pmi ? fd : -1};
 }
 
 void check_protocol(Pmi asked, MpiUse use, const std::string& name, Findings& findings) {
@@ -37,30 +37,39 @@ void check_protocol(Pmi asked, MpiUse use, const std::string& name, Findings& fi
 
 }  // namespace
 
-PmiChoice choose_pmi(const protocol::Setup& setup, const std::string& program,
+PmiChoice choose_pmi(const protocol::Setup& setup, const std::vector<std::string>& paths,
                      const Environment& environment, Findings& findings) {
-  const MpiUse use = mpi_use(program, environment);
-  const std::string name = quote(setup.command.front());
-  check_protocol(setup.pmi, use, name, findings);
-  if (setup.role == protocol::Role::task) return under_slurm(setup.pmi, use, environment);
-  if (setup.pmi == Pmi::none || (setup.pmi == Pmi::automatic && use == MpiUse::none)) return {};
+  // The program that says most about MPI decides for all, since they are one world.
+  MpiUse use = MpiUse::none;
+  std::string name;
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    const MpiUse own = mpi_use(paths[at], environment);
+    if (at > 0 && own <= use) continue;
+    use = own;
+    name = quote(setup.ranks.programs[at].command.front());
+  }
+  check_protocol(setup.ranks.pmi, use, name, findings);
+  if (setup.seat.role == protocol::Role::task)
+    return under_scheduler(setup.ranks.pmi, use, environment);
+  if (setup.ranks.pmi == Pmi::none || (setup.ranks.pmi == Pmi::automatic && use == MpiUse::none))
+    return {};
 
-  if (setup.several_launchers) {
+  if (setup.seat.several_launchers) {
     if (use == MpiUse::possible) return {.wire = true, .forbid_singleton = true};
     throw Error(fmt::format("{} uses MPI, and berth cannot serve PMI across launchers that were "
                             "started apart, with --node-rank.",
                             name),
                 "Start it from one node with --hosts, or inside a Slurm job.");
   }
-  const bool needs_pmix = setup.pmi == Pmi::pmix || use == MpiUse::open_mpi;
-  const bool wants_pmix = needs_pmix || setup.pmi == Pmi::automatic;
+  const bool needs_pmix = setup.ranks.pmi == Pmi::pmix || use == MpiUse::open_mpi;
+  const bool wants_pmix = needs_pmix || setup.ranks.pmi == Pmi::automatic;
   const std::string obstacle = wants_pmix ? PmixServer::unavailable() : "it was not asked for";
   if (needs_pmix && !obstacle.empty()) {
     throw Error(
         fmt::format("{} needs PMIx, and {}.", name, obstacle),
         "Use a berth with libpmix, or start it as: mpirun --bind-to none berth exec -- ...");
   }
-  return {.wire = setup.pmi != Pmi::pmix,
+  return {.wire = setup.ranks.pmi != Pmi::pmix,
           .pmix = obstacle.empty(),
           .forbid_singleton = !obstacle.empty()};
 }

@@ -12,12 +12,12 @@ struct PmiChoice {
   bool pmix = false;
   /// No server of PMIx is there, so make Open MPI fail where it would run as worlds of one.
   bool forbid_singleton = false;
-  int slurm_fd = -1;  ///< Slurm's own PMI_FD, if it gave one.
+  int outer_fd = -1;  ///< The scheduler's own PMI_FD, if it gave one.
 };
 
-/// Decides from --pmi and from the program's file. Throws Error for an MPI program that could not
+/// Decides from --pmi and from the programs' files. Throws Error for an MPI program that could not
 /// find its other ranks.
-PmiChoice choose_pmi(const protocol::Setup& setup, const std::string& program,
+PmiChoice choose_pmi(const protocol::Setup& setup, const std::vector<std::string>& paths,
                      const Environment& environment, Findings& findings);
 
 }  // namespace berth

@@ -12,9 +12,9 @@ PmiService::Socket::Socket(Fd fd)
       out(Fd(checked(fcntl(in.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"))) {}
 
 PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
-                       SendMessage send)
+                       protocol::Send send)
     : choice_(choice), layout_(std::move(layout)), send_(std::move(send)) {
-  if (choice_.slurm_fd >= 0) slurm_.emplace(Fd(choice_.slurm_fd));
+  if (choice_.outer_fd >= 0) outer_.emplace(Fd(choice_.outer_fd));
   if (layout_.world_size == 1) return;  // Every MPI can run one rank by itself.
   if (choice_.wire) {
     wire_.emplace(
@@ -49,7 +49,7 @@ Fd PmiService::admit(Environment& environment) {
   const int rank = layout_.first_rank + admitted_++;
   environment.insert(open_mpi_defaults_.begin(), open_mpi_defaults_.end());
   if (pmix_) overlay(environment, pmix_->admit(rank));
-  if (!wire_ && !slurm_) return {};
+  if (!wire_ && !outer_) return {};
   auto [ours, theirs] = make_socket_pair();
   clients_.emplace_back(std::move(ours));
   environment["PMI_FD"] = std::to_string(pmi_descriptor);
@@ -80,23 +80,23 @@ void PmiService::read(std::size_t client) {
   const auto bytes = read_some(clients_[client].in.get());
   if (!bytes) return clients_[client].in.close();
   if (wire_) wire_->feed(client, *bytes);
-  if (!slurm_) return;
+  if (!outer_) return;
   // Slurm would answer an abort by killing the step, with its status, its last words and its grace.
   if (auto abort = parse_abort(*bytes, layout_.first_rank)) return send_(std::move(*abort));
-  slurm_->out.queue() += *bytes;
+  outer_->out.queue() += *bytes;
 }
 
-void PmiService::read_slurm(Socket& slurm) {
-  const auto bytes = read_some(slurm.in.get());
-  if (!bytes) return slurm.in.close();
+void PmiService::read_outer(Socket& outer) {
+  const auto bytes = read_some(outer.in.get());
+  if (!bytes) return outer.in.close();
   clients_.front().out.queue() += *bytes;
 }
 
 void PmiService::watch(Poller& poller) {
   if (pmix_) poller.on_readable(pmix_->wake_fd(), [this] { collect(); });
-  if (slurm_ && !clients_.empty()) {
-    slurm_->out.flush(poller);
-    poller.on_readable(slurm_->in.get(), [this, &slurm = *slurm_] { read_slurm(slurm); });
+  if (outer_ && !clients_.empty()) {
+    outer_->out.flush(poller);
+    poller.on_readable(outer_->in.get(), [this, &outer = *outer_] { read_outer(outer); });
   }
   for (std::size_t index = 0; index < clients_.size(); ++index) {
     Socket& client = clients_[index];

@@ -16,7 +16,7 @@ class PmiService {
  public:
   /// `crowded` says that ranks share CPUs, so that none should spin while it waits.
   PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
-             SendMessage send);
+             protocol::Send send);
 
   /// Adds the next rank's variables to `environment`, and gives the descriptor that it is to
   /// inherit, if any.
@@ -34,16 +34,16 @@ class PmiService {
   };
 
   void read(std::size_t client);
-  void read_slurm(Socket& slurm);
+  void read_outer(Socket& outer);
 
   PmiChoice choice_;
   PmiLayout layout_;
-  SendMessage send_;
+  protocol::Send send_;
   Environment open_mpi_defaults_;
   std::optional<PmiWireServer> wire_;
   std::optional<PmixServer> pmix_;
   std::deque<Socket> clients_;
-  std::optional<Socket> slurm_;  ///< Slurm's own server, to which the one rank is relayed.
+  std::optional<Socket> outer_;  ///< Slurm's own server, to which the one rank is relayed.
   int admitted_ = 0;
 };
 

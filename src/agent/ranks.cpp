@@ -35,7 +35,7 @@ std::string activity(const Process& process) {
 }  // namespace
 
 Ranks::Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
-             SendMessage send)
+             protocol::Send send)
     : first_rank_(first_rank),
       window_(window),
       merge_stderr_(merge_stderr),
@@ -97,14 +97,14 @@ void Ranks::collect(pid_t pid, std::vector<protocol::Exited>& exits) {
   confirm(*rank);
   rank->child.pid = 0;
   rank->handle.close();
-  RankEnd end{.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-              .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-              .ended = wall_time(),
-              .user_seconds = seconds(usage.ru_utime),
-              .system_seconds = seconds(usage.ru_stime),
-              .peak_bytes = usage.ru_maxrss * 1024,
-              .voluntary_switches = usage.ru_nvcsw,
-              .involuntary_switches = usage.ru_nivcsw};
+  ProcessEnd end{.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                 .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                 .ended = wall_time(),
+                 .user_seconds = seconds(usage.ru_utime),
+                 .system_seconds = seconds(usage.ru_stime),
+                 .peak_bytes = usage.ru_maxrss * 1024,
+                 .voluntary_switches = usage.ru_nvcsw,
+                 .involuntary_switches = usage.ru_nivcsw};
   end.out_of_memory = end.status() == exit_status::of_signal(SIGKILL) && oom_.claim_kill();
   exits.push_back({rank->rank, end});
 }

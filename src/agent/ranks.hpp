@@ -15,7 +15,7 @@ class Ranks {
   /// `window` is how much of each stream may be sent before the head gives credit for more.
   /// Rank 0 reads `input` or, if that is empty, what `give_input` is given.
   Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
-        SendMessage send);
+        protocol::Send send);
 
   /// Starts a rank; the head is told once it is bound and running, or has failed.
   pid_t start(int rank, const ReadyChild& child, int pmi_socket);
@@ -55,7 +55,7 @@ class Ranks {
   int first_rank_;
   std::size_t window_;
   bool merge_stderr_;
-  SendMessage send_;
+  protocol::Send send_;
   std::vector<Running> ranks_;
   Fd given_input_;
   Fd nothing_;

@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "binding/live_ranks.hpp"
 #include "os/signals.hpp"
+#include "wire/protocol.hpp"
 
 namespace berth {
 namespace {
@@ -134,7 +135,7 @@ bool Sweep::advance(Poller& poller) {
     errno = 0;
     hope = signal_process(process, SIGKILL) || errno != EPERM || hope;
   }
-  return Clock::now() >= after(hope ? seconds_to_die : 1, kill_at_);
+  return Clock::now() >= after(hope ? protocol::seconds_to_die : 1, kill_at_);
 }
 
 std::string Sweep::survivors() {

@@ -11,9 +11,6 @@
 
 namespace berth {
 
-/// How long a process may take to die of KILL. One that frees much GPU memory needs many seconds.
-inline constexpr double seconds_to_die = 60;
-
 /// Makes the orphans of this process's descendants its children, so that none can get away.
 void become_subreaper();
 /// Whether this process has a child, running or not yet reaped.

@@ -20,7 +20,7 @@ Fd take_over(int fd, int replacement) {
 
 }  // namespace
 
-Uplink::Uplink(std::optional<int> task, SendMessage receive)
+Uplink::Uplink(std::optional<int> task, protocol::Send receive)
     : task_(task),
       receive_(std::move(receive)),
       in_(take_over(STDIN_FILENO, Fd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get())),

@@ -9,14 +9,12 @@
 
 namespace berth {
 
-using SendMessage = std::function<void(const protocol::Message&)>;
-
 /// An agent's end of the stream to its head. It takes over stdin and stdout, so that nothing else
 /// in the process can write into the stream.
 class Uplink {
  public:
   /// `task` is the agent's number in a Slurm step. `receive` gets the messages for this agent.
-  Uplink(std::optional<int> task, SendMessage receive);
+  Uplink(std::optional<int> task, protocol::Send receive);
 
   void send(const protocol::Message& message);
   /// Sends heartbeats from now on, and counts the head as lost after `seconds` of silence.
@@ -34,7 +32,7 @@ class Uplink {
   void read();
 
   std::optional<int> task_;
-  SendMessage receive_;
+  protocol::Send receive_;
   Fd in_;
   Outbox out_;
   FrameReader reader_;

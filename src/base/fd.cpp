@@ -1,6 +1,7 @@
 #include "base/fd.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -46,6 +47,11 @@ bool write_all(int fd, std::string_view bytes) {
     }
   }
   return true;
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text))
+    throw Error(fmt::format("cannot write to stdout: {}.", errno_text()));
 }
 
 void fill_standard_descriptors() {

@@ -42,6 +42,9 @@ std::pair<Fd, Fd> make_socket_pair();
 void set_nonblocking(int fd);
 /// Writes all of `bytes`, waiting as needed. On failure returns false with errno set.
 bool write_all(int fd, std::string_view bytes);
+/// Writes a result to stdout. Throws Error.
+void print(std::string_view text);
+
 /// Opens /dev/null as any of stdin, stdout and stderr that is closed, so no other file lands there.
 void fill_standard_descriptors();
 

@@ -9,11 +9,12 @@
 #include "bench/progress.hpp"
 #include "bench/report.hpp"
 #include "bench/trial.hpp"
+#include "bench/worker.hpp"
 
 namespace berth::bench {
 namespace {
 
-void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
+void run_pending(const BenchRequest& request, const Benchmark& bench) {
   const std::vector<TrialId> pending = pending_trials(bench);
   const std::size_t total = bench.schedule().size();
   std::size_t done = total - pending.size();
@@ -22,12 +23,12 @@ void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& ru
                           counted(total, "result")));
   }
   if (pending.empty()) return;
-  const Nodes nodes(bench, runner);
-  preflight(request, bench, nodes, runner);
+  const Nodes nodes(bench);
+  preflight(request, bench, nodes);
   for (const TrialId id : pending) {
     const std::string title = fmt::format("[{}/{}] {}", ++done, total, bench.label(id));
     log::info(fmt::format("{} starts, with seed {}.", title, bench.seed(id.number)));
-    const TrialRecord record = run_trial(bench, id, nodes, runner, title);
+    const TrialRecord record = run_trial(bench, id, nodes, title);
     if (record.failure.empty()) {
       log::info(fmt::format("{} took {}.", title, duration_text(record.seconds.value_or(0))));
     } else {
@@ -42,18 +43,16 @@ void run_pending(const BenchRequest& request, const Benchmark& bench, Runner& ru
 
 BenchResult run_benchmark(const BenchRequest& request, const Environment& environment) {
   Benchmark bench = make_benchmark(request, environment);
-  Runner runner;
+
   if (request.dry_run) {
     continue_results(bench, request.accept_changes);
-    const auto [report, ready] = dry_run(request, bench, runner);
+    const auto [report, ready] = dry_run(request, bench);
     return {report, ready ? 0 : exit_status::check_failed};
   }
   const Fd lock = open_results(bench, request.accept_changes);
-  runner.share(lock.get());
-  run_pending(request, bench, runner);
-
-  // No child is left to be told of a signal, and reading large logs must not hold one up.
-  reset_signals(ignored_signals());
+  if (const int status =
+          run_in_worker(lock.get(), environment, [&] { run_pending(request, bench); }))
+    return {"", status};
   const Outcome outcome = read_outcome(bench);
   const std::string json = report_json(bench, outcome);
   const std::string csv = metrics_csv(bench, outcome);

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "scheduler/slurm.hpp"
 
 namespace berth::bench {
 namespace {
@@ -83,7 +84,7 @@ Json Benchmark::setup() const {
            {"directory", spec.directory ? spec.directory->text : ""},
            {"clear-caches", clear_caches},
            {"seeds", spec.first_seed ? Json(seed(0)) : Json("random")},
-           {"Slurm nodes", lookup(inherited, "SLURM_JOB_NUM_NODES").value_or("")}};
+           {"Slurm nodes", slurm::stated_nodes(inherited)}};
   for (const Step& step : spec.before) all["before"].push_back(step.command);
   for (const Step& step : spec.after) all["after"].push_back(step.command);
   for (const Series& each : series) {

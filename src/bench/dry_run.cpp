@@ -96,11 +96,11 @@ std::string dry_checks_text(const BenchRequest& request, const Benchmark& bench)
 
 }  // namespace
 
-DryRun dry_run(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
+DryRun dry_run(const BenchRequest& request, const Benchmark& bench) {
   std::optional<Nodes> nodes;
   Findings findings;
   try {
-    nodes.emplace(bench, runner);
+    nodes.emplace(bench);
     for (const std::string& problem : path_problems(bench, *nodes)) {
       findings.warn("path-not-ready", std::string(trim(problem)) + ".", path_cure);
     }
@@ -136,10 +136,9 @@ DryRun dry_run(const BenchRequest& request, const Benchmark& bench, Runner& runn
   std::string text =
       fmt::format("{}: {} would run, into {}\n", printable(bench.spec.name),
                   counted(pending_trials(bench).size(), "trial"), printable(bench.folder));
-  for (const Series& series : bench.series) {
-    if (!nodes) break;
-    text += fmt::format("\nthe plan{}{}\n", bench.compares() ? " of " : "", series.name) +
-            runner.capture(berth_call("plan", series.settings, plan_groups, bench.variables)).out;
+  for (std::size_t at = 0; nodes && at < bench.series.size(); ++at) {
+    text += fmt::format("\nthe plan{}{}\n", bench.compares() ? " of " : "", bench.series[at].name) +
+            nodes->preview_of(at).text(false);
   }
   text += dry_checks_text(request, bench);
   Json previous = Json::object();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "bench/benchmark.hpp"
-#include "bench/runner.hpp"
 
 namespace berth::bench {
 
@@ -12,6 +11,6 @@ struct DryRun {
 
 /// All that the benchmark would run. It asks the nodes for their plans and paths, runs nothing of
 /// the spec's on them, and writes no file. Throws Error.
-DryRun dry_run(const BenchRequest& request, const Benchmark& bench, Runner& runner);
+DryRun dry_run(const BenchRequest& request, const Benchmark& bench);
 
 }  // namespace berth::bench

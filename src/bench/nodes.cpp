@@ -8,6 +8,8 @@
 
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
+#include "compat/torchrun.hpp"
+#include "job/resolve.hpp"
 #include "os/address.hpp"
 
 namespace berth::bench {
@@ -27,36 +29,17 @@ Words hosts_in(const Json& plan) {
   return hosts;
 }
 
-/// How much of the list of hosts it takes to reach all of `used`. Some may have no slots.
-std::size_t hosts_listed(const Settings& settings, const Words& used) {
-  Job job;
-  for (const Setting& each : settings) {
-    if (each.group == host_options) option_named(each.name).set(job, each.value);
-  }
-  for (std::size_t at = 0; at < job.remote.hosts.size(); ++at) {
-    if (job.remote.hosts[at].name == used.back()) return at + 1;
-  }
-  return used.size();
-}
-
 }  // namespace
 
-Words node_berth(const Words& arguments) {
-  // A rank's parent is berth's agent, wherever that lies, and even if --send-self left no file.
-  Words command{"/bin/sh", "-c", R"(exec "/proc/$PPID/exe" "$@")", "berth"};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  return command;
-}
-
-Call berth_call(const std::string& command, const Settings& settings, unsigned groups,
-                const Variables& variables) {
-  Call call{.arguments = as_flags(settings, groups), .environment = variables.values.variables};
-  call.arguments.insert(call.arguments.begin(), command);
-  // By name only, so that no value shows on a command line.
-  for (const auto& [name, value] : variables.exported) {
-    call.arguments.insert(call.arguments.end(), {"-x", name});
-  }
-  return call;
+Job job_of(const Settings& settings, const Variables& variables, const Words& command,
+           const std::string& directory) {
+  const Environment& environment = variables.values.variables;
+  Words line = as_flags(settings, run_groups);
+  for (const auto& [name, value] : variables.exported) line.insert(line.end(), {"-x", name});
+  line.emplace_back("--");
+  line.insert(line.end(), command.begin(), command.end());
+  const Syntax syntax = compat::with_launch_options({.command = "berth bench"}, environment);
+  return compat::launch_job(parse_arguments(syntax, line), environment, directory);
 }
 
 Words step_command(const Spec& spec, const Step& step, const Values& values) {
@@ -65,17 +48,21 @@ Words step_command(const Spec& spec, const Step& step, const Values& values) {
   return fill_command(command, values);
 }
 
-Nodes::Nodes(const Benchmark& bench, Runner& runner) : bench_(bench), runner_(runner) {
+Nodes::Nodes(const Benchmark& bench) : bench_(bench) {
   for (const Series& series : bench.series) {
-    Call call = berth_call("plan", series.settings, plan_groups, bench.variables);
-    call.arguments.insert(call.arguments.end(), {"--format=json", "--strict=off"});
-    const Captured result = runner.capture(call);
-    if (result.status != 0) {
+    try {
+      const Launch launch =
+          settle(job_of(series.settings, bench.variables), bench.variables.values.variables);
+      if (previews_.empty()) launch_ = launch;
+      previews_.push_back(preview(launch));
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
       throw Error(fmt::format("cannot plan {}: {}",
                               bench.compares() ? "the variant " + series.name : "the benchmark",
-                              result.complaint()));
+                              error.what()));
     }
-    const Words hosts = hosts_in(plans_.emplace_back(parsed_answer(result.out)));
+    const Words hosts = hosts_in(plans_.emplace_back(Json::parse(previews_.back().json())));
     if (!hosts_.empty() && hosts != hosts_) {
       throw Error(fmt::format("the variant {} would run on other nodes than {}.", series.name,
                               bench.series.front().name),
@@ -83,12 +70,12 @@ Nodes::Nodes(const Benchmark& bench, Runner& runner) : bench_(bench), runner_(ru
     }
     hosts_ = hosts;
   }
-  listed_ = hosts_listed(bench.series.front().settings, hosts_);
+
   Json question{{"paths", Json::array()}, {"peers", Json::array()}};
   for (const Template& path : bench.spec.required_paths) {
     question["paths"].push_back(absolute_path(fill(path, bench.variables.values)));
   }
-  // Each node is at most one of two, so the other shows it the network that they share.
+  // A node finds its address from its route to another. Of two hosts, one is always another.
   if (hosts_.size() > 1) question["peers"] = {hosts_[0], hosts_[1]};
   facts_ = ask(question, bench.variables);
 }
@@ -125,38 +112,26 @@ Environment Nodes::placeholders(std::size_t series) const {
   return names;
 }
 
-Call Nodes::on_each(const Words& command, const Variables& variables) const {
-  Settings settings = bench_.series.front().settings;
-  // A count for the whole job may leave the last nodes unused.
-  if (setting_value(settings, "ranks")) {
-    settings = overridden(settings, {{"nnodes", std::to_string(listed_), host_options}});
-  }
-  std::erase_if(settings, [](const Setting& each) { return each.name == "stall-timeout"; });
-  Call call =
-      berth_call("run", settings,
-                 general_options | host_options | launch_options | supervision_options, variables);
-  call.arguments.insert(
-      call.arguments.end(),
-      {"--nproc-per-node=1", "--bind=off", "--strict=off", "--pmi=none", "--max-restarts=0",
-       "--lease=off", "--log-level=error", "--tag-output", "--timestamp-output=off",
-       "--output-ranks=all", "--merge-stderr=off", "--"});
-  call.arguments.insert(call.arguments.end(), command.begin(), command.end());
-  return call;
+Launch Nodes::on_each(const Words& command, const Variables& variables) const {
+  const Job job = job_of(bench_.series.front().settings, variables, command);
+  Launch launch = launch_;
+  launch.environment = variables.values.variables;
+  launch.work = job.work;
+  return once_on_each_node(std::move(launch), job.work.programs.at(0).command);
 }
 
 Words Nodes::outputs(const Words& command, const Variables& variables, const std::string& action,
                      bool with_stderr) const {
-  const Captured result = runner_.capture(on_each(command, variables));
-  if (result.status != 0) throw Error(fmt::format("cannot {}: {}", action, result.complaint()));
-  Words found(hosts_.size());
-  const std::string text = with_stderr ? result.out + "\n" + result.err : result.out;
-  for (const std::string_view line : split(text, '\n')) {
-    const auto [tag, rest] = cut(line, ']');
-    const auto node = tag.starts_with('[') && rest ? parse_count(tag.substr(1)) : std::nullopt;
-    if (!node || *node >= std::ssize(found)) continue;
-    found[static_cast<std::size_t>(*node)].append(trim(*rest)).append("\n");
+  try {
+    Words found;
+    for (const Reply& reply : ask_each_node(on_each(command, variables)))
+      found.push_back(with_stderr ? reply.out + "\n" + reply.err : reply.out);
+    return found;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot {}: {}", action, error.what()));
   }
-  return found;
 }
 
 std::vector<Json> Nodes::ask(const Json& question, const Variables& variables) const {

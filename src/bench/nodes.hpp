@@ -1,26 +1,28 @@
 #pragma once
 
 #include "bench/benchmark.hpp"
-#include "bench/runner.hpp"
+#include "head/preview.hpp"
+#include "head/questions.hpp"
 #include "os/ports.hpp"
 
 namespace berth::bench {
 
-/// The nodes of a benchmark, which it reaches by running `berth plan` and `berth run`.
+/// The nodes of a benchmark, with the plan of each series.
 class Nodes {
  public:
   /// Has every series planned. Throws Error.
-  Nodes(const Benchmark& bench, Runner& runner);
+  explicit Nodes(const Benchmark& bench);
 
   [[nodiscard]] const Words& hosts() const { return hosts_; }
   [[nodiscard]] const Json& plan(std::size_t series) const { return plans_[series]; }
+  [[nodiscard]] const Preview& preview_of(std::size_t series) const { return previews_[series]; }
   /// What each node said of itself and of the required paths; see answer_head.
   [[nodiscard]] const std::vector<Json>& facts() const { return facts_; }
   /// The values of the placeholders that describe the nodes. Until a trial has them, ports are 0.
   [[nodiscard]] Environment placeholders(std::size_t series) const;
 
-  /// The call that runs `command` once on each node, unbound, with each line tagged by its node.
-  [[nodiscard]] Call on_each(const Words& command, const Variables& variables) const;
+  /// The launch that runs `command` once on each node, unbound.
+  [[nodiscard]] Launch on_each(const Words& command, const Variables& variables) const;
   /// What `command` prints on each node. Throws an Error that says it cannot `action`.
   [[nodiscard]] Words outputs(const Words& command, const Variables& variables,
                               const std::string& action, bool with_stderr = false) const;
@@ -31,18 +33,16 @@ class Nodes {
 
  private:
   const Benchmark& bench_;
-  Runner& runner_;
+  Launch launch_;  ///< Of the first series.
   Words hosts_;
-  std::size_t listed_ = 0;
+  std::vector<Preview> previews_;
   std::vector<Json> plans_;
   std::vector<Json> facts_;
 };
 
-/// The command with which a rank runs its node's berth.
-Words node_berth(const Words& arguments);
-/// A call of one of berth's commands, with the settings in `groups` and the benchmark's variables.
-Call berth_call(const std::string& command, const Settings& settings, unsigned groups,
-                const Variables& variables);
+/// The job of `berth run` with these settings and variables. Throws Error.
+Job job_of(const Settings& settings, const Variables& variables, const Words& command = {},
+           const std::string& directory = "");
 /// A step's command as it is run.
 Words step_command(const Spec& spec, const Step& step, const Values& values);
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "bench/trial.hpp"
 #include "bench/versions.hpp"
+#include "doctor/doctor.hpp"
 #include "report/cluster.hpp"
 
 namespace berth::bench {
@@ -123,34 +124,29 @@ bool is_fatal(const std::string& code) {
   return fatal.contains(code);
 }
 
-void consult_doctor(const BenchRequest& request, const Benchmark& bench, Runner& runner) {
+void consult_doctor(const BenchRequest& request, const Benchmark& bench) {
   constexpr const char* skip = "--no-doctor runs the benchmark without these checks.";
-  // The last variant, unlike the first, is usually one that binds.
-  Call call = berth_call("doctor", bench.series.back().settings, plan_groups | rank_options,
-                         bench.variables);
-  call.arguments.emplace_back("--format=json");
-  if (const auto more = setting_value(bench.series.back().settings, "srun-args")) {
-    call.arguments.push_back("--srun-args=" + *more);
-  }
   const Spec& spec = bench.spec;
-  Words declared = request.declared;
+  Words declared;
+  for (const std::string& list : request.declared) {
+    for (const std::string_view name : split(list, ',')) declared.emplace_back(trim(name));
+  }
   declared.insert(declared.end(), spec.declared.begin(), spec.declared.end());
   // Not the names under 'env': a slip in one of those is what the doctor is there to find.
   for (const auto* list : {&spec.required_variables, &spec.defaults}) {
     for (const Variable& variable : *list) declared.push_back(variable.name);
   }
-  if (!declared.empty()) call.arguments.push_back("--declare=" + join(declared, ","));
-  const Captured result = runner.capture(call);
-  const Json report = Json::parse(result.out, nullptr, false);
-  if (result.status > exit_status::check_failed || !report.is_object()) {
-    refuse_to_start("berth doctor could not finish: " + result.complaint(), skip);
-  }
+  // The last variant, unlike the first, is usually one that binds.
+  const doctor::Diagnosis diagnosis =
+      doctor::diagnose(job_of(bench.series.back().settings, bench.variables),
+                       bench.variables.values.variables, {declared});
+  const Json report = Json::parse(doctor::diagnosis_json(diagnosis));
   keep_file(bench.folder + "/doctor", ".json", json_text(bench.secrets.hide_in(report)));
   std::size_t stoppers = 0;
-  for (const Json& finding : report.value("warnings", Json::array())) {
-    const bool stops = request.strict || is_fatal(finding.value("code", ""));
+  for (const Finding& finding : diagnosis.findings.warnings) {
+    const bool stops = request.strict || is_fatal(finding.code);
     stoppers += stops ? 1 : 0;
-    log::write(stops ? log::Level::error : log::Level::warning, finding.value("message", ""));
+    log::write(stops ? log::Level::error : log::Level::warning, finding.text());
   }
   if (stoppers > 0)
     refuse_to_start(fmt::format("berth doctor found {}.", counted(stoppers, "problem")), skip);
@@ -197,8 +193,7 @@ Words program_problems(const Benchmark& bench, const Nodes& nodes) {
   return faults_in(nodes.ask(question, script.variables), bench, nodes);
 }
 
-void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes,
-               Runner& runner) {
+void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes) {
   check_scripts(bench, nodes);
   if (const Words problems = path_problems(bench, nodes); !problems.empty()) {
     refuse_to_start("the spec requires paths that are not ready:\n" + join(problems, "\n"),
@@ -208,7 +203,7 @@ void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes&
     refuse_to_start("the spec's program cannot be run:\n" + join(problems, "\n"), program_cure);
   }
   const Json versions = check_versions(bench, nodes);
-  if (request.doctor) consult_doctor(request, bench, runner);
+  if (request.doctor) consult_doctor(request, bench);
   record_setup(bench);
   record_machines(bench, nodes, versions);
 }

@@ -14,7 +14,6 @@ inline constexpr const char* program_cure = "Install it on every node, or correc
 /// Checks the required paths, the program and the versions on every node, runs berth doctor, and
 /// writes the plan, the topology and the versions beside the results. Throws a StatusError if no
 /// trial should start.
-void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes,
-               Runner& runner);
+void preflight(const BenchRequest& request, const Benchmark& bench, const Nodes& nodes);
 
 }  // namespace berth::bench

@@ -8,7 +8,7 @@
 
 namespace berth::bench {
 
-/// One option of `berth run`, on its way to a child.
+/// One option of `berth run`, as a spec or a flag gives it.
 struct Setting {
   std::string name;
   std::string value;
@@ -17,10 +17,9 @@ struct Setting {
 };
 using Settings = std::vector<Setting>;
 
-inline constexpr unsigned plan_groups =
-    general_options | count_options | placement_options | host_options;
-inline constexpr unsigned run_groups =
-    plan_groups | rank_options | launch_options | supervision_options | output_options;
+inline constexpr unsigned run_groups = general_options | count_options | placement_options |
+                                       host_options | rank_options | launch_options |
+                                       supervision_options | output_options;
 
 /// Why a benchmark cannot take this option of `berth run`; empty if it can.
 std::string why_not_for_bench(std::string_view name);
@@ -37,7 +36,7 @@ Words as_flags(const Settings& settings, unsigned groups);
 
 /// `path` from the root, without "." and "..".
 std::string absolute_path(const std::string& path);
-/// The same for a file that other processes are to read. Throws an Error for a pipe.
+/// The same for a file that each trial reads again. Throws an Error for a pipe.
 std::string lasting_path(const std::string& path);
 /// A command as a shell must be given it, fit to print.
 std::string command_line(const Words& command);

@@ -11,7 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "bench/progress.hpp"
-#include "os/capture.hpp"
+#include "head/foreground.hpp"
 #include "report/outcome.hpp"
 #include "score/run_log.hpp"
 
@@ -30,12 +30,12 @@ std::string result_date(double when) {
 
 class Trial {
  public:
-  Trial(const Benchmark& bench, TrialId id, const Nodes& nodes, Runner& runner, std::string title)
+  Trial(const Benchmark& bench, TrialId id, const Nodes& nodes, std::string title)
       : bench_(bench),
         spec_(bench.spec),
         id_(id),
         nodes_(nodes),
-        runner_(runner),
+
         title_(std::move(title)),
         paths_(bench, id),
         script_{.variables = bench.variables} {}
@@ -115,28 +115,39 @@ class Trial {
     script_ = script_of(bench_, id_, names);
   }
 
-  int run_logged(const Call& call) {
+  /// Throws Interrupted, after it has given the launch's summary to `keep`.
+  AttemptRecord run_logged(const Launch& launch,
+                           const std::function<void(const std::string&)>& keep = {}) {
     const Progress progress(title_, paths_.log, lookup(bench_.inherited, "TERM") != "dumb");
-    return runner_.run(call, log_.get(), log_.get(), [&] { progress.show(); });
+    const ForegroundOutcome result = run_in_foreground(
+        launch, {-1, log_.get(), log_.get(), [&] { progress.show(); }}, keep != nullptr);
+    if (keep) keep(result.summary);
+    if (result.interruption != 0) throw Interrupted(result.interruption);
+    return result.outcome.attempts.back();
   }
 
   /// Gives what went wrong, if anything.
   std::string run_step(const Words& command, const char* when) {
-    const int status = run_logged(nodes_.on_each(command, script_.variables));
+    Launch step = nodes_.on_each(command, script_.variables);
+    step.output.tag = true;
+    const int status = run_logged(step).cause.status;
     if (status == 0) return "";
     return fmt::format("the '{}' step {} ended with status {}.", when,
                        quote(join(secrets().hide(command), " ")), status);
   }
 
   void clear_caches() {
-    const Captured result =
-        runner_.capture(nodes_.on_each(node_berth({"drop-caches"}), bench_.variables));
-    record_.cache_clear = result.status == 0;
-    if (result.status != 0) {
+    try {
+      ask_each_node(nodes_.on_each(node_berth({"drop-caches"}), bench_.variables));
+      record_.cache_clear = true;
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      record_.cache_clear = false;
       log::warning(
           fmt::format("the page caches were not dropped, so {} logs cache_clear as false: {}\n"
                       "Run as root or with berthd, or give --clear-caches=off.",
-                      bench_.label(id_), cut(result.complaint(), '\n').first));
+                      bench_.label(id_), error.what()));
     }
   }
 
@@ -147,60 +158,58 @@ class Trial {
                     std::llround(wall_time() * 1000), record_.cache_clear.value_or(false)));
   }
 
-  /// The launch writes it to memory, since its command may hold secrets.
-  Json keep_summary(const MemoryFile& file) const {
-    Json summary = Json::parse(file.text().value_or(""), nullptr, false);
-    if (!summary.is_object()) return Json::object();
+  void keep_summary(const std::string& summary) const {
     try {
-      write_file(paths_.folder + "/summary.json", json_text(secrets().hide_in(summary)));
+      write_file(paths_.folder + "/summary.json",
+                 json_text(secrets().hide_in(Json::parse(summary))));
     } catch (const Error& error) {
       log::warning(error.what());  // No reason to lose the measurement.
     }
-    return summary;
+  }
+
+  AttemptRecord launch_command() {
+    try {
+      Job job = job_of(bench_.series[id_.series].settings, script_.variables, script_.command,
+                       script_.directory);
+      if (!script_.directory.empty() && !is_directory(script_.directory))
+        throw Error(fmt::format("there is no folder {}.", quote(script_.directory)));
+      job.supervision.max_restarts = 0;
+      job.lease.wait = true;  // Another job may take the GPUs between two trials.
+      const Launch launch = settle(job, script_.variables.values.variables);
+      return run_logged(launch, [this](const std::string& summary) { keep_summary(summary); });
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      return {
+          {Ending::error, status_of(error, exit_status::launch_error), std::nullopt, error.what()}};
+    }
   }
 
   void run_command() {
-    const MemoryFile summary_file;
-    Call call =
-        berth_call("run", bench_.series[id_.series].settings, run_groups, script_.variables);
-    // Another job may take the GPUs between two trials, and that is no failure of the second.
-    call.arguments.insert(call.arguments.end(),
-                          {"--max-restarts=0", "--wait", "--summary", summary_file.path(), "--"});
-    call.arguments.insert(call.arguments.end(), script_.command.begin(), script_.command.end());
-    call.directory = script_.directory;
     record_.started = wall_time();
     const Instant began = Clock::now();
-    int status = 0;
-    try {
-      status = run_logged(call);
-    } catch (const Interrupted&) {
-      keep_summary(summary_file);
-      throw;
-    }
-    record_.seconds = std::chrono::duration<double>(Clock::now() - began).count();
-    record_.status = status;
-    const Json summary = keep_summary(summary_file);
-    const double queued = summary.value("queued_seconds", 0.0);
+    const AttemptRecord attempt = launch_command();
+    const Cause& cause = attempt.cause;
+    const double queued = attempt.queued_seconds;
+    const double seconds = std::chrono::duration<double>(Clock::now() - began).count() - queued;
+    record_.status = cause.status;
     record_.started += queued;
-    record_.seconds = record_.seconds.value_or(0) - queued;
-    if (status == 0) return;
+    record_.seconds = seconds;
+    if (cause.status == 0) return;
 
-    const std::string ending = summary.value("ending", "");
     // A program that had all but a tenth of its time is itself to blame.
-    if (ending == name_of(Ending::timeout) && queued > record_.seconds.value_or(0) / 9) {
+    if (cause.ending == Ending::timeout && queued > seconds / 9) {
       no_result_ = fmt::format(
           "reached its time limit, of which it spent {:.0f} s waiting for GPUs.", queued);
     }
-    // Slurm, for one, may signal the launcher before it signals this process.
-    if (ending == name_of(Ending::signal)) throw Interrupted(status - exit_status::of_signal(0));
-    const std::string message = summary.value("message", "");
+    // Slurm, for one, may signal the agents before it signals this process.
+    if (cause.ending == Ending::signal) throw Interrupted(cause.status - exit_status::of_signal(0));
     // The preflight cannot know what the steps before will leave. This would fail every trial.
-    if (ending == name_of(Ending::error) &&
-        (status == exit_status::not_found || status == exit_status::cannot_execute)) {
-      no_result_ = "cannot start: " + secrets().hide(message);
+    if (cause.ending == Ending::error &&
+        (cause.status == exit_status::not_found || cause.status == exit_status::cannot_execute)) {
+      no_result_ = "cannot start: " + secrets().hide(cause.text);
     }
-    fail(message.empty() ? fmt::format("the launch ended with status {}.", status)
-                         : std::string(cut(message, '\n').first));
+    fail(std::string(cut(closing_message(attempt), '\n').first));
   }
 
   void collect(const std::string& name) {
@@ -253,7 +262,7 @@ class Trial {
   const Spec& spec_;
   TrialId id_;
   const Nodes& nodes_;
-  Runner& runner_;
+
   std::string title_;
   TrialPaths paths_;
   Fd log_;
@@ -285,9 +294,9 @@ TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names) 
   return script;
 }
 
-TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes, Runner& runner,
+TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes,
                       const std::string& title) {
-  return Trial(bench, trial, nodes, runner, title).run();
+  return Trial(bench, trial, nodes, title).run();
 }
 
 }  // namespace berth::bench

@@ -21,7 +21,7 @@ TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names);
 
 /// Runs a trial and makes its result, whether it succeeds or fails. Throws Interrupted, or an Error
 /// if no result can be written.
-TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes, Runner& runner,
+TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes,
                       const std::string& title);
 
 }  // namespace berth::bench

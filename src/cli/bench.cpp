@@ -5,10 +5,9 @@
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/operand.hpp"
-#include "cli/print.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
+#include "report/table.hpp"
 
 namespace berth::cli {
 namespace {
@@ -68,7 +67,7 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
   return syntax;
 }
 
-bool is_for_children(const Option& option) {
+bool is_for_trials(const Option& option) {
   if (option.name == "dry-run" || option.name == "format") return false;
   return option.name == "config" ||
          std::any_of(all_options().begin(), all_options().end(),
@@ -97,24 +96,24 @@ int bench_command(const Words& words, const Environment& environment) {
                 "For example: berth bench configs/benchmarks/hpcc.yaml");
   }
   for (const auto& [option, spelling, value] : arguments.flags) {
-    if (!is_for_children(*option)) continue;
+    if (!is_for_trials(*option)) continue;
     // A trial may run in another directory.
     const bool is_path = !value.empty() && option->takes_path();
     request.settings.push_back(
         {option->name, is_path ? bench::lasting_path(value) : value, option->group});
   }
   std::erase_if(arguments.flags, [](const Arguments::Given& given) {
-    return given.value.empty() && is_for_children(*given.option);
+    return given.value.empty() && is_for_trials(*given.option);
   });
   const Job job = make_job(arguments, environment);
-  request.exports = job.exports;
+  request.exports = job.work.exports;
   request.strict = job.strict;
   // -x takes these two for options.
-  if (!job.master_addr.empty() && !arguments.has("master-addr")) {
-    request.settings.push_back({"master-addr", job.master_addr, rank_options});
+  if (!job.master.address.empty() && !arguments.has("master-addr")) {
+    request.settings.push_back({"master-addr", job.master.address, rank_options});
   }
-  if (job.master_port && !arguments.has("master-port")) {
-    request.settings.push_back({"master-port", std::to_string(*job.master_port), rank_options});
+  if (job.master.port && !arguments.has("master-port")) {
+    request.settings.push_back({"master-port", std::to_string(*job.master.port), rank_options});
   }
   if (!request.metric.empty() && !request.compare) {
     throw Error("--metric chooses what --compare judges by.", "Add --compare, or leave it out.");

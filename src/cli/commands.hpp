@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/arguments.hpp"
-#include "transport/route.hpp"
+#include "config/arguments.hpp"
+#include "head/preview.hpp"
 
 /// Each command takes the words after its name, and gives its exit status or throws Error.
 namespace berth::cli {
@@ -18,12 +18,12 @@ int score_command(const Words& words, const Environment& environment);
 int bind_sh_command(const Words& words, const Environment& environment);
 int mpirun_command(const Words& words, const Environment& environment);
 
-/// Prints the plan of a job that would take `route`. False if it has a warning.
-bool print_plan(const Job& job, const Route& route, const Environment& environment);
-/// Runs a job, or with --dry-run shows it.
-int launch(const Job& job, const Environment& environment);
+/// Says what resolving the launch found. Throws Error if --strict forbids that, or if the launch's
+/// summary could not be written.
+void review(const Launch& launch);
 
-/// The flag -x, which takes a value that it is not given from `environment`.
-Option export_option(const Environment& environment);
+/// These print a plan, and are false if it has a warning.
+bool print_preview(const Preview& plans, const ReportOptions& report);
+bool print_plan(Launch launch, const ReportOptions& report);
 
 }  // namespace berth::cli

@@ -5,15 +5,14 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/operand.hpp"
-#include "cli/print.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
 #include "daemon/adoption.hpp"
 #include "daemon/page_cache.hpp"
 #include "lease/client.hpp"
 #include "lease/status_report.hpp"
 #include "machine/probe.hpp"
+#include "report/table.hpp"
 
 namespace berth::cli {
 namespace {
@@ -144,8 +143,9 @@ int bind_command(const Words& words, const Environment& environment) {
   const Inventory inventory = take_inventory(probe_machine(environment, job.gpu_types));
   const auto slots = gpus_named(inventory, gpus);
   try {
-    print(bind_process(*process, inventory.machine, cpus_of(slots), with_pages, job.dry_run) +
-          "\n");
+    print(
+        bind_process(*process, inventory.machine, cpus_of(slots), with_pages, job.report.dry_run) +
+        "\n");
   } catch (const Error& error) {
     throw StatusError(exit_status::check_failed, error.what());
   }

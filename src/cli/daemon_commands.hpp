@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.hpp"
+#include "config/arguments.hpp"
 
 /// The commands that go with berthd.
 namespace berth::cli {

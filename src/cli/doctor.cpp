@@ -4,12 +4,10 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/preview.hpp"
-#include "cli/print.hpp"
-#include "cli/text_or_json.hpp"
+#include "compat/torchrun.hpp"
+#include "config/help.hpp"
 #include "doctor/codes.hpp"
+#include "report/table.hpp"
 
 namespace berth::cli {
 namespace {
@@ -26,9 +24,8 @@ void add_names(const std::string& list, Words& names) {
   }
 }
 
-std::vector<Option> doctor_flags(DoctorOptions& options, const Environment& environment) {
-  std::vector<Option> flags{export_option(environment), option_named("srun-args"),
-                            text_or_json_option()};
+std::vector<Option> doctor_flags(DoctorOptions& options) {
+  std::vector<Option> flags{text_or_json_option()};
   const auto add = [&](const char* name, const char* value, const char* help, auto set) {
     flags.push_back({name, {}, value, format_options, false, help, set});
   };
@@ -69,30 +66,29 @@ int doctor_command(const Words& words, const Environment& environment) {
     return 0;
   }
   DoctorOptions options;
-  const Syntax syntax{
-      .command = "berth doctor",
-      .usage = "[options]",
-      .about =
-          "Finds what would make a launch with the same options fail or run slowly. With hosts, "
-          "or inside a Slurm job, it examines and compares every node. It exits 1 if it finds a "
-          "problem.",
-      .groups = count_options | placement_options | host_options | rank_options,
-      .extra = doctor_flags(options, environment)};
+  const Syntax syntax = compat::with_launch_options(
+      {.command = "berth doctor",
+       .usage = "[options]",
+       .about =
+           "Finds what would make a launch with the same options fail or run slowly. With hosts, "
+           "or inside a Slurm job, it examines and compares every node. It exits 1 if it finds a "
+           "problem.",
+       .extra = doctor_flags(options)},
+      environment);
   const Arguments arguments = parse_arguments(syntax, words);
   if (arguments.help) return show_help(syntax, arguments);
-  // A command after "--" is let be, so that a launch becomes its check by changing one word.
-  if (std::find(words.begin(), words.end(), "--") == words.end()) refuse_rest(syntax, arguments);
-  Job job = make_job(arguments, environment);
-  job.strict = false;  // Every warning counts already, and none may cut the examination short.
-  refuse_topology_with_hosts(job);
+  // Without the "--", a stray word is likelier a host than a command.
+  if (!among("--", words)) refuse_rest(syntax, arguments);
+  const Job job = compat::launch_job(arguments, environment);
 
   doctor::Diagnosis diagnosis =
       options.saved_machines.empty()
           ? doctor::diagnose(job, environment, options.questions)
           : doctor::diagnose_saved(options.saved_machines, job, environment, options.questions);
   ignore_warnings(options.ignored, diagnosis.findings);
-  print(job.format == Format::json ? doctor::diagnosis_json(diagnosis)
-                                   : doctor::diagnosis_text(diagnosis, use_colour(environment)));
+  print(job.report.format == Format::json
+            ? doctor::diagnosis_json(diagnosis)
+            : doctor::diagnosis_text(diagnosis, use_colour(environment)));
   return diagnosis.findings.warnings.empty() ? 0 : exit_status::check_failed;
 }
 

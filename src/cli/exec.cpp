@@ -1,17 +1,22 @@
-#include "cli/exec.hpp"
-
 #include <fmt/core.h>
 
 #include "base/error.hpp"
 #include "binding/bind.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
+#include "compat/compat.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
+#include "job/rank_environment.hpp"
+#include "job/task_plan.hpp"
 #include "os/program.hpp"
 #include "report/plan_text.hpp"
 
 namespace berth::cli {
 
+namespace {
+
+/// Says what the plan found, from one task only. False if the task is to end quietly, since
+/// another says why. Throws Error under --strict.
 bool announce_plan(const Job& job, const Task& task, const TaskPlan& planned) {
   const Findings& findings = planned.node.plan.findings;
   const bool speaks = task.local_rank == 0 || planned.alone;
@@ -24,6 +29,7 @@ bool announce_plan(const Job& job, const Task& task, const TaskPlan& planned) {
   return false;
 }
 
+/// Binds this process as its task's plan says, and gives `variables` with those of its placement.
 Environment enter_plan(const Task& task, const TaskPlan& planned, Environment variables) {
   const auto local_rank = static_cast<std::size_t>(task.local_rank);
   const Binding& binding = planned.node.plan.ranks.at(local_rank).binding;
@@ -33,6 +39,8 @@ Environment enter_plan(const Task& task, const TaskPlan& planned, Environment va
   overlay(variables, placement_variables(planned.node, local_rank, planned.request, variables));
   return variables;
 }
+
+}  // namespace
 
 int exec_command(const Words& words, const Environment& environment) {
   const char* counted = "The launcher around berth exec says how many ranks there are.";
@@ -50,16 +58,16 @@ int exec_command(const Words& words, const Environment& environment) {
   if (arguments.help) return show_help(syntax, arguments);
   const Job job = make_job(arguments, environment, [&](Job& defaults) {
     // An inherited port stands against a configured one, though not against a flag.
-    if (lookup_nonempty(environment, "MASTER_PORT")) defaults.master_port.reset();
+    if (lookup_nonempty(environment, "MASTER_PORT")) defaults.master.port.reset();
   });
   if (arguments.rest.empty()) {
     throw Error("there is no command to run.", "For example: srun berth exec -- python3 train.py");
   }
 
   Environment variables = environment;
-  overlay(variables, job.exports);
-  if (!job.master_addr.empty()) variables["MASTER_ADDR"] = job.master_addr;
-  if (job.master_port) variables["MASTER_PORT"] = std::to_string(*job.master_port);
+  overlay(variables, job.work.exports);
+  if (!job.master.address.empty()) variables["MASTER_ADDR"] = job.master.address;
+  if (job.master.port) variables["MASTER_PORT"] = std::to_string(*job.master.port);
   const auto task = find_task(variables);
   if (!task) {
     throw Error("berth exec found no launcher that says which rank this is.",
@@ -72,6 +80,29 @@ int exec_command(const Words& words, const Environment& environment) {
   variables = enter_plan(*task, planned, std::move(variables));
   overlay(variables, identity_variables(task->identity));
   become(arguments.rest, variables);
+}
+
+int bind_sh_command(const Words& words, const Environment& environment) {
+  WrappedTask wrapped;
+  const auto [answer, job] = compat::bind_sh_line(words, environment, wrapped);
+  print(answer);
+  if (!answer.empty()) return 0;
+  Task& task = wrapped.task;
+  task.findings.add(job.findings);
+  const TaskPlan planned =
+      plan_task(task, job.placement, job.gpu_types, environment, Nics::read, job.report.topology);
+  if (job.report.dry_run) {
+    const Findings& findings = planned.node.plan.findings;
+    if (task.local_rank == 0)
+      print_preview({planned.node, planned.request, environment, {}, findings}, job.report);
+    return job.strict && !findings.warnings.empty() ? exit_status::launch_error : 0;
+  }
+  if (!announce_plan(job, task, planned)) return exit_status::launch_error;
+  Environment variables = enter_plan(task, planned, environment);
+  if (wrapped.whole) overlay(variables, identity_variables(task.identity));
+  if (!wrapped.whole && !environment.contains("LOCAL_WORLD_SIZE"))
+    variables.erase("LOCAL_WORLD_SIZE");
+  become(job.work.programs.front().command, variables);
 }
 
 }  // namespace berth::cli

@@ -8,17 +8,15 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/daemon_commands.hpp"
-#include "cli/print.hpp"
-#include "scheduler/task.hpp"
+#include "report/table.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth::cli {
 namespace {
 
 int agent_command(const Words& words, const Environment& environment) {
   if (words.empty()) return keep_agent(std::nullopt);
-  if (words == Words{"--task"}) {
-    return keep_agent(number_variable(environment, "SLURM_PROCID", 0, max_ranks));
-  }
+  if (words == Words{"--task"}) return keep_agent(step_task_number(environment));
   throw Error("berth agent is for berth run to start, on each node.");
 }
 

@@ -2,11 +2,10 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/print.hpp"
-#include "cli/text_or_json.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
 #include "machine/probe.hpp"
+#include "report/table.hpp"
 
 namespace berth::cli {
 
@@ -30,7 +29,8 @@ int ps_command(const Words& words, const Environment& environment) {
     healthy =
         ranks.emplace_back(inspect_rank(machine, std::move(rank))).problems.empty() && healthy;
   }
-  print(job.format == Format::json ? ps_json(ranks) : ps_text(ranks, use_colour(environment)));
+  print(job.report.format == Format::json ? ps_json(ranks)
+                                          : ps_text(ranks, use_colour(environment)));
   return healthy ? 0 : exit_status::check_failed;
 }
 

@@ -1,114 +1,107 @@
 #include <fmt/core.h>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/print.hpp"
-#include "cli/torchrun.hpp"
-#include "head/head.hpp"
+#include "compat/compat.hpp"
+#include "compat/torchrun.hpp"
+#include "config/help.hpp"
+#include "doctor/survey.hpp"
+#include "head/foreground.hpp"
+#include "head/preview.hpp"
+#include "os/signals.hpp"
+#include "transport/transport.hpp"
 
 namespace berth::cli {
 namespace {
 
-/// A shell's <(...) names a descriptor, and ranks inherit none. Those below 10 may be ones
-/// that a rank's script opens for itself.
-void refuse_own_descriptors(const Words& command) {
-  for (const std::string& word : command) {
-    const std::string path = word.substr(word.find('=') + 1);
-    if (!names_descriptor(path) || parse_count(base_name(path)) < 10 || !path_exists(path))
-      continue;
-    throw Error(
-        fmt::format("{} is open only in berth, and the ranks could not read it.", quote(path)),
-        "Save it to a file, or have each rank make its own: bash -c 'program <(...)'.");
-  }
+void write_summary(const std::string& path, const std::string& text) {
+  // Opening berth's own stdout again would write over the ranks' output.
+  const int own = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO
+                  : path == "/dev/stderr"              ? STDERR_FILENO
+                                                       : -1;
+  if (own < 0) return write_file(path, text);
+  if (!write_all(own, text))
+    throw Error(fmt::format("cannot write the summary: {}.", errno_text()));
 }
 
-void warn_of_outer_launcher(const Job& job, const Route& route, const Environment& environment) {
-  if (job.standalone || route.launchers > 1) return;
-  const auto several = [&](const char* sign, const char* size) {
-    return environment.contains(sign) && parse_count(lookup(environment, size)) > 1;
-  };
-  const bool mpirun = several("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE") ||
-                      several("MPI_LOCALRANKID", "PMI_SIZE");
-  if (!mpirun && !several("TORCHELASTIC_RUN_ID", "WORLD_SIZE")) return;
-  log::warning(fmt::format(
-      "{} has started berth several times, and each starts a job of its own.\nFor one job, put "
-      "'berth exec' under it, or start berth without it. If you mean several, add --standalone.",
-      mpirun ? "mpirun" : "torchrun"));
+int run_to_the_end(const Launch& launch) {
+  const std::string& summary = launch.output.summary;
+  const ForegroundOutcome result = run_in_foreground(launch, {}, !summary.empty());
+  int status = result.outcome.cause().status;
+  try {
+    if (!summary.empty()) write_summary(summary, result.summary);
+  } catch (const Error& error) {
+    log::error(error.what());
+    if (status == 0) status = exit_status::launch_error;
+  }
+  // A shell goes on with its script after Ctrl-C, unless the command has died of it.
+  if (result.from_keyboard && status == exit_status::of_signal(SIGINT)) {
+    reset_signals({});
+    raise(SIGINT);
+  }
+  return status;
+}
+
+/// Runs a job, or with --dry-run shows it.
+int start(const compat::Translation& line, const Environment& environment) {
+  print(line.answer);
+  if (!line.answer.empty()) return 0;
+  const Launch launch = settle(line.job, environment);
+  review(launch);
+  if (!line.job.report.dry_run) return run_to_the_end(launch);
+  if (!launch.step)
+    return print_plan(launch, line.job.report) || !launch.strict ? 0 : exit_status::launch_error;
+  print(shell_line(srun_line(launch)) + "\n");
+  return 0;
 }
 
 }  // namespace
 
-Option export_option(const Environment& environment) {
-  const auto set = [&environment](Job& job, const std::string& text) {
-    const auto [name, given] = cut(text, '=');
-    if (name.empty()) throw Error("it needs a name: -x NAME or -x NAME=VALUE.");
-    if (name == "RANK" || name == "LOCAL_RANK" || name == "WORLD_SIZE" ||
-        name == "LOCAL_WORLD_SIZE") {
-      throw Error(fmt::format("berth sets {} itself, for each rank.", name));
-    }
-    const auto value = given ? std::optional(std::string(*given)) : lookup(environment, name);
-    if (!value) {
-      log::warning(fmt::format("-x names {}, which is not set.\nExport it, or give it a value.",
-                               quote(name)));
-    } else if (name == "MASTER_ADDR" || name == "MASTER_PORT") {
-      option_named(canonical_name(name)).set(job, *value);
-    } else {
-      job.exports[std::string(name)] = *value;
-    }
-  };
-  return {"export",
-          {"x"},
-          "NAME[=VALUE]",
-          launch_options,
-          false,
-          "Set a variable in every rank, even one that would not travel to other hosts",
-          set};
-}
-
-int launch(const Job& job, const Environment& environment) {
-  refuse_own_descriptors(job.command);
-  const Route route = choose_route(job, environment);
-  warn_of_outer_launcher(job, route, environment);
-  if (!route.master_port && lookup_nonempty(environment, "MASTER_PORT")) {
-    log::info(
-        "note: berth chooses the job's address and port, and does not inherit them. To keep yours, "
-        "add -x MASTER_ADDR -x MASTER_PORT.");
-  }
-  if (!job.dry_run) return run_job(job, route);
-  if (route.links.front().transport != Transport::srun) {
-    return print_plan(job, route, environment) || !job.strict ? 0 : exit_status::launch_error;
-  }
-  Words line;
-  for (const std::string& word : route.links.front().command) line.push_back(shell_word(word));
-  print(join(line, " ") + "\n");
-  return 0;
+void review(const Launch& launch) {
+  log::findings(launch.findings);
+  if (launch.strict && !launch.findings.warnings.empty()) throw strict_refusal();
+  const std::string& path = launch.output.summary;
+  if (path.empty() || path == "-") return;
+  const std::string directory = path.substr(0, path.size() - base_name(path).size()) + ".";
+  const bool folder = is_directory(path);
+  if (!folder && access((path_exists(path) ? path : directory).c_str(), W_OK) == 0) return;
+  const std::string reason = errno_text(folder ? EISDIR : errno);
+  throw Error(fmt::format("cannot write the summary {}: {}.", quote(path), reason));
 }
 
 int run_command(const Words& words, const Environment& environment) {
-  Syntax syntax{
-      .command = "berth run",
-      .usage = "[options] -- COMMAND [ARGUMENT...]",
-      .about =
-          "Starts every rank of a job on the cores and the memory next to its GPU, and "
-          "supervises them: here, over ssh, or through srun inside a Slurm job. It exits with "
-          "the status of the first rank that fails.",
-      .groups = count_options | placement_options | host_options | rank_options | launch_options |
-                supervision_options | output_options,
-      .extra = {export_option(environment)}};
-  add_torchrun_flags(syntax);
+  const Syntax syntax = compat::with_launch_options(
+      {.command = "berth run",
+       .usage = "[options] -- COMMAND [ARGUMENT...]",
+       .about =
+           "Starts every rank of a job on the cores and the memory next to its GPU, and "
+           "supervises them: here, over ssh, or through srun inside a Slurm job. It exits with "
+           "the status of the first rank that fails."},
+      environment);
   const Arguments arguments = parse_arguments(syntax, words);
   if (arguments.help) return show_help(syntax, arguments);
-  Job job = make_job(arguments, environment,
-                     [&](Job& defaults) { read_torchrun_variables(environment, defaults); });
-  if (arguments.rest.empty() && !job.dry_run) {
+  Job job = compat::launch_job(arguments, environment);
+  if (arguments.rest.empty() && !job.report.dry_run) {
     throw Error("there is no command to run.", "For example: berth run -- python3 train.py");
   }
-  job.command = torchrun_command(arguments, environment);
-  return launch(job, environment);
+  return start({.job = std::move(job)}, environment);
+}
+
+int bind_launch_command(const Words& words, const Environment& environment) {
+  return start(compat::bind_launch_line(words, environment), environment);
+}
+
+int mpirun_command(const Words& words, const Environment& environment) {
+  const auto count_units = [&](const Job& job, compat::Unit unit) {
+    std::vector<int> counts;
+    for (const doctor::NodeReport& node :
+         doctor::survey_nodes(settle(job, environment), {.patience = 0})) {
+      counts.push_back(unit == compat::Unit::socket ? node.sockets : node.numa_nodes);
+    }
+    return counts;
+  };
+  return start(compat::mpirun_line(words, environment, count_units), environment);
 }
 
 }  // namespace berth::cli

@@ -2,11 +2,9 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/operand.hpp"
-#include "cli/print.hpp"
-#include "cli/text_or_json.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
+#include "report/table.hpp"
 
 namespace berth::cli {
 
@@ -47,8 +45,8 @@ int score_command(const Words& words, const Environment& environment) {
     throw Error("there is no folder to score.", "For example: berth score results/gnmt");
 
   const mlperf::Score score = mlperf::score_directory(arguments.rest.front(), options);
-  print(job.format == Format::json ? json_text(mlperf::score_json(score))
-                                   : mlperf::score_text(score, use_colour(environment)));
+  print(job.report.format == Format::json ? json_text(mlperf::score_json(score))
+                                          : mlperf::score_text(score, use_colour(environment)));
   return score.minutes ? 0 : exit_status::check_failed;
 }
 

@@ -1,13 +1,13 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/help.hpp"
-#include "cli/make_job.hpp"
-#include "cli/print.hpp"
+#include "config/help.hpp"
+#include "config/make_job.hpp"
 #include "job/node_plan.hpp"
 #include "machine/probe.hpp"
 #include "report/json.hpp"
 #include "report/svg.hpp"
+#include "report/table.hpp"
 #include "report/topo_text.hpp"
 
 namespace berth::cli {
@@ -25,20 +25,20 @@ int topo_command(const Words& words, const Environment& environment) {
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 
-  Machine machine = find_machine(job.topology, environment, job.gpu_types);
-  if (job.save == "-") {
-    print(save_machine(machine, job.topology, environment));
+  Machine machine = find_machine(job.report.topology, environment, job.gpu_types);
+  if (job.report.save == "-") {
+    print(save_machine(machine, job.report.topology, environment));
     return 0;
   }
-  if (!job.save.empty()) {
-    write_file(job.save, save_machine(machine, job.topology, environment));
-    log::info("saved the machine in " + quote(job.save) + ", for berth plan --topology.");
+  if (!job.report.save.empty()) {
+    write_file(job.report.save, save_machine(machine, job.report.topology, environment));
+    log::info("saved the machine in " + quote(job.report.save) + ", for berth plan --topology.");
     if (!arguments.has("format")) return 0;
   }
   const std::vector<VendorView> views = visible_gpus(machine, environment);
-  print(job.format == Format::text   ? topo_text(machine, views, use_colour(environment))
-        : job.format == Format::json ? topo_json(machine, views)
-                                     : draw_svg({std::move(machine), {}}));
+  print(job.report.format == Format::text   ? topo_text(machine, views, use_colour(environment))
+        : job.report.format == Format::json ? topo_json(machine, views)
+                                            : draw_svg({std::move(machine), {}}));
   return 0;
 }
 

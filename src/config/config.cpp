@@ -70,18 +70,12 @@ void refuse_flag_only_keys(const YamlValue& file) {
   }
 }
 
-void apply_variables(const Environment& environment, Job& job) {
-  for (const Option& option : all_options()) {
-    const auto value =
-        option.configurable ? lookup_nonempty(environment, option.variable()) : std::nullopt;
-    if (!value) continue;
-    try {
-      option.set(job, *value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", option.variable(), error.what()));
-    }
-  }
-}
+/// An option's value from a file or a variable.
+struct Default {
+  std::string value;
+  std::string where;
+};
+using DefaultValues = std::map<const Option*, Default>;
 
 std::string user_config_path(const Environment& environment) {
   const std::string base = lookup(environment, "XDG_CONFIG_HOME").value_or("");
@@ -90,9 +84,8 @@ std::string user_config_path(const Environment& environment) {
   return home ? *home + "/.config/berth/berth.yaml" : "";
 }
 
-}  // namespace
-
-void apply_config_file(const std::string& path, Job& job) {
+void read_config_file(const std::string& path, const Wanted& wanted, DefaultValues& defaults,
+                      Job& job) {
   const YamlValue file = read_yaml_file(path, "config file");
   file.check_version("version", 1);
   refuse_flag_only_keys(file);
@@ -106,25 +99,41 @@ void apply_config_file(const std::string& path, Job& job) {
       continue;
     }
     const Option& option = option_named(member.key);
+    if (!wanted(option)) continue;
     std::string value = option.value == "LIST" ? join(member.as_texts(), ",") : member.as_text();
     // A file that a config names is found beside it, wherever berth is started.
     if (option.value == "FILE" && !value.starts_with('/')) {
       value.insert(0, path.substr(0, path.size() - base_name(path).size()));
     }
-    member.located([&] { option.set(job, value); });
+    defaults[&option] = {value, member.where + ": " + member.key_as_written};
   }
 }
 
-Job configured_job(const std::string& root, const Environment& environment,
-                   const std::string& extra_file) {
+}  // namespace
+
+Job configured_job(const Environment& environment, const std::string& extra_file,
+                   const Wanted& wanted) {
   Job job;
-  for (const std::string& path : {root + "/etc/berth/berth.yaml", user_config_path(environment)}) {
-    if (path_exists(path)) apply_config_file(path, job);
+  DefaultValues defaults;
+  for (const std::string& path :
+       {std::string("/etc/berth/berth.yaml"), user_config_path(environment)}) {
+    if (path_exists(path)) read_config_file(path, wanted, defaults, job);
   }
   const std::string extra =
       extra_file.empty() ? lookup(environment, "BERTH_CONFIG").value_or("") : extra_file;
-  if (!extra.empty()) apply_config_file(extra, job);
-  apply_variables(environment, job);
+  if (!extra.empty()) read_config_file(extra, wanted, defaults, job);
+  for (const Option& option : all_options()) {
+    const auto value =
+        option.configurable ? lookup_nonempty(environment, option.variable()) : std::nullopt;
+    if (value && wanted(option)) defaults[&option] = {*value, option.variable()};
+  }
+  for (const auto& [option, given] : defaults) {
+    try {
+      option->set(job, given.value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", given.where, error.what()));
+    }
+  }
   return job;
 }
 

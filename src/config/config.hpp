@@ -2,16 +2,22 @@
 
 #include <string>
 
-#include "job/job.hpp"
+#include "config/options.hpp"
 
 namespace berth {
 
-/// Applies one config file to `job`. Throws an Error with the file and the line.
-void apply_config_file(const std::string& path, Job& job);
+/// Whether a command needs an option's default. One that it does not need is not even checked.
+using Wanted = std::function<bool(const Option&)>;
 
-/// The defaults before any flag: /etc/berth/berth.yaml under `root`, the user's file, then
-/// `extra_file` or the one in BERTH_CONFIG, then the BERTH_* variables.
-Job configured_job(const std::string& root, const Environment& environment,
-                   const std::string& extra_file);
+/// The defaults before any flag. The last of these to set an option counts: /etc/berth/berth.yaml,
+/// the user's file, `extra_file` or the one in BERTH_CONFIG, and the BERTH_* variables. Throws an
+/// Error that says where a bad value is.
+Job configured_job(const Environment& environment, const std::string& extra_file,
+                   const Wanted& wanted);
+
+/// Only the GPU types of those files.
+inline std::vector<GpuType> configured_gpu_types(const Environment& environment) {
+  return configured_job(environment, "", [](const Option&) { return false; }).gpu_types;
+}
 
 }  // namespace berth

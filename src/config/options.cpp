@@ -6,9 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "config/map_file.hpp"
-#include "job/host_list.hpp"
 
 namespace berth {
 namespace {
@@ -46,7 +46,7 @@ std::vector<std::string> word_list(Text text) {
 
 void set_ranks_per_node(Job& job, Text text) {
   const std::string word = lower(trim(text));
-  job.total_ranks.reset();
+  job.nodes.total_ranks.reset();
   job.placement.ranks.reset();
   // torchrun's words for one rank a GPU. Only "auto" accepts a node that has none.
   if (word == "gpu" || word == "xpu") {
@@ -73,13 +73,13 @@ void set_nnodes(Job& job, Text text) {
     throw Error(fmt::format("{} asks for an elastic job, which berth does not run.", quote(text)),
                 "Give one number of nodes.");
   }
-  job.nnodes = positive(std::string(least), max_hosts);
+  job.nodes.count = positive(std::string(least), max_hosts);
 }
 
 void set_master(Job& job, Text text) {
   const Endpoint endpoint = parse_endpoint(text);
-  job.master_addr = endpoint.address;
-  if (endpoint.port.value_or(0) > 0) job.master_port = endpoint.port;
+  job.master.address = endpoint.address;
+  if (endpoint.port.value_or(0) > 0) job.master.port = endpoint.port;
 }
 
 void add_placement_options(std::vector<Option>& all) {
@@ -112,7 +112,7 @@ void add_placement_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.placement.isolate_gpus = parse_switch(text); });
   add("nic", "off|nearest", "Export the nearest NIC for UCX and libfabric",
       [](Job& job, Text text) {
-        job.placement.export_nic = choose(text, {"off", "nearest"}) == 1;
+        job.placement.export_nic = static_cast<NicExport>(choose(text, {"off", "nearest"}));
       });
   add("omp-threads", "auto|cores|N|keep",
       "OMP_NUM_THREADS; auto keeps an inherited value, or else counts cores within the quota",
@@ -130,10 +130,10 @@ void add_host_options(std::vector<Option>& all) {
     all.push_back({name, {}, value, host_options, kept, help, set});
   };
   add("hosts", "LIST", flag_only, "Run on these hosts, over ssh: a,b:8,node[01-04]",
-      [](Job& job, Text text) { job.remote.hosts = parse_hosts(text); });
+      [](Job& job, Text text) { job.nodes.hosts = parse_hosts(text); });
   all.back().aliases = {"H", "host"};
   add("hostfile", "FILE", flag_only, "Run on the hosts in FILE, over ssh", [](Job& job, Text text) {
-    job.remote.hosts = parse_host_file(read_text_file(text, "host file", max_host_file), text);
+    job.nodes.hosts = parse_host_file(read_text_file(text, "host file", max_host_file), text);
   });
   add("ssh-port", "PORT", configurable, "The port of the hosts' sshd",
       [](Job& job, Text text) { job.remote.ssh_port = positive(text); });
@@ -151,9 +151,9 @@ void add_host_options(std::vector<Option>& all) {
   add("nnodes", "N", flag_only, "The job's nodes; with --node-rank, each has its own launcher",
       set_nnodes);
   add("node-rank", "N", flag_only, "This launcher's node, from 0",
-      [](Job& job, Text text) { job.node_rank = parse_number(text, 0, max_hosts); });
+      [](Job& job, Text text) { job.nodes.own = parse_number(text, 0, max_hosts); });
   add("standalone", "", flag_only, "Run on this node alone, and not through srun",
-      [](Job& job, Text text) { job.standalone = parse_switch(text); });
+      [](Job& job, Text text) { job.nodes.standalone = parse_switch(text); });
 }
 
 void add_launch_options(std::vector<Option>& all) {
@@ -165,33 +165,33 @@ void add_launch_options(std::vector<Option>& all) {
   add("master-port", "PORT", configurable, "MASTER_PORT, if not a free one",
       [](Job& job, Text text) {
         const int port = parse_number(text, 0, max_id);
-        job.master_port = port > 0 ? std::optional(port) : std::nullopt;
+        job.master.port = port > 0 ? std::optional(port) : std::nullopt;
       });
 
   group = launch_options;
   add("pmi", "auto|pmi|pmix|none", configurable, "The protocols to serve to MPI programs",
-      [](Job& job, Text text) { job.pmi = parse_name<Pmi>(text); });
+      [](Job& job, Text text) { job.work.pmi = parse_name<Pmi>(text); });
   add("srun-args", "OPTIONS", configurable, "More options for srun, inside a Slurm job",
-      [](Job& job, Text text) { job.srun_arguments = word_list(text); });
+      [](Job& job, Text text) { job.remote.step_arguments = word_list(text); });
   add("lease", "on|off", configurable, "With off, do not ask berthd for the GPUs",
-      [](Job& job, Text text) { job.lease = parse_switch(text); });
+      [](Job& job, Text text) { job.lease.on = parse_switch(text); });
   add("wait", "", configurable, "Queue for GPUs that berthd has leased to other jobs",
-      [](Job& job, Text text) { job.wait = parse_switch(text); });
+      [](Job& job, Text text) { job.lease.wait = parse_switch(text); });
   add("dry-run", "", flag_only, "Show the plan, or the srun line, and start nothing",
-      [](Job& job, Text text) { job.dry_run = parse_switch(text); });
+      [](Job& job, Text text) { job.report.dry_run = parse_switch(text); });
 
   group = supervision_options;
   add("grace", "TIME", configurable, "How long ranks have between TERM and KILL (30s)",
-      [](Job& job, Text text) { job.grace = parse_duration(text); });
+      [](Job& job, Text text) { job.supervision.grace = parse_duration(text); });
   add("timeout", "TIME", configurable, "End the job after this long, with status 124",
-      [](Job& job, Text text) { job.timeout = time_limit(text); });
+      [](Job& job, Text text) { job.supervision.timeout = time_limit(text); });
   add("stall-timeout", "TIME", configurable,
       "End the job if no rank writes for this long, with status 124",
-      [](Job& job, Text text) { job.stall_timeout = time_limit(text); });
+      [](Job& job, Text text) { job.supervision.stall_timeout = time_limit(text); });
   add("max-restarts", "N", configurable, "Restart all ranks up to N times after one fails",
-      [](Job& job, Text text) { job.max_restarts = parse_number(text, 0, 1'000'000); });
+      [](Job& job, Text text) { job.supervision.max_restarts = parse_number(text, 0, 1'000'000); });
   add("summary", "FILE", flag_only, "Write how the job and each rank ended, as JSON",
-      [](Job& job, Text text) { job.summary = path(text); });
+      [](Job& job, Text text) { job.output.summary = path(text); });
 
   group = output_options;
   add("tag-output", "", configurable, "Start each line with its rank",
@@ -220,7 +220,7 @@ std::vector<Option> make_options() {
                  flag_only,
                  "Ranks in the whole job (one for each GPU, or else each NUMA node)",
                  [](Job& job, Text text) {
-                   job.total_ranks = positive(text, max_ranks);
+                   job.nodes.total_ranks = positive(text, max_ranks);
                    job.placement.ranks.reset();
                  }});
   all.push_back({"nproc-per-node",
@@ -238,25 +238,25 @@ std::vector<Option> make_options() {
     all.push_back({name, {}, value, group, flag_only, help, set});
   };
   add("topology", "FILE", machine_options, "Use a saved machine in place of this one",
-      [](Job& job, Text text) { job.topology = path(text); });
+      [](Job& job, Text text) { job.report.topology = path(text); });
   add("save", "FILE", save_options, "Save the machine as hwloc XML, for --topology",
-      [](Job& job, Text text) { job.save = path(text); });
+      [](Job& job, Text text) { job.report.save = path(text); });
   add("format", "text|json|svg", format_options, "The form of the report",
-      [](Job& job, Text text) { job.format = parse_name<Format>(text); });
+      [](Job& job, Text text) { job.report.format = parse_name<Format>(text); });
   add("emit", "srun|numactl|rankfile", emit_options, "Print the plan for another tool",
-      [](Job& job, Text text) { job.emit = parse_name<Emit>(text); });
+      [](Job& job, Text text) { job.report.emit = parse_name<Emit>(text); });
   add("log-level", "debug|info|warning|error", general_options,
       "Which of its own messages berth prints (info)",
-      [](Job& job, Text text) { job.log_level = parse_name<log::Level>(text); });
+      [](Job& job, Text text) { job.report.log_level = parse_name<log::Level>(text); });
   all.back().configurable = true;
   add("verbose", "", general_options,
       "The same as --log-level debug; a launch shows each rank's binding", [](Job& job, Text text) {
-        job.log_level = parse_switch(text) ? log::Level::debug : log::Level::info;
+        job.report.log_level = parse_switch(text) ? log::Level::debug : log::Level::info;
       });
   all.back().aliases = {"v"};
   add("quiet", "", general_options, "The same as --log-level warning; leaves out the notes",
       [](Job& job, Text text) {
-        job.log_level = parse_switch(text) ? log::Level::warning : log::Level::info;
+        job.report.log_level = parse_switch(text) ? log::Level::warning : log::Level::info;
       });
   all.back().aliases = {"q"};
   return all;
@@ -279,6 +279,40 @@ const std::vector<Option>& all_options() {
 const Option& option_named(std::string_view name) {
   return *std::find_if(all_options().begin(), all_options().end(),
                        [name](const Option& option) { return option.name == name; });
+}
+
+Option text_or_json_option() {
+  const auto set = [](Job& job, const std::string& text) {
+    job.report.format = static_cast<Format>(choose(text, {"text", "json"}));
+  };
+  return {"format", {}, "text|json", format_options, false, "The form of the report", set};
+}
+
+Option export_option(const Environment& environment) {
+  const auto set = [&environment](Job& job, const std::string& text) {
+    const auto [name, given] = cut(text, '=');
+    if (name.empty()) throw Error("it needs a name: -x NAME or -x NAME=VALUE.");
+    if (name == "RANK" || name == "LOCAL_RANK" || name == "WORLD_SIZE" ||
+        name == "LOCAL_WORLD_SIZE") {
+      throw Error(fmt::format("berth sets {} itself, for each rank.", name));
+    }
+    const auto value = given ? std::optional(std::string(*given)) : lookup(environment, name);
+    if (!value) {
+      log::warning(fmt::format("-x names {}, which is not set.\nExport it, or give it a value.",
+                               quote(name)));
+    } else if (name == "MASTER_ADDR" || name == "MASTER_PORT") {
+      option_named(canonical_name(name)).set(job, *value);
+    } else {
+      job.work.exports[std::string(name)] = *value;
+    }
+  };
+  return {"export",
+          {"x"},
+          "NAME[=VALUE]",
+          launch_options,
+          false,
+          "Set a variable in every rank, even one that would not travel to other hosts",
+          set};
 }
 
 }  // namespace berth

@@ -47,4 +47,10 @@ const std::vector<Option>& all_options();
 /// The option with this name, which must exist.
 const Option& option_named(std::string_view name);
 
+/// The flag --format of a report that has no picture.
+Option text_or_json_option();
+
+/// The flag -x, which takes a value that it is not given from `environment`.
+Option export_option(const Environment& environment);
+
 }  // namespace berth

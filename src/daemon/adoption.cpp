@@ -12,6 +12,7 @@
 #include "daemon/gpu_use.hpp"
 #include "machine/visibility.hpp"
 #include "placement/memory.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 namespace {
@@ -74,8 +75,7 @@ std::vector<const Slot*> gpus_of_process(pid_t pid, const Environment& variables
 /// Those of a GPU's own share that no lease has; else those of its NUMA node, or of the machine. If
 /// every CPU is leased, it has to share.
 CpuSet unleased_near(const Machine& machine, const CpuSet& share, const CpuSet& leased) {
-  CpuSet near;
-  for (const Node id : machine.nodes_with(share)) near |= machine.node(id)->cpus;
+  const CpuSet near = machine.cpus_of(machine.nodes_with(share));
   for (const CpuSet& choice : {share, near & machine.limits.cpus, machine.limits.cpus}) {
     if (!leased.includes(choice)) return choice - leased;
   }
@@ -143,7 +143,7 @@ void Adoption::look(const DaemonConfig& config, const Inventory& inventory, cons
     if (rule == config.rules.end()) continue;
     const std::string block = proc_file(process.pid, "environ");
     const Environment variables = parse_environment(split(block, '\0'));
-    if (variables.contains("BERTH_RANK_JOB") || variables.contains("SLURM_JOB_ID")) continue;
+    if (variables.contains("BERTH_RANK_JOB") || in_scheduled_job(variables)) continue;
 
     const Holder key{process.pid, process.started};
     const Adopted& old = before[key];

@@ -168,8 +168,7 @@ class Daemon {
 
 void run_daemon(DaemonOptions options, const Environment& environment) {
   const auto probe = [&] {
-    return find_machine(options.topology, environment,
-                        configured_job("", environment, "").gpu_types);
+    return find_machine(options.topology, environment, configured_gpu_types(environment));
   };
   DaemonConfig config = load_config(options);
   if (options.check_only) {

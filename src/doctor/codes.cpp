@@ -20,8 +20,8 @@ std::string warning_code(std::string_view word) {
 
       bad-device-list bad-nccl-topology borrowed-cores bound-by-launcher cpus-not-allowed few-cpus
       gpus-busy map-far-from-gpu map-shares-cores mem-policy-refused mixed-gpus no-lease no-nic
-      no-output outside-lease remote-memory same-host unknown-locality unknown-master
-      unresolved-device worlds-of-one wrong-count)";
+      no-output outer-launcher outside-lease remote-memory same-host unknown-locality
+      unknown-master unresolved-device worlds-of-one wrong-count)";
   const auto names = words(listed);
   std::string code = canonical_name(word);
   if (std::find(names.begin(), names.end(), code) != names.end()) return code;

@@ -8,10 +8,9 @@
 #include "doctor/compare.hpp"
 #include "doctor/rendezvous.hpp"
 #include "doctor/settings.hpp"
-#include "head/head.hpp"
-#include "job/node_plan.hpp"
+#include "head/preview.hpp"
+#include "job/resolve.hpp"
 #include "os/ports.hpp"
-#include "report/json.hpp"
 #include "report/json_values.hpp"
 
 namespace berth::doctor {
@@ -48,42 +47,49 @@ Findings check_threads(const std::string& plan) {
   return findings;
 }
 
-/// Plans and examines this host, or a saved one. `environment` is that of its ranks.
-NodeReport examine_with_plan(const std::string& root, const Job& job, std::optional<int> ranks,
-                             const Environment& environment, const Questions& questions) {
-  const Machine machine = find_machine(root, environment, job.gpu_types);
-  NodeReport report = examine_node(root, machine, environment, questions.declared);
-  Request request = job.placement;
-  request.ranks = ranks;
-  Findings findings;
+/// Runs `step`, and makes a finding of its failure. A signal still ends the command.
+template <typename Step>
+void attempt(Findings& findings, const char* usual_cure, Step step) {
   try {
-    const NodePlan node = plan_node(machine, request, environment);
-    findings = node.plan.findings;
-    findings.add(check_threads(plan_json(node, request, environment)));
+    step();
   } catch (const Error& error) {
-    warn_of_error("cannot-launch", error, "Change the placement options.", findings);
+    if (status_of(error, 0) > exit_status::of_signal(0)) throw;
+    if (!has_code(findings.warnings, "cannot-launch"))
+      warn_of_error("cannot-launch", error, usual_cure, findings);
   }
+}
+
+constexpr const char* see_more = "'berth run -v -- true' with the same options shows more.";
+
+/// Plans and examines this host, or a saved one.
+NodeReport examine_with_plan(const Launch& launch, const Questions& questions) {
+  NodeReport report = survey_nodes(launch, questions).front();
+  Findings findings;
+  attempt(findings, "Change the placement options.", [&] {
+    const Preview plan = preview(launch);
+    findings = plan.findings;
+    findings.add(check_threads(plan.json()));
+  });
   findings.add(report.findings);
   report.findings = std::move(findings);
   return report;
 }
 
-Diagnosis diagnose_here(const Job& job, const Route& route, Environment environment,
-                        const Questions& questions) {
-  overlay(environment, job.exports);
+Diagnosis diagnose_here(const Launch& launch, const Questions& questions) {
+  const Master& master = launch.master;
   Meeting meeting;
   // With neither, a launch on one node takes a free port on the loopback, which cannot fail.
-  if (route.master_port || !route.master_addr.empty()) {
-    meeting = meet({.address = route.master_addr.empty() ? "127.0.0.1" : route.master_addr,
-                    .port = route.master_port ? *route.master_port : claim_port({}, {}, {}).port,
-                    .node = route.launcher,
-                    .nodes = route.launchers,
+  if (master.port || !master.address.empty()) {
+    meeting = meet({.address = master.address.empty() ? "127.0.0.1" : master.address,
+                    .port = master.port ? *master.port : claim_port({}, {}, {}).port,
+                    .node = launch.launchers.index,
+                    .nodes = launch.launchers.count,
                     .patience = questions.patience});
   }
-  NodeReport report = examine_with_plan("", job, route.links.front().ranks, environment, questions);
+  NodeReport report = examine_with_plan(launch, questions);
   report.findings.add(meeting.findings);
   Diagnosis diagnosis{{report}, compare_nodes({report})};
-  if (route.launchers > 1) {
+  if (launch.launchers.count > 1) {
     diagnosis.findings.note("own-node-only",
                             "With a launcher on each node, each examines its own. --hosts, or one "
                             "berth doctor in a Slurm job, also compares them.");
@@ -91,48 +97,16 @@ Diagnosis diagnose_here(const Job& job, const Route& route, Environment environm
   return diagnosis;
 }
 
-/// `job` narrowed to the nodes on which it would have a rank.
-Job on_used_nodes(Job job, const Route& route, std::size_t nodes) {
-  std::vector<Host>& hosts = job.remote.hosts;
-  if (!hosts.empty()) {
-    if (job.nnodes) hosts.resize(static_cast<std::size_t>(*job.nnodes));
-    hosts = assign_ranks(std::move(hosts), job.total_ranks, job.placement.ranks);
-    nodes = route.links.size();
-  }
-  if (nodes > 0) job.nnodes = static_cast<int>(nodes);
-  return job;
-}
-
-/// Runs `step`, and makes a finding of its failure. A signal still ends the command.
-template <typename Step>
-void attempt(Findings& findings, Step step) {
-  try {
-    step();
-  } catch (const Error& error) {
-    if (status_of(error, 0) > exit_status::of_signal(0)) throw;
-    if (has_code(findings.warnings, "cannot-launch")) return;
-    warn_of_error("cannot-launch", error,
-                  "'berth run -v -- true' with the same options shows more.", findings);
-  }
-}
-
-Diagnosis diagnose_cluster(const Job& job, const Environment& environment,
-                           const Questions& questions) {
+Diagnosis diagnose_cluster(const Job& job, Launch launch, const Questions& questions) {
   Diagnosis diagnosis;
   Findings& findings = diagnosis.findings;
-  Route route;
-  if (!job.remote.hosts.empty()) route = choose_route(job, environment);
-  ClusterPlan plan;
-  attempt(findings, [&] {
-    if (route.links.empty()) route = choose_route(job, environment);
-    plan = plan_cluster(job, route);
+  Preview plan;
+  attempt(findings, see_more, [&] {
+    launch = settle(job, launch.environment);
+    plan = preview(launch);
     findings = plan.findings;
   });
-  attempt(findings, [&] {
-    diagnosis.nodes =
-        survey_nodes(on_used_nodes(job, route, plan.hosts.size()), environment, questions);
-  });
-
+  attempt(findings, see_more, [&] { diagnosis.nodes = survey_nodes(launch, questions); });
   std::vector<NodeReport>& nodes = diagnosis.nodes;
   const bool port_taken =
       !nodes.empty() && has_code(nodes.front().findings.warnings, "master-port-taken");
@@ -146,7 +120,7 @@ Diagnosis diagnose_cluster(const Job& job, const Environment& environment,
   findings.add(compare_nodes(nodes));
   // A node with AMD GPUs sees only the lists that berth has put straight.
   if (!has_code(findings.warnings, "stacked-device-lists")) {
-    findings.add(check_device_lists(job.exports));
+    findings.add(check_device_lists(job.work.exports));
   }
   return diagnosis;
 }
@@ -154,24 +128,20 @@ Diagnosis diagnose_cluster(const Job& job, const Environment& environment,
 }  // namespace
 
 Diagnosis diagnose(const Job& job, const Environment& environment, const Questions& questions) {
-  if (!job.remote.hosts.empty() || allocation_for(job, environment)) {
-    return diagnose_cluster(job, environment, questions);
-  }
-  return diagnose_here(job, direct_route(job, environment), environment, questions);
+  const Launch launch = resolve(job, environment);
+  Diagnosis diagnosis = launch.unlisted_here() ? diagnose_here(launch, questions)
+                                               : diagnose_cluster(job, launch, questions);
+  diagnosis.findings.add(launch.findings);
+  return diagnosis;
 }
 
-Diagnosis diagnose_saved(const std::vector<std::string>& paths, const Job& job,
-                         Environment environment, const Questions& questions) {
-  overlay(environment, job.exports);
-  const int count = static_cast<int>(paths.size());
-  const auto ranks = job.total_ranks ? (*job.total_ranks + count - 1) / count : job.placement.ranks;
-  if (ranks > max_ranks_per_node) {
-    throw Error(fmt::format("that is {} ranks on one node, and the limit is {}.", ranks.value_or(0),
-                            max_ranks_per_node));
-  }
+Diagnosis diagnose_saved(const std::vector<std::string>& paths, Job job,
+                         const Environment& environment, const Questions& questions) {
+  job.nodes.count = static_cast<int>(paths.size());
   Diagnosis diagnosis;
   for (const std::string& path : paths) {
-    diagnosis.nodes.push_back(examine_with_plan(path, job, ranks, environment, questions));
+    job.report.topology = path;
+    diagnosis.nodes.push_back(examine_with_plan(resolve(job, environment), questions));
   }
   diagnosis.findings = compare_nodes(diagnosis.nodes);
   return diagnosis;

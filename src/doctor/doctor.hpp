@@ -13,7 +13,7 @@ namespace berth::doctor {
 Diagnosis diagnose(const Job& job, const Environment& environment, const Questions& questions);
 
 /// The same for saved machines, each of which stands for one node.
-Diagnosis diagnose_saved(const std::vector<std::string>& paths, const Job& job,
-                         Environment environment, const Questions& questions);
+Diagnosis diagnose_saved(const std::vector<std::string>& paths, Job job,
+                         const Environment& environment, const Questions& questions);
 
 }  // namespace berth::doctor

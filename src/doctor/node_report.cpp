@@ -66,9 +66,7 @@ NodeReport examine_node(const std::string& root, const Machine& machine,
 }
 
 std::string report_line(const NodeReport& report) {
-  const Json line{{"host", report.host},
-                  {"node", report.node},
-                  {"sockets", report.sockets},
+  const Json line{{"sockets", report.sockets},
                   {"numa_nodes", report.numa_nodes},
                   {"gpus", report.gpus},
                   {"gpu_model", report.gpu_model},
@@ -86,8 +84,7 @@ std::optional<NodeReport> parse_report_line(std::string_view line) {
     const Json json = try_parse_json<Json>(line).value_or(nullptr);
     const Json& offset = json.at("clock_offset");
     return NodeReport{
-        .host = json.at("host"),
-        .node = json.at("node"),
+
         .sockets = json.at("sockets"),
         .numa_nodes = json.at("numa_nodes"),
         .gpus = json.at("gpus"),

@@ -12,7 +12,7 @@ namespace berth::doctor {
 /// What one node says of itself. A text is empty where the node has no such thing.
 struct NodeReport {
   std::string host;
-  int node = 0;  ///< Its position in the job.
+
   int sockets = 0;
   int numa_nodes = 0;  ///< Those with CPUs.
   int gpus = 0;        ///< The visible ones.

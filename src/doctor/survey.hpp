@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "doctor/node_report.hpp"
-#include "job/job.hpp"
+#include "job/launch.hpp"
 
 namespace berth::doctor {
 
@@ -16,10 +16,9 @@ struct Questions {
   double patience = 10;  ///< Seconds to try the master's port for; with 0 it is left alone.
 };
 
-/// Starts berth once on each host of `job`, or on each node of its Slurm job, the way that ranks
-/// are started, and gives their reports in that order. Throws Error if one gives none.
-std::vector<NodeReport> survey_nodes(Job job, const Environment& environment,
-                                     const Questions& questions);
+/// The reports of a launch's nodes, in order. Other nodes are reached the way that ranks are
+/// started. Throws Error if one gives none.
+std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& questions);
 
 /// A node's part in that: the line to print, given the arguments that follow `survey_flag`.
 std::string answer_survey(const std::vector<std::string>& arguments,

@@ -7,8 +7,9 @@
 
 namespace berth {
 
-PlanRound::PlanRound(const Route& route, Agents& agents, bool wait)
-    : route_(route),
+PlanRound::PlanRound(const Launch& launch, Agents& agents, Events& events, bool wait)
+    : launch_(launch),
+      events_(events),
       agents_(agents),
       leases_(wait, [&agents](std::size_t agent,
                               const protocol::Message& message) { agents.send(agent, message); }),
@@ -24,10 +25,10 @@ void PlanRound::on(std::size_t agent, const protocol::NeedsLease& need) {
 }
 
 void PlanRound::on(std::size_t agent, const protocol::Acquired& answer) {
-  const std::string host = route_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
+  const std::string host = launch_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
   if (answer.queued) {
     queued_at_ = std::min(queued_at_, Clock::now());
-    log::info(fmt::format("waiting: {}{}", host, answer.obstacle));
+    events_.say(log::Level::info, fmt::format("waiting: {}{}", host, answer.obstacle));
   }
   if (leases_.answered(agent, answer)) return;
   throw Error(host + answer.obstacle,

@@ -5,6 +5,7 @@
 
 #include "head/lease_broker.hpp"
 #include "head/roster.hpp"
+#include "head/run.hpp"
 #include "transport/agents.hpp"
 
 namespace berth {
@@ -13,7 +14,7 @@ namespace berth {
 class PlanRound {
  public:
   /// With `wait`, the job queues for GPUs that are busy.
-  PlanRound(const Route& route, Agents& agents, bool wait);
+  PlanRound(const Launch& launch, Agents& agents, Events& events, bool wait);
 
   void on(std::size_t agent, const protocol::NeedsLease& need);
   /// Throws Error if the job cannot have its GPUs.
@@ -21,14 +22,15 @@ class PlanRound {
   /// Whether that was the last.
   bool add(std::size_t agent, const protocol::Planned& planned);
   /// Once all have planned. Throws Error if the plans do not make one job.
-  [[nodiscard]] Roster roster() { return {route_, std::move(plans_)}; }
+  [[nodiscard]] Roster roster() { return {launch_, std::move(plans_)}; }
   /// The seconds that the job has stood in a queue, which it now leaves.
   double leave_queue();
 
  private:
   void start_leasing_if_all_have_spoken();
 
-  const Route& route_;
+  const Launch& launch_;
+  Events& events_;
   const Agents& agents_;
   LeaseBroker leases_;
   std::vector<protocol::Planned> plans_;

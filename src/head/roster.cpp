@@ -43,12 +43,12 @@ std::vector<Finding> unfold(const std::vector<Folded>& all, bool name_hosts) {
 
 }  // namespace
 
-Roster::Roster(const Route& route, std::vector<protocol::Planned> plans)
-    : route_(route), plans_(std::move(plans)) {
-  const bool by_task = route.links.front().role == protocol::Role::task;
+Roster::Roster(const Launch& launch, std::vector<protocol::Planned> plans)
+    : launch_(launch), plans_(std::move(plans)) {
+  const bool by_task = launch.step && !launch.step->whole_nodes;
   for (std::size_t agent = 0; agent < plans_.size(); ++agent) {
     const protocol::Planned& plan = plans_[agent];
-    const std::string& given = route.links[std::min(agent, route.links.size() - 1)].host;
+    const std::string given = launch.step ? "" : launch.nodes[agent].host.name;
     const int local_rank = plan.ranks.at(0).local_rank;
     if (local_rank == 0 || nodes_.empty())
       nodes_.push_back({given.empty() ? plan.host : given, agent, plan.local_size});
@@ -63,10 +63,10 @@ Roster::Roster(const Route& route, std::vector<protocol::Planned> plans)
       agent_of_.push_back(agent);
     }
   }
-  if (ranks_.size() * static_cast<std::size_t>(route.launchers) > max_ranks) {
+  if (ranks_.size() * static_cast<std::size_t>(launch.launchers.count) > max_ranks) {
     throw Error(fmt::format("the job has more than the limit of {} ranks.", max_ranks));
   }
-  first_rank_ = route.launcher * static_cast<int>(ranks_.size());
+  first_rank_ = launch.launchers.index * static_cast<int>(ranks_.size());
 }
 
 Findings Roster::findings() const {
@@ -76,7 +76,7 @@ Findings Roster::findings() const {
     fold(plans_[agent].findings.warnings, nodes_[node_of_[agent]].name, warnings);
     fold(plans_[agent].findings.notes, nodes_[node_of_[agent]].name, notes);
   }
-  Findings all{unfold(warnings, !route_.only_here()), unfold(notes, nodes_.size() > 1)};
+  Findings all{unfold(warnings, !launch_.only_here()), unfold(notes, nodes_.size() > 1)};
   std::map<std::string_view, const NodeEntry*> by_host;
   for (const NodeEntry& node : nodes_) {
     const protocol::Planned& plan = plans_[node.first_agent];
@@ -105,7 +105,7 @@ std::vector<HostReport> Roster::reports() const {
 }
 
 std::string Roster::known_master_addr() const {
-  if (!route_.master_addr.empty()) return route_.master_addr;
+  if (!launch_.master.address.empty()) return launch_.master.address;
   const std::string& name = nodes_.front().name;
   if (is_literal_address(name) && !is_loopback(name)) return name;
   return nodes_.size() == 1 ? "127.0.0.1" : "";
@@ -117,8 +117,7 @@ std::vector<std::string> Roster::peers() const {
   if (!known_master_addr().empty()) return peers;
   for (std::size_t node = 1; node < std::min(nodes_.size(), most_nodes + 1); ++node) {
     const protocol::Planned& plan = plans_[nodes_[node].first_agent];
-    const bool is_head =
-        route_.links[std::min(node, route_.links.size() - 1)].transport == Transport::local;
+    const bool is_head = !launch_.step && launch_.nodes[node].local;
     // What ssh saw comes first: a name may be an alias that only the head knows.
     for (const std::string& peer :
          {is_head ? plans_.front().head_address : plan.address, nodes_[node].name}) {
@@ -143,7 +142,7 @@ std::string Roster::master_addr(const std::string& found) const {
 
 protocol::Start Roster::start() const {
   protocol::Start start;
-  for (int launcher = 0; launcher < route_.launchers; ++launcher) {
+  for (int launcher = 0; launcher < launch_.launchers.count; ++launcher) {
     for (const NodeEntry& node : nodes_) {
       start.ranks_per_node.push_back(node.ranks);
       start.node_names.push_back(node.name);

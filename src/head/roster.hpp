@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "job/launch.hpp"
 #include "report/cluster.hpp"
-#include "transport/route.hpp"
+#include "report/outcome.hpp"
 #include "wire/protocol.hpp"
 
 namespace berth {
@@ -14,7 +15,7 @@ namespace berth {
 class Roster {
  public:
   /// `plans` are in the order of the agents. Throws Error if they do not make one job.
-  Roster(const Route& route, std::vector<protocol::Planned> plans);
+  Roster(const Launch& launch, std::vector<protocol::Planned> plans);
 
   /// The number of this launcher's first rank.
   [[nodiscard]] int first_rank() const { return first_rank_; }
@@ -42,7 +43,7 @@ class Roster {
 
   [[nodiscard]] std::string known_master_addr() const;
 
-  const Route& route_;
+  const Launch& launch_;
   std::vector<protocol::Planned> plans_;
   std::vector<NodeEntry> nodes_;
   std::vector<std::size_t> node_of_;  ///< For each agent.

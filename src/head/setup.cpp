@@ -1,50 +1,33 @@
 #include "head/setup.hpp"
 
-#include <filesystem>
-
-#include "base/error.hpp"
-#include "job/rank_environment.hpp"
-
 namespace berth {
-namespace {
 
-/// As the shell knows it: other hosts are likelier to share the links than what they lead to.
-std::string working_directory(const Environment& environment) {
-  std::error_code error;
-  std::string named = lookup(environment, "PWD").value_or("");
-  if (named.starts_with('/') && std::filesystem::equivalent(named, ".", error)) return named;
-  std::string found = std::filesystem::current_path(error);
-  if (error) throw Error("cannot tell the working directory: " + error.message() + ".");
-  return found;
-}
-
-}  // namespace
-
-protocol::Setup describe_job(const Job& job, const Route& route) {
+protocol::Setup describe_launch(const Launch& launch) {
   // With this, both sides of a cut network have ended the job within 30 seconds.
   constexpr double default_grace_when_lost = 10;
-  return {.max_restarts = job.max_restarts,
-          .among_hosts = !route.only_here(),
-          .request = job.placement,
-          .gpu_types = job.gpu_types,
-          .lease = job.lease,
-          .command = job.command,
-          .local_rank_argument = job.local_rank_argument,
-          .directory = route.only_here() ? "" : working_directory(route.environment),
-          .environment = job.exports,
-          .merge_stderr = job.output.merge_stderr,
-          .pmi = job.pmi,
-          .as_mpirun = job.as_mpirun,
-          .several_launchers = route.launchers > 1,
-          .grace = job.grace_seconds(),
-          .grace_when_lost = job.grace.value_or(default_grace_when_lost)};
+  const Workload& work = launch.work;
+  const Supervision& supervision = launch.supervision;
+  return {.job = {.max_restarts = supervision.max_restarts},
+          .seat = {.node = launch.launchers.index,
+                   .among_hosts = !launch.only_here(),
+                   .several_launchers = launch.launchers.count > 1},
+          .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only},
+          .ranks = {.programs = work.programs,
+                    .directory = work.directory,
+                    .environment = work.exports,
+                    .merge_stderr = launch.output.merge_stderr,
+                    .pmi = work.pmi,
+                    .as_mpirun = work.as_mpirun},
+          .patience = {supervision.grace_seconds(),
+                       supervision.grace.value_or(default_grace_when_lost)}};
 }
 
-Environment travelling_environment(const Job& job, Environment environment) {
-  forget_outer_launcher(environment);
-  std::erase_if(environment, [](const auto& entry) { return describes_one_host(entry.first); });
-  overlay(environment, job.exports);
-  return environment;
+void review_output(const Launch& launch, std::size_t ranks, Findings& findings) {
+  const auto& shown = launch.output.ranks;
+  if (!shown || launch.launchers.count > 1 || static_cast<std::size_t>(shown->front()) < ranks)
+    return;
+  findings.warn("no-output", "--output-ranks names no rank of the job, so no output is shown.",
+                "Ranks count from 0.");
 }
 
 }  // namespace berth

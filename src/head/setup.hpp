@@ -1,15 +1,14 @@
 #pragma once
 
-#include "transport/route.hpp"
+#include "job/launch.hpp"
 #include "wire/protocol.hpp"
 
 namespace berth {
 
-/// The Setup message for `job`, but for what depends on the node or the attempt.
-protocol::Setup describe_job(const Job& job, const Route& route);
+/// The Setup message for `launch`, but for what depends on the attempt, the node or the transport.
+protocol::Setup describe_launch(const Launch& launch);
 
-/// What is sent to another host of the head's `environment`: all but what describes one host, and
-/// all that -x names.
-Environment travelling_environment(const Job& job, Environment environment);
+/// Warns if the launch would show the output of none of its `ranks`.
+void review_output(const Launch& launch, std::size_t ranks, Findings& findings);
 
 }  // namespace berth

@@ -2,13 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "agent/sweep.hpp"
-#include "base/log.hpp"
-
 namespace berth {
 
 void Shutdown::begin(const Cause& cause, double grace) {
-  stop({grace, cause.ending == Ending::stall});
+  stop(grace);
   constexpr double patience = 2;
   if (grace <= patience) return;
   explain_at_ = after(patience);
@@ -24,12 +21,12 @@ void Shutdown::begin(const Cause& cause, double grace) {
 void Shutdown::kill() {
   if (std::exchange(killed_, true)) give_up_at_ = std::min(give_up_at_, after(2));
   explain_at_ = never;
-  stop({0, false});
+  stop(0);
 }
 
-void Shutdown::stop(protocol::Stop request) {
-  agents_.broadcast(request);
-  give_up_at_ = std::min(give_up_at_, after(request.grace + seconds_to_die + 10));
+void Shutdown::stop(double grace) {
+  agents_.broadcast(protocol::Stop{grace});
+  give_up_at_ = std::min(give_up_at_, after(grace + protocol::seconds_to_die + 10));
 }
 
 void Shutdown::postpone(Clock::duration pause) {
@@ -39,21 +36,21 @@ void Shutdown::postpone(Clock::duration pause) {
 void Shutdown::watch(Poller& poller) {
   if (poller.reached(explain_at_)) {
     explain_at_ = never;
-    log::info(explanation_);
+    events_.say(log::Level::info, explanation_);
   }
   if (poller.reached(give_up_at_)) {
     give_up_at_ = never;
-    log::warning("not every agent has confirmed that its processes are gone.");
+    events_.say(log::Level::warning, "not every agent has confirmed that its processes are gone.");
     agents_.dismiss(true);
   }
 }
 
 void Shutdown::confirm(std::size_t agent, const protocol::Done& done) {
   if (!done.survivors.empty()) {
-    log::warning(
-        fmt::format("on {}, SIGKILL did not end {}.\nSuch a process is stuck in a driver "
-                    "or a file system, or belongs to another user.",
-                    agents_.host(agent), done.survivors));
+    events_.say(log::Level::warning,
+                fmt::format("on {}, SIGKILL did not end {}.\nSuch a process is stuck in a driver "
+                            "or a file system, or belongs to another user.",
+                            agents_.host(agent), done.survivors));
   }
   done_.at(agent) = true;
   if (++done_count_ < done_.size()) return;

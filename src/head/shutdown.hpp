@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/outcome.hpp"
+#include "head/run.hpp"
 #include "transport/agents.hpp"
 
 namespace berth {
@@ -13,12 +13,13 @@ namespace berth {
 /// confirm that its processes are gone.
 class Shutdown {
  public:
-  explicit Shutdown(Agents& agents) : agents_(agents), done_(agents.size()) {}
+  Shutdown(Agents& agents, Events& events)
+      : agents_(agents), events_(events), done_(agents.size()) {}
 
   void begin(const Cause& cause, double grace);
   /// Cuts the grace period short. After a second call, the agents are not waited for long.
   void kill();
-  [[nodiscard]] bool killed() const { return killed_; }
+
   /// The head was stopped for this long, which is not held against the agents.
   void postpone(Clock::duration pause);
   void watch(Poller& poller);
@@ -27,9 +28,10 @@ class Shutdown {
   [[nodiscard]] bool confirmed(std::size_t agent) const { return done_.at(agent); }
 
  private:
-  void stop(protocol::Stop request);
+  void stop(double grace);
 
   Agents& agents_;
+  Events& events_;
   std::vector<bool> done_;
   std::size_t done_count_ = 0;
   bool killed_ = false;

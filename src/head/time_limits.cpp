@@ -10,14 +10,14 @@ std::optional<Cause> TimeLimits::watch(Poller& poller, bool backed_up) {
   if (poller.reached(deadline_)) {
     return Cause{Ending::timeout, exit_status::timeout, std::nullopt,
                  fmt::format("the job reached its time limit of {:g} s (--timeout).",
-                             job_.timeout.value_or(0))};
+                             limits_.timeout.value_or(0))};
   }
-  if (!last_sign_ || !job_.stall_timeout) return std::nullopt;
+  if (!last_sign_ || !limits_.stall_timeout) return std::nullopt;
   if (std::exchange(was_backed_up_, backed_up) || backed_up) last_sign_ = Clock::now();
-  if (!poller.reached(after(*job_.stall_timeout, *last_sign_))) return std::nullopt;
+  if (!poller.reached(after(*limits_.stall_timeout, *last_sign_))) return std::nullopt;
   return Cause{Ending::stall, exit_status::timeout, std::nullopt,
                fmt::format("the job stalled: no rank wrote anything for {:g} s (--stall-timeout).",
-                           *job_.stall_timeout)};
+                           *limits_.stall_timeout)};
 }
 
 }  // namespace berth

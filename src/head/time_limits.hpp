@@ -11,7 +11,7 @@ namespace berth {
 /// --timeout and --stall-timeout.
 class TimeLimits {
  public:
-  TimeLimits(const Job& job, Instant deadline) : job_(job), deadline_(deadline) {}
+  TimeLimits(const Supervision& limits, Instant deadline) : limits_(limits), deadline_(deadline) {}
 
   /// The ranks have started, written or been continued, so their silence counts from now.
   void sign_of_life() { last_sign_ = Clock::now(); }
@@ -20,7 +20,7 @@ class TimeLimits {
   std::optional<Cause> watch(Poller& poller, bool backed_up);
 
  private:
-  const Job& job_;
+  const Supervision& limits_;
   Instant deadline_;
   std::optional<Instant> last_sign_;
   bool was_backed_up_ = false;

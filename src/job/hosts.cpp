@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
-#include "job/host_list.hpp"
 #include "job/job.hpp"
 
 namespace berth {

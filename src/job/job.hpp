@@ -9,16 +9,11 @@
 #include "base/log.hpp"
 #include "job/hosts.hpp"
 #include "machine/gpu_types.hpp"
+#include "os/program.hpp"
 #include "placement/request.hpp"
+#include "pmi/message.hpp"
 
 namespace berth {
-
-inline constexpr int max_ranks = 1 << 20;
-
-enum class Pmi { automatic, pmi, pmix, none };
-template <>
-inline constexpr auto enum_names<Pmi> =
-    std::array<std::string_view, 4>{"auto", "pmi", "pmix", "none"};
 
 enum class Format { text, json, svg };
 template <>
@@ -33,14 +28,59 @@ template <>
 inline constexpr auto enum_names<log::Level> =
     std::array<std::string_view, 4>{"debug", "info", "warning", "error"};
 
-/// How the head reaches other hosts.
-struct RemoteOptions {
+/// Which nodes a command line names, and how many ranks it wants on them in all.
+struct NodeChoice {
   std::vector<Host> hosts;
+  std::optional<int> count;
+  std::optional<int> own;   ///< With this, the command is one of `count` independent launchers.
+  bool standalone = false;  ///< Stay on this node, and out of a scheduler's job.
+  std::optional<int> total_ranks;
+};
+
+/// How the head reaches other nodes.
+struct RemoteOptions {
   std::optional<int> ssh_port;
   std::vector<std::string> shell{"ssh"};
   std::string berth_path;  ///< Empty for the path of the running berth.
   bool send_self = false;
   double timeout = 15;  ///< Seconds for which a host may be silent.
+  std::vector<std::string> step_arguments;
+};
+
+/// Where rank 0 may listen.
+struct Master {
+  std::string address;  ///< Empty if rank 0's agent is to find one.
+  std::optional<int> port;
+  std::optional<int> usual_port;  ///< Used if it is free and no other is given.
+};
+
+/// What the ranks run.
+struct Workload {
+  std::vector<Program> programs;  ///< None if only a plan is wanted.
+  Environment exports;            ///< From -x.
+  std::string directory;          ///< Empty for berth's own.
+  Pmi pmi = Pmi::automatic;
+  bool as_mpirun = false;  ///< Ranks also get the variables that Open MPI's mpirun sets.
+
+  /// `path` starts at the root, or is empty.
+  void start_in(const std::string& path) {
+    if (!(directory = path).empty()) exports["PWD"] = path;
+  }
+};
+
+struct Leasing {
+  bool on = true;     ///< Ask berthd for the GPUs, if it is there.
+  bool wait = false;  ///< Queue for GPUs that it has leased to others.
+};
+
+/// Times are in seconds.
+struct Supervision {
+  std::optional<double> grace;
+  std::optional<double> timeout;
+  std::optional<double> stall_timeout;
+  int max_restarts = 0;
+
+  [[nodiscard]] double grace_seconds() const { return grace.value_or(30); }
 };
 
 struct OutputOptions {
@@ -49,6 +89,17 @@ struct OutputOptions {
   bool merge_stderr = false;
   std::optional<RankSet> ranks;  ///< The ranks whose output is shown.
   std::string log_dir;
+  std::string summary;
+};
+
+/// What a command shows in place of a launch.
+struct ReportOptions {
+  bool dry_run = false;
+  std::string topology;
+  std::string save;
+  Format format = Format::text;
+  std::optional<Emit> emit;
+  log::Level log_level = log::Level::info;
 };
 
 /// Why a launch with a warning does not go on.
@@ -56,48 +107,24 @@ inline Error strict_refusal() {
   return Error("nothing was started, since --strict makes a warning an error.");
 }
 
-/// Everything that config files, variables and flags have said.
-struct Job {
-  Request placement;               ///< Its `ranks` is the count for each node.
-  std::optional<int> total_ranks;  ///< The count for the whole job.
+/// The parts of a job that mean the same before and after its nodes are known.
+struct JobOptions {
+  Request placement;  ///< Its `ranks` is the count for each node.
   std::vector<GpuType> gpu_types;
   bool strict = false;
-
-  std::vector<std::string> command;
-  /// Where in `command` each rank is given --local_rank=R.
-  std::optional<std::size_t> local_rank_argument;
-  Environment exports;  ///< From -x.
-
   RemoteOptions remote;
-  std::vector<std::string> srun_arguments;
-  /// With `node_rank`, this is one of `nnodes` independent launchers.
-  std::optional<int> nnodes;
-  std::optional<int> node_rank;
-  bool standalone = false;  ///< Stay on this node, and out of Slurm.
-  std::string master_addr;
-  std::optional<int> master_port;
-  std::optional<int> usual_port;  ///< Used if it is free and no other is given.
-  Pmi pmi = Pmi::automatic;
-  bool as_mpirun = false;  ///< Ranks also get the variables that Open MPI's mpirun sets.
-
-  std::optional<double> grace;
-  std::optional<double> timeout;
-  std::optional<double> stall_timeout;
-  int max_restarts = 0;
+  Master master;
+  Workload work;
+  Leasing lease;
+  Supervision supervision;
   OutputOptions output;
-  std::string summary;
-  bool dry_run = false;
-  bool lease = true;  ///< Ask berthd for the GPUs, if it is there.
-  bool wait = false;  ///< Queue for GPUs that berthd has leased to others.
+  Findings findings;  ///< About the command line.
+};
 
-  std::string topology;
-  std::string save;
-  Format format = Format::text;
-  std::optional<Emit> emit;
-  log::Level log_level = log::Level::info;
-
-  /// Seconds between TERM and KILL.
-  [[nodiscard]] double grace_seconds() const { return grace.value_or(30); }
+/// Everything that config files, variables and flags have said.
+struct Job : JobOptions {
+  NodeChoice nodes;
+  ReportOptions report;
 };
 
 }  // namespace berth

@@ -21,7 +21,7 @@ Machine find_machine(const std::string& topology, const Environment& environment
 
 /// Whether to read the NICs for a launch that shows no report.
 inline Nics nics_for(const Request& request) {
-  return request.export_nic ? Nics::read : Nics::skip;
+  return request.export_nic != NicExport::off ? Nics::read : Nics::skip;
 }
 
 /// The plan for the GPUs that `environment` leaves visible. Throws Error.

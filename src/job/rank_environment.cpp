@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 namespace {
@@ -22,6 +23,14 @@ Environment nic_variables(const Nic& nic) {
       break;
   }
   return {{"UCX_NET_DEVICES", nic.name}, {"FI_TCP_IFACE", nic.name}};
+}
+
+Environment infiniband_variables(const Nic& nic, const Environment& inherited) {
+  if (nic.kind != NicKind::verbs) return {};
+  Environment variables{{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
+                        {"OMPI_MCA_btl_openib_if_include", nic.name}};
+  for (auto& [name, value] : variables) value = lookup_nonempty(inherited, name).value_or(value);
+  return variables;
 }
 
 std::optional<std::string> omp_threads(const RankPlan& rank, const Request& request,
@@ -54,8 +63,12 @@ Environment placement_variables(const NodePlan& node, std::size_t local_rank,
   }
   const auto& shown = request.isolate_gpus ? own : plan.gpus.gpus;
   Environment variables = selection_variables(plan.gpus, shown, own, inherited);
-  if (request.export_nic && rank.nic)
-    overlay(variables, nic_variables(node.machine.nics[*rank.nic]));
+  if (rank.nic && request.export_nic != NicExport::off) {
+    const Nic& nic = node.machine.nics[*rank.nic];
+    overlay(variables, request.export_nic == NicExport::nearest
+                           ? nic_variables(nic)
+                           : infiniband_variables(nic, inherited));
+  }
   if (const auto threads = omp_threads(rank, request, inherited))
     variables["OMP_NUM_THREADS"] = *threads;
   const bool memory_bound = rank.binding.policy != MemPolicy::none;
@@ -88,24 +101,6 @@ Environment open_mpi_variables(const Environment& rank) {
           {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
 }
 
-void forget_outer_launcher(Environment& environment) {
-  // Without a PMIx server around, Open MPI's parameters are the user's own.
-  const bool served = environment.contains("PMIX_NAMESPACE");
-  std::erase_if(environment, [served](const auto& entry) {
-    const std::string& name = entry.first;
-    if (name == "OMPI_MCA_orte_base_help_aggregate") return false;  // Only users set that one.
-    if (served && (name.starts_with("OMPI_MCA_ess") || name.starts_with("OMPI_MCA_orte_") ||
-                   name == "OMPI_MCA_pmix" || name == "OMPI_MCA_schizo" ||
-                   name == "OMPI_UNIVERSE_SIZE" || name == "OMPI_APP_CTX_NUM_PROCS")) {
-      return true;
-    }
-    return name.starts_with("PMI_") || name.starts_with("OMPI_COMM_WORLD_") ||
-           (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
-           name == "MPI_LOCALRANKID" || name == "MPI_LOCALNRANKS" ||
-           name == "TORCHELASTIC_RUN_ID" || name == "TORCHELASTIC_USE_AGENT_STORE";
-  });
-}
-
 bool describes_one_host(std::string_view name) {
   constexpr std::array names{"BERTH_SOCKET",
                              "DISPLAY",
@@ -134,12 +129,8 @@ bool describes_one_host(std::string_view name) {
                              "HABANA_VISIBLE_MODULES",
                              "NEURON_RT_VISIBLE_CORES",
                              "ZE_AFFINITY_MASK"};
-  constexpr std::array prefixes{"BERTH_RANK_", "DBUS_", "HWLOC_",      "OMPI_COMM_WORLD_",
-                                "PMI_",        "PMIX_", "SLURM_",      "SLURMD_",
-                                "SSH_",        "TMUX",  "XDG_SESSION_"};
-  if (name.starts_with("PMIX_MCA_")) return false;  // The user's own settings.
-  return name.ends_with("_VISIBLE_DEVICES") ||
-         std::find(names.begin(), names.end(), name) != names.end() ||
+  constexpr std::array prefixes{"BERTH_RANK_", "DBUS_", "HWLOC_", "SSH_", "TMUX", "XDG_SESSION_"};
+  return name.ends_with("_VISIBLE_DEVICES") || among(name, names) || is_launcher_variable(name) ||
          std::any_of(prefixes.begin(), prefixes.end(),
                      [name](const char* prefix) { return name.starts_with(prefix); });
 }

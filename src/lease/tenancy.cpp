@@ -8,6 +8,7 @@
 #include "lease/client.hpp"
 #include "lease/inventory.hpp"
 #include "placement/place.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 namespace {
@@ -49,7 +50,7 @@ Tenancy::Tenancy(Machine machine, Request request, const Environment& environmen
       allowed_(machine_.limits.cpus & request_.cpus.value_or(machine_.limits.cpus)) {
   const std::vector<VendorView> views = visible_gpus(machine_, environment);
   choice_ = choose_gpus(machine_, views, request_, allowed_);
-  if (!may_lease || machine_.gpus.empty() || environment.contains("SLURM_JOB_ID")) return;
+  if (!may_lease || machine_.gpus.empty() || in_scheduled_job(environment)) return;
   if (choice_.job.gpus.empty()) {
     // A job that names its CPUs has chosen them, and one inside another has that one's.
     if (request_.bind && request_.map.empty() && !request_.cpus &&

@@ -1,6 +1,10 @@
 #include "machine/cgroup.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -75,6 +79,23 @@ std::optional<double> Cgroups::cpu_quota() const {
              read_value(directory + "/cpu.cfs_period_us"));
   }
   return tightest;
+}
+
+bool cgroup_has_limits(const std::string& cgroup) {
+  constexpr std::array files{"/cpu.max", "/memory.max", "/memory.high"};
+  return std::any_of(files.begin(), files.end(), [&](const char* file) {
+    const std::string value = read_value(cgroup + file);
+    return !value.empty() && !value.starts_with("max");
+  });
+}
+
+void remove_cgroup(const std::string& path) {
+  if (rmdir(path.c_str()) == 0 || errno != EBUSY) return;
+  for (const std::string& name : list_directory(path)) {
+    const std::string child = fmt::format("{}/{}", path, name);
+    if (is_directory(child)) remove_cgroup(child);
+  }
+  rmdir(path.c_str());
 }
 
 }  // namespace berth

@@ -26,4 +26,10 @@ class Cgroups {
   std::string mounts_;
 };
 
+/// Whether a cgroup limits CPU time or memory itself. Many programs size themselves by their own
+/// cgroup's limits, and look no higher.
+bool cgroup_has_limits(const std::string& cgroup);
+/// Removes an empty cgroup, and those that ranks have made below it.
+void remove_cgroup(const std::string& path);
+
 }  // namespace berth

@@ -46,6 +46,12 @@ CpuSet Machine::cpus_of(const CoreSet& set) const {
   return CpuSet(std::move(cpus));
 }
 
+CpuSet Machine::cpus_of(const NodeSet& ids) const {
+  CpuSet cpus;
+  for (const Node id : ids) cpus |= node(id)->cpus;
+  return cpus;
+}
+
 NodeSet Machine::nodes_with(const CpuSet& cpus) const {
   NodeSet found;
   for (const NumaNode& each : nodes) {

@@ -146,6 +146,8 @@ struct Machine {
   /// The cores that have at least one of `cpus`.
   [[nodiscard]] CoreSet cores_with(const CpuSet& cpus) const;
   [[nodiscard]] CpuSet cpus_of(const CoreSet& set) const;
+  /// The CPUs of these NUMA nodes, which must exist.
+  [[nodiscard]] CpuSet cpus_of(const NodeSet& ids) const;
   /// The nodes that own at least one of `cpus`.
   [[nodiscard]] NodeSet nodes_with(const CpuSet& cpus) const;
   /// The NUMA distance from a core to a node, estimated from the sockets where it is not known.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/fd.hpp"
 
 namespace berth {
@@ -25,6 +26,22 @@ struct Process {
 
   /// A process whose first thread has exited shows as a zombie while the others run.
   [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+};
+
+/// How a process ended, and what it and the children that it waited for had used.
+struct ProcessEnd {
+  int code = 0;    ///< Its exit status, if no signal ended it.
+  int signal = 0;  ///< The signal that ended it, if any.
+  bool out_of_memory = false;
+  double ended = 0;  ///< Seconds since 1970, on its host.
+  double user_seconds = 0;
+  double system_seconds = 0;
+  std::int64_t peak_bytes = 0;
+  std::int64_t voluntary_switches = 0;
+  std::int64_t involuntary_switches = 0;
+
+  /// As a shell gives it.
+  [[nodiscard]] int status() const { return signal != 0 ? exit_status::of_signal(signal) : code; }
 };
 
 /// Nothing if there is no such process.

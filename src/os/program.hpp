@@ -7,11 +7,24 @@
 
 namespace berth {
 
+/// What some of a job's ranks run: those from `first_rank` to the next program's first.
+struct Program {
+  std::vector<std::string> command;
+  std::optional<std::size_t> local_rank_argument;  ///< Where each rank is given --local_rank=R.
+  int first_rank = 0;
+};
+
 /// The file that a shell would run for `name`. Throws a StatusError of 127 or 126 as a shell fails.
 std::string find_program(const std::string& name, const Environment& environment);
 /// The same, but nothing in place of an error.
 std::optional<std::string> try_find_program(const std::string& name,
                                             const Environment& environment);
+
+/// A command's first word as it must be written here, to mean what it does in `directory`.
+inline std::string in_directory(const std::string& directory, const std::string& name) {
+  const bool relative = name.find('/') != std::string::npos && !name.starts_with('/');
+  return relative && !directory.empty() ? directory + "/" + name : name;
+}
 
 /// Strings as exec takes them. They lie in one block, since after a fork every page that is
 /// written to is copied.

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace berth {
 namespace {
@@ -16,6 +17,8 @@ sigset_t set_of(const std::vector<int>& signals) {
   for (const int number : signals) sigaddset(&set, number);
   return set;
 }
+
+std::vector<int> failures_of_io() { return {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU}; }
 
 void change_mask(int how, const std::vector<int>& signals) {
   const sigset_t set = set_of(signals);
@@ -41,9 +44,8 @@ std::vector<int> ignored_signals() {
   return ignored;
 }
 
-std::vector<int> signals_to_watch(std::vector<int> wanted, const std::vector<int>& ignored) {
-  for (const int number : ignored) std::erase(wanted, number);
-  wanted.push_back(SIGCHLD);
+std::vector<int> unless_ignored(std::vector<int> wanted) {
+  for (const int number : ignored_signals()) std::erase(wanted, number);
   return wanted;
 }
 
@@ -57,8 +59,9 @@ void reset_signals(const std::vector<int>& ignored) {
 
 SignalQueue::SignalQueue(const std::vector<int>& signals) {
   change_mask(SIG_BLOCK, signals);
-  change_mask(SIG_BLOCK, {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU});
-  set_action(SIGCHLD, SIG_DFL);  // While it is ignored, the kernel throws exit statuses away.
+  change_mask(SIG_BLOCK, failures_of_io());
+  // While CHLD is ignored, the kernel throws exit statuses away.
+  if (among(SIGCHLD, signals)) set_action(SIGCHLD, SIG_DFL);
   const sigset_t set = set_of(signals);
   fd_ = Fd(checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
 }
@@ -67,6 +70,19 @@ std::optional<signalfd_siginfo> SignalQueue::take() {
   signalfd_siginfo info{};
   if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   return info;
+}
+
+SignalScope::SignalScope() {
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask_);
+  sigaction(SIGCHLD, nullptr, &on_child_);
+}
+
+SignalScope::~SignalScope() {
+  // Their reads and writes have failed already.
+  const sigset_t stale = set_of(failures_of_io());
+  for (const timespec now{}; sigtimedwait(&stale, nullptr, &now) > 0;) continue;
+  sigaction(SIGCHLD, &on_child_, nullptr);
+  pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
 }
 
 void stop_this_process() {

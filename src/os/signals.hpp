@@ -2,6 +2,7 @@
 
 #include <sys/signalfd.h>
 
+#include <csignal>
 #include <optional>
 #include <vector>
 
@@ -12,14 +13,14 @@ namespace berth {
 /// The signals that this process was started with set to be ignored, as nohup does to HUP.
 std::vector<int> ignored_signals();
 
-/// CHLD, and those of `wanted` that are not among the `ignored`.
-std::vector<int> signals_to_watch(std::vector<int> wanted, const std::vector<int>& ignored);
+/// Those of `wanted` that this process does not ignore.
+std::vector<int> unless_ignored(std::vector<int> wanted);
 
 /// Ignores `ignored`, gives every other signal its default action, and blocks none.
 void reset_signals(const std::vector<int>& ignored);
 
-/// Signals as something to read. They stay blocked for the rest of the process's life, and so do
-/// PIPE, XFSZ, TTIN and TTOU, so that a read or a write fails where it would have been fatal.
+/// Signals as something to read. They stay blocked after it is gone, and so do PIPE,
+/// XFSZ, TTIN and TTOU, so that a read or a write fails where it would have been fatal.
 class SignalQueue {
  public:
   explicit SignalQueue(const std::vector<int>& signals);
@@ -30,6 +31,19 @@ class SignalQueue {
 
  private:
   Fd fd_;
+};
+
+/// Undoes what the SignalQueues that are made during its life do to this process.
+class SignalScope {
+ public:
+  SignalScope();
+  SignalScope(const SignalScope&) = delete;
+  SignalScope& operator=(const SignalScope&) = delete;
+  ~SignalScope();
+
+ private:
+  sigset_t mask_{};
+  struct sigaction on_child_ {};
 };
 
 /// Stops this process as Ctrl-Z would have, and returns once it is continued.

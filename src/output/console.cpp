@@ -8,14 +8,12 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/stream.hpp"
 
 namespace berth {
 namespace {
 
 constexpr std::size_t streams = 2;
 constexpr std::size_t backlog = std::size_t{128} * 1024;
-constexpr std::size_t tail_bytes = 4096;
 
 std::string timestamp() {
   timespec now{};
@@ -29,13 +27,13 @@ std::string timestamp() {
 
 }  // namespace
 
-Console::Console(OutputOptions options)
+Console::Console(OutputOptions options, int out, int err)
     : options_(std::move(options)), redirect_([this](std::string_view lines) {
         Destination& errors = destinations_.back();
         errors.mixer.interject(lines, errors.outlet.queue());
       }) {
-  destinations_.emplace_back(STDOUT_FILENO);
-  if (!same_destination(STDOUT_FILENO, STDERR_FILENO)) destinations_.emplace_back(STDERR_FILENO);
+  destinations_.emplace_back(out, "stdout");
+  if (!same_destination(out, err)) destinations_.emplace_back(err, "stderr");
   if (!options_.log_dir.empty()) logs_.emplace(options_.log_dir);
 }
 
@@ -44,7 +42,7 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
   first_rank_ = first_rank;
   window_ = (ranks <= 16 ? 8 : 2) * LineMixer::long_line;
   owed_.assign(ranks * streams, 0);
-  tails_.assign(ranks, {});
+
   if (logs_) logs_->open(attempt, first_rank, ranks);
   const bool one_shown = ranks == 1 || (options_.ranks && options_.ranks->size() == 1);
   for (Destination& destination : destinations_) {
@@ -65,7 +63,7 @@ void Console::take(const protocol::Output& output) {
   const auto index = static_cast<std::size_t>(output.rank - first_rank_);
   const bool errors = output.stream == protocol::Stream::err;
   const std::size_t source = index * streams + (errors ? 1 : 0);
-  if (errors || options_.merge_stderr) keep_tail(tails_.at(index), output.bytes, tail_bytes);
+
   if (logs_) logs_->write(index, output.bytes);
   if (options_.ranks && !options_.ranks->contains(static_cast<Rank>(output.rank))) {
     return passed_on(source, output.bytes.size());

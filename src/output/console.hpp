@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/log.hpp"
+#include "job/job.hpp"
 #include "output/mixer.hpp"
 #include "output/outlet.hpp"
 #include "output/rank_logs.hpp"
@@ -21,16 +22,14 @@ class Console {
  public:
   using Grant = std::function<void(const protocol::Credit&)>;
 
-  /// Throws Error if the logs cannot be written.
-  explicit Console(OutputOptions options);
+  /// Writes to the descriptors `out` and `err`. Throws Error if the logs cannot be written.
+  Console(OutputOptions options, int out, int err);
 
   /// Expects the output of one attempt's ranks, and gives the size of the window.
   std::size_t begin(int attempt, int first_rank, std::size_t ranks, Grant grant);
   void take(const protocol::Output& output);
   /// The attempt's ranks have nothing more to say.
   void end();
-  /// The last few kibibytes of a rank's stderr.
-  [[nodiscard]] const std::string& last_errors(std::size_t index) const { return tails_.at(index); }
 
   /// Writes what it can, and says what it waits for.
   void watch(Poller& poller);
@@ -52,7 +51,7 @@ class Console {
 
  private:
   struct Destination {
-    explicit Destination(int fd) : outlet(fd), name(fd == 1 ? "stdout" : "stderr") {}
+    Destination(int fd, const char* its_name) : outlet(fd), name(its_name) {}
     Outlet outlet;
     const char* name;
     LineMixer mixer;
@@ -70,7 +69,6 @@ class Console {
   int first_rank_ = 0;
   std::size_t window_ = 0;
   std::vector<std::size_t> owed_;  ///< For each stream of each rank, the credit not yet given.
-  std::vector<std::string> tails_;
 };
 
 }  // namespace berth

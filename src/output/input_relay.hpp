@@ -1,6 +1,7 @@
 #pragma once
 
-#include "agent/uplink.hpp"
+#include "os/poller.hpp"
+#include "wire/protocol.hpp"
 
 namespace berth {
 
@@ -8,7 +9,7 @@ namespace berth {
 /// back.
 class InputRelay {
  public:
-  explicit InputRelay(SendMessage send) : send_(std::move(send)) {}
+  InputRelay(int fd, protocol::Send send) : fd_(fd), send_(std::move(send)) {}
 
   void watch(Poller& poller);
   /// The last piece has reached the rank's pipe.
@@ -17,7 +18,8 @@ class InputRelay {
  private:
   void read();
 
-  SendMessage send_;
+  int fd_;
+  protocol::Send send_;
   bool waiting_ = false;
   Instant resume_at_;
 };

@@ -28,28 +28,43 @@ bool far_from_gpus(const Machine& machine, const Plan& plan, const RankPlan& ran
 
 }  // namespace
 
-void check_map(const Machine& machine, const Request& request, const Allowance& allowance) {
+std::vector<CpuSet> mapped_cpus(const Machine& machine, const Request& request,
+                                const Allowance& allowance) {
   if (request.ranks && static_cast<std::size_t>(*request.ranks) != request.map.size()) {
     throw Error(fmt::format("{}: the map has {}, but the job has {} on {}.", request.map[0].where,
                             counted(request.map.size(), "rank"), *request.ranks, machine.name),
                 "A map has one entry for each rank of a node.");
   }
-  NodeSet usable;
-  for (const NumaNode& node : machine.nodes) {
-    if (holds_host_memory(machine, node)) usable.insert(node.id);
-  }
+  std::vector<CpuSet> cpus;
   for (const MapEntry& entry : request.map) {
     if (const CpuSet missing = entry.cpus - allowance.cpus(); !missing.empty()) {
       throw Error(fmt::format("{}: the job may not use CPU {} on {}: {}.", entry.where,
                               missing.str(), machine.name, allowance.cause()),
                   "Correct the map, or leave it out and let berth share out the allowed CPUs.");
     }
-    if (const NodeSet missing = entry.mems.value_or(NodeSet()) - usable; !missing.empty()) {
-      throw Error(fmt::format("{}: NUMA node {} on {} has no host memory that the job may use.",
-                              entry.where, missing.str(), machine.name),
-                  fmt::format("Choose among {}, or leave mems out.", usable.str()));
+    const NodeSet nodes = entry.cpu_nodes.value_or(NodeSet());
+    const NodeSet usable = nodes.empty() ? nodes : machine.nodes_with(allowance.cpus());
+    if (!usable.includes(nodes)) {
+      throw Error(fmt::format("{}: NUMA node {} has no CPU that the job may use.", entry.where,
+                              (nodes - usable).str()),
+                  fmt::format("Choose among {}.", usable.str()));
     }
+    const CpuSet named = nodes.empty() ? entry.cpus : machine.cpus_of(nodes) & allowance.cpus();
+    cpus.push_back(named.empty() ? allowance.cpus() : named);
   }
+  return cpus;
+}
+
+NodeSet mapped_memory(const Machine& machine, const MemoryEntry& entry) {
+  if (entry.mems.empty()) return memory_for(machine, machine.all_cores(), true);
+  NodeSet usable;
+  for (const NumaNode& node : machine.nodes) {
+    if (holds_host_memory(machine, node)) usable.insert(node.id);
+  }
+  if (usable.includes(entry.mems)) return entry.mems;
+  throw Error(fmt::format("{}: NUMA node {} on {} has no host memory that the job may use.",
+                          entry.where, (entry.mems - usable).str(), machine.name),
+              fmt::format("Choose among {}, or leave mems out.", usable.str()));
 }
 
 void review_map(const Machine& machine, const Request& request, Plan& plan) {
@@ -61,7 +76,8 @@ void review_map(const Machine& machine, const Request& request, Plan& plan) {
     used |= rank.binding.cpus;
     for (const CoreId id : machine.cores_with(rank.binding.cpus)) {
       const auto [owner, fresh] = owners.emplace(id, static_cast<Rank>(index));
-      if (!fresh) sharing |= {owner->second, static_cast<Rank>(index)};
+      if (!fresh && !request.map[index].cpu_nodes)
+        sharing |= {owner->second, static_cast<Rank>(index)};
     }
     if (far_from_gpus(machine, plan, rank)) {
       plan.findings.warn("map-far-from-gpu",

@@ -18,16 +18,47 @@ namespace {
 std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const CoreIndex& lookup,
                                   const Request& request, const GpuChoice& choice,
                                   const Allowance& allowance, Plan& plan) {
-  std::vector<CpuSet> cpus;
-  if (!request.map.empty()) {
-    check_map(machine, request, allowance);
-    for (const MapEntry& entry : request.map) cpus.push_back(entry.cpus);
-  } else if (request.undivided) {
-    cpus.assign(choice.of_rank.size(), allowance.cpus());
-  } else {
-    cpus = choose_cpus(machine, lookup, request, choice, allowance, plan);
+  if (!request.map.empty()) return mapped_cpus(machine, request, allowance);
+  if (request.undivided) return {choice.of_rank.size(), allowance.cpus()};
+  if (request.extent != Extent::inherited)
+    return choose_cpus(machine, lookup, request, choice, allowance, plan);
+  // The shares only decide the memory, so nothing that is said of their cores applies.
+  Plan aside;
+  std::vector<CpuSet> shares = choose_cpus(machine, lookup, request, choice, allowance, aside);
+  for (Finding& warning : aside.findings.warnings) {
+    if (warning.code == "unknown-locality") plan.findings.warnings.push_back(std::move(warning));
   }
-  return cpus;
+  return shares;
+}
+
+Binding binding_of(const Machine& machine, const CoreIndex& lookup, const Request& request,
+                   const Plan& plan, const CpuSet& share) {
+  const std::size_t rank = plan.ranks.size();
+  Binding binding{share, memory_for(machine, lookup.cores_with(share), request.socket_memory),
+                  request.mem};
+  if (request.extent == Extent::inherited) binding.cpus = request.inherited.value_or(plan.allowed);
+  if (request.extent == Extent::numa_nodes)
+    binding.cpus |= machine.cpus_of(lookup.nodes_with(share)) & plan.allowed;
+  if (!request.map.empty()) {
+    const MapEntry& entry = request.map[rank];
+    if (entry.mems) binding.mems = mapped_memory(machine, {entry.where, *entry.mems});
+    binding.policy = entry.policy.value_or(binding.policy);
+  }
+  if (!request.memory_map.empty())
+    binding.mems = mapped_memory(machine, request.memory_map.at(rank));
+  return binding;
+}
+
+void check_nic(const Machine& machine, NicExport how, Plan& plan) {
+  const auto nic = plan.ranks.front().nic;
+  if (how == NicExport::nearest && !nic) {
+    plan.findings.warn("no-nic", fmt::format("{} has no working NIC on its PCI bus.", machine.name),
+                       "Leave --nic nearest out.");
+  } else if (how == NicExport::infiniband && (!nic || machine.nics[*nic].kind != NicKind::verbs)) {
+    plan.findings.warn(
+        "no-nic", fmt::format("--ib=single found no active InfiniBand device on {}.", machine.name),
+        "Give the container the devices, or use --ib=off.");
+  }
 }
 
 void cap_threads(const Machine& machine, Plan& plan) {
@@ -101,14 +132,14 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
   const CoreIndex lookup(machine);
   const std::vector<CpuSet> cpus = cpus_of_ranks(machine, lookup, request, choice, allowance, plan);
   for (std::size_t index = 0; index < cpus.size(); ++index) {
-    const CoreSet cores = lookup.cores_with(cpus[index]);
-    Binding binding{cpus[index], memory_for(machine, cores, request.socket_memory), request.mem};
-    if (!request.map.empty()) {
-      binding.mems = request.map[index].mems.value_or(binding.mems);
-      binding.policy = request.map[index].policy.value_or(binding.policy);
+    Binding binding = binding_of(machine, lookup, request, plan, cpus[index]);
+    const std::size_t cores = lookup.cores_with(binding.cpus).size();
+    if (request.extent == Extent::numa_nodes) {
+      for (IdleCpus& idle : plan.idle) idle.cpus = idle.cpus - binding.cpus;
     }
-    plan.ranks.push_back({std::move(binding), cores.size(), cores.size(), choice.of_rank[index]});
+    plan.ranks.push_back({std::move(binding), cores, cores, choice.of_rank[index]});
   }
+  std::erase_if(plan.idle, [](const IdleCpus& idle) { return idle.cpus.empty(); });
   if (!request.map.empty()) review_map(machine, request, plan);
   choose_nics(machine, lookup, plan);
   if (request.bind) {
@@ -118,10 +149,7 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
   }
   cap_threads(machine, plan);
   explain_devices(request, plan);
-  if (request.export_nic && !plan.ranks.front().nic) {
-    plan.findings.warn("no-nic", fmt::format("{} has no working NIC on its PCI bus.", machine.name),
-                       "Leave --nic nearest out.");
-  }
+  check_nic(machine, request.export_nic, plan);
   return plan;
 }
 

@@ -9,6 +9,7 @@
 
 namespace berth {
 
+inline constexpr int max_ranks = 1 << 20;
 inline constexpr int max_ranks_per_node = 4096;
 
 enum class Scope { socket, local, machine };
@@ -24,7 +25,18 @@ inline constexpr auto enum_names<MemPolicy> =
 
 enum class OmpThreads { automatic, cores, keep, fixed };
 
-/// One rank's line of a map file.
+/// The CPUs that a rank is bound to. Its memory follows its share in each case.
+enum class Extent {
+  share,
+  numa_nodes,  ///< Every allowed CPU of the NUMA nodes that its share is on.
+  inherited,   ///< Those that it has already.
+};
+
+/// How a rank is told of its nearest NIC. `infiniband` is bind.sh's way.
+enum class NicExport { off, nearest, infiniband };
+
+/// One rank's line of a map. In it and in a MemoryEntry, an empty set stands for all that the job
+/// may use.
 struct MapEntry {
   std::string where;  ///< "file:line", for messages.
   CpuSet cpus;
@@ -32,6 +44,14 @@ struct MapEntry {
   std::optional<MemPolicy> policy;
   /// Each is a position among the visible GPUs, or a PCI address with an optional "/partition".
   std::optional<std::vector<std::string>> gpus;
+  /// If set, the rank has the allowed CPUs of these nodes in place of `cpus`.
+  std::optional<NodeSet> cpu_nodes;
+};
+
+/// One rank's NUMA nodes, where they are fixed apart from its CPUs.
+struct MemoryEntry {
+  std::string where;
+  NodeSet mems;
 };
 
 /// The placement options for one node.
@@ -49,10 +69,13 @@ struct Request {
   std::optional<int> gpus_per_node;
   std::optional<int> gpus_per_rank;
   bool isolate_gpus = false;
-  bool export_nic = false;
+  NicExport export_nic = NicExport::off;
   OmpThreads omp = OmpThreads::automatic;
   int omp_count = 1;  ///< For OmpThreads::fixed.
   std::vector<MapEntry> map;
+  std::vector<MemoryEntry> memory_map;
+  Extent extent = Extent::share;
+  std::optional<CpuSet> inherited;  ///< The task's own CPUs, if they are not all the allowed ones.
   bool bind = true;
   /// The allowed CPUs are this task's alone, so each rank is planned on all of them.
   bool undivided = false;

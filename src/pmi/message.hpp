@@ -3,7 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "base/values.hpp"
+
 namespace berth {
+
+/// The protocols to serve to MPI programs.
+enum class Pmi { automatic, pmi, pmix, none };
+template <>
+inline constexpr auto enum_names<Pmi> =
+    std::array<std::string_view, 4>{"auto", "pmi", "pmix", "none"};
 
 /// What the PMI servers of a job tell the head, and each other through it.
 struct PmiMessage {

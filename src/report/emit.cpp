@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/host_list.hpp"
 #include "base/text.hpp"
-#include "job/host_list.hpp"
 
 namespace berth {
 namespace {

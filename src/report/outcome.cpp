@@ -12,7 +12,7 @@
 namespace berth {
 namespace {
 
-std::string how_it_ended(const RankEnd& end) {
+std::string how_it_ended(const ProcessEnd& end) {
   const std::string how = end.signal != 0 ? fmt::format("was killed by {} (signal {})",
                                                         signal_name(end.signal), end.signal)
                                           : fmt::format("exited with status {}", end.code);
@@ -42,7 +42,7 @@ std::string headline(const AttemptRecord& attempt) {
 
 Json rank_json(const RankRecord& rank, int number) {
   const auto if_started = [&](const Json& value) { return rank.pid != 0 ? value : Json(); };
-  const RankEnd end = rank.end.value_or(RankEnd());
+  const ProcessEnd end = rank.end.value_or(ProcessEnd());
   const auto if_ended = [&](const Json& value) { return rank.end ? value : Json(); };
   return {{"rank", number},
           {"local_rank", rank.local_rank},
@@ -81,8 +81,6 @@ Json attempt_json(const AttemptRecord& attempt) {
 }
 
 }  // namespace
-
-int RankEnd::status() const { return signal != 0 ? exit_status::of_signal(signal) : code; }
 
 std::vector<std::string> last_lines(std::string_view text) {
   constexpr std::size_t most_lines = 10;

@@ -6,25 +6,10 @@
 #include <vector>
 
 #include "base/values.hpp"
+#include "os/process.hpp"
 #include "placement/plan.hpp"
 
 namespace berth {
-
-/// How a rank's process ended, and what it and the children that it waited for had used.
-struct RankEnd {
-  int code = 0;    ///< Its exit status, if no signal ended it.
-  int signal = 0;  ///< The signal that ended it, if any.
-  bool out_of_memory = false;
-  double ended = 0;  ///< Seconds since 1970, on its host.
-  double user_seconds = 0;
-  double system_seconds = 0;
-  std::int64_t peak_bytes = 0;
-  std::int64_t voluntary_switches = 0;
-  std::int64_t involuntary_switches = 0;
-
-  /// As a shell gives it.
-  [[nodiscard]] int status() const;
-};
 
 struct RankRecord {
   std::string host;
@@ -33,7 +18,7 @@ struct RankRecord {
   std::vector<std::string> gpus;  ///< PCI addresses.
   int pid = 0;                    ///< 0 if it never started, and so was never bound.
   double started = 0;
-  std::optional<RankEnd> end;
+  std::optional<ProcessEnd> end;
   bool stopped = false;     ///< It ended after berth had begun to stop the job.
   std::string last_errors;  ///< The end of its stderr.
   std::string state;        ///< What it was doing when the job stalled.
@@ -57,10 +42,14 @@ struct AttemptRecord {
   Cause cause;
   double started = 0;
   double ended = 0;
-  double queued_seconds = 0;  ///< How long it waited for berthd's GPUs.
-  int first_rank = 0;         ///< Not 0 where each node has a launcher of its own.
+  double queued_seconds = 0;   ///< How long it waited for berthd's GPUs.
+  bool ranks_started = false;  ///< The agents were told to start them.
+  int first_rank = 0;          ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
 
+  [[nodiscard]] RankRecord& rank(int number) {
+    return ranks.at(static_cast<std::size_t>(number - first_rank));
+  }
   [[nodiscard]] const RankRecord& rank(int number) const {
     return ranks.at(static_cast<std::size_t>(number - first_rank));
   }

@@ -1,6 +1,7 @@
 #include "report/table.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
@@ -92,6 +93,11 @@ std::string format_findings(const Findings& findings, bool colour) {
 
 std::string painted(const std::string& text, int code, bool colour) {
   return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
+}
+
+bool use_colour(const Environment& environment) {
+  return isatty(STDOUT_FILENO) != 0 && !lookup_nonempty(environment, "NO_COLOR") &&
+         lookup(environment, "TERM") != "dumb";
 }
 
 }  // namespace berth

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/finding.hpp"
 
 namespace berth {
@@ -21,5 +22,8 @@ std::string format_findings(const Findings& findings, bool colour);
 
 /// `text` in one of the terminal's colours, given by its SGR code, if `colour` is true.
 std::string painted(const std::string& text, int code, bool colour);
+
+/// Whether stdout is a terminal whose user has not asked for plain text.
+bool use_colour(const Environment& environment);
 
 }  // namespace berth

@@ -6,12 +6,11 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/host_list.hpp"
 #include "base/text.hpp"
-#include "job/host_list.hpp"
-#include "job/job.hpp"
 #include "os/ports.hpp"
 
-namespace berth {
+namespace berth::slurm {
 namespace {
 
 /// Batch scripts and salloc's shells have step ids near 2^32, which are not counts.
@@ -74,51 +73,8 @@ void find_master(const Environment& environment, Task& task) {
   }
 }
 
-}  // namespace
-
-bool in_slurm_step(const Environment& environment) {
-  return step_id(environment) && environment.contains("SLURM_PROCID");
-}
-
-void refuse_heterogeneous_job(const Environment& environment) {
-  if (parse_count(lookup(environment, "SLURM_HET_SIZE")).value_or(1) > 1) {
-    throw Error(
-        "this is a heterogeneous Slurm job, in which berth cannot tell which hosts and "
-        "tasks belong to the step.",
-        "Run the step that needs berth as an ordinary job.");
-  }
-}
-
-Task slurm_task(const Environment& environment) {
-  refuse_heterogeneous_job(environment);
-  Task task{.launcher = Launcher::slurm};
-  RankIdentity& identity = task.identity;
-  const auto counts = expand_variable(environment, "SLURM_STEP_TASKS_PER_NODE", expand_count_list);
-  identity.node_rank =
-      number_variable(environment, "SLURM_NODEID", 0, static_cast<int>(counts.size()) - 1);
-  std::int64_t tasks = 0;
-  for (const int count : counts) tasks += count;
-  task.local_size = counts[static_cast<std::size_t>(identity.node_rank)];
-  if (task.local_size < 1 || task.local_size > max_ranks_per_node || tasks > max_ranks) {
-    throw Error(fmt::format("this step has {} tasks, {} of them here; berth runs up to {} and {}.",
-                            tasks, task.local_size, max_ranks, max_ranks_per_node));
-  }
-  identity.world_size = static_cast<int>(tasks);
-  identity.rank = number_variable(environment, "SLURM_PROCID", 0, identity.world_size - 1);
-  task.local_rank = number_variable(environment, "SLURM_LOCALID", 0, task.local_size - 1);
-  find_master(environment, task);
-
-  const auto job = parse_integer(lookup(environment, "SLURM_JOB_ID").value_or("")).value_or(0);
-  const int step = step_id(environment).value_or(0);
-  task.launch_key = fmt::format("slurm-{}.{}", job, step);
-  // Jobs that run at the same time have close ids, and so do the steps of one job.
-  constexpr std::uint64_t step_stride = 5303;
-  identity.master_port = port_for_number(static_cast<std::uint64_t>(job) +
-                                         step_stride * static_cast<std::uint64_t>(step));
-  return task;
-}
-
-std::optional<CpuSet> slurm_step_cpus(const Environment& environment, int local_size) {
+/// The CPUs of all the step's tasks on this node, if Slurm's variables list them.
+std::optional<CpuSet> step_cpus(const Environment& environment, int local_size) {
   const std::string type = lookup(environment, "SLURM_CPU_BIND_TYPE").value_or("mask_cpu:");
   const std::string list = lookup(environment, "SLURM_CPU_BIND_LIST").value_or("");
   const bool masks = type.starts_with("mask_cpu");
@@ -137,7 +93,8 @@ std::optional<CpuSet> slurm_step_cpus(const Environment& environment, int local_
   return cpus;
 }
 
-bool slurm_binds_gpus(const Environment& environment) {
+/// Whether the tasks of a node may each see other GPUs, as with --gpus-per-task.
+bool binds_gpus(const Environment& environment) {
   for (const char* name : {"SLURMD_TRES_BIND", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK"}) {
     if (lookup(environment, name).value_or("").find("gpu") != std::string::npos) return true;
   }
@@ -147,4 +104,70 @@ bool slurm_binds_gpus(const Environment& environment) {
          (seen && granted && split(*seen, ',').size() < static_cast<std::size_t>(*granted));
 }
 
-}  // namespace berth
+Task read_step_task(const Environment& environment) {
+  refuse_heterogeneous_job(environment);
+  Task task;
+  RankIdentity& identity = task.identity;
+  const auto counts = expand_variable(environment, "SLURM_STEP_TASKS_PER_NODE", expand_count_list);
+  identity.node_rank =
+      number_variable(environment, "SLURM_NODEID", 0, static_cast<int>(counts.size()) - 1);
+  std::int64_t tasks = 0;
+  for (const int count : counts) tasks += count;
+  task.local_size = counts[static_cast<std::size_t>(identity.node_rank)];
+  if (task.local_size < 1 || task.local_size > max_ranks_per_node || tasks > max_ranks) {
+    throw Error(fmt::format("this step has {} tasks, {} of them here; berth runs up to {} and {}.",
+                            tasks, task.local_size, max_ranks, max_ranks_per_node));
+  }
+  identity.world_size = static_cast<int>(tasks);
+  task.nodes = static_cast<int>(counts.size());
+  identity.rank = number_variable(environment, "SLURM_PROCID", 0, identity.world_size - 1);
+  task.local_rank = number_variable(environment, "SLURM_LOCALID", 0, task.local_size - 1);
+  find_master(environment, task);
+  const bool own_gpus = binds_gpus(environment);
+  task.grant = {
+      .binder = Narrowing::slurm,
+      .unbound = lookup(environment, "SLURM_CPU_BIND_TYPE").value_or("none") == "none",
+      .cpus = step_cpus(environment, task.local_size),
+      .own_gpus = own_gpus,
+      .cure = own_gpus
+                  ? "Run every task of the step under berth exec, or use --gpus-per-node."
+                  : "Run every task of the step under berth exec, or add --cpu-bind=none to srun."};
+
+  const auto job = parse_integer(lookup(environment, "SLURM_JOB_ID").value_or("")).value_or(0);
+  const int step = step_id(environment).value_or(0);
+  task.launch_key = fmt::format("slurm-{}.{}", job, step);
+  // Jobs that run at the same time have close ids, and so do the steps of one job.
+  constexpr std::uint64_t step_stride = 5303;
+  identity.master_port = port_for_number(static_cast<std::uint64_t>(job) +
+                                         step_stride * static_cast<std::uint64_t>(step));
+  return task;
+}
+
+}  // namespace
+
+bool in_step(const Environment& environment) {
+  return step_id(environment) && environment.contains("SLURM_PROCID");
+}
+
+void refuse_heterogeneous_job(const Environment& environment) {
+  if (parse_count(lookup(environment, "SLURM_HET_SIZE")).value_or(1) > 1) {
+    throw Error(
+        "this is a heterogeneous Slurm job, in which berth cannot tell which hosts and "
+        "tasks belong to the step.",
+        "Run the step that needs berth as an ordinary job.");
+  }
+}
+
+}  // namespace berth::slurm
+
+const berth::Scheduler berth::schedulers::slurm{
+    .name = "Slurm",
+    .started = berth::slurm::in_step,
+    .task = berth::slurm::read_step_task,
+    .variables = {.rank = "SLURM_PROCID", .local_rank = "SLURM_LOCALID"},
+    .prefixes = {"SLURM_", "SLURMD_"},
+    .job_variable = "SLURM_JOB_ID",
+    .node_variable = "SLURMD_NODENAME",
+    .program = "srun",
+    .allocation = berth::slurm::read_allocation,
+    .step = berth::slurm::srun_step};

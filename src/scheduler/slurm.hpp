@@ -1,23 +1,22 @@
 #pragma once
 
-#include <optional>
+#include "scheduler/scheduler.hpp"
 
-#include "scheduler/task.hpp"
-
-namespace berth {
+/// What the files about Slurm share.
+namespace berth::slurm {
 
 /// Whether srun started this process as a task. A batch script is none, though it has a task's id.
-bool in_slurm_step(const Environment& environment);
+bool in_step(const Environment& environment);
 
 /// Throws Error in a job of several components.
 void refuse_heterogeneous_job(const Environment& environment);
-/// This process as a task of its step. Throws Error.
-Task slurm_task(const Environment& environment);
 
-/// The CPUs of all the step's tasks on this node, if Slurm's variables list them.
-std::optional<CpuSet> slurm_step_cpus(const Environment& environment, int local_size);
+std::optional<Allocation> read_allocation(const Environment& environment);
 
-/// Whether the tasks of a node may each see other GPUs, as with --gpus-per-task.
-bool slurm_binds_gpus(const Environment& environment);
+Step srun_step(const StepRequest& request, const Allocation& allocation, const StepShape& shape,
+               Environment environment);
 
-}  // namespace berth
+/// The job's number of nodes as Slurm wrote it; empty outside a job.
+std::string stated_nodes(const Environment& environment);
+
+}  // namespace berth::slurm

@@ -1,94 +1,93 @@
 #include "transport/agents.hpp"
 
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
 
 namespace berth {
 
-// Either each link has one agent, or there is one link.
-Agents::Agents(const Route& route, Link::Receive receive, Link::Lost lost)
-    : route_(route), receive_(std::move(receive)), lost_(std::move(lost)) {
-  for (std::size_t link = 0; link < route.links.size(); ++link) {
-    link_of_.insert(link_of_.end(), route.links[link].agents, link);
-    hosts_.resize(link_of_.size(), route.links[link].host);
+Agents::Agents(const Launch& launch, TransportEvents events)
+    : launch_(launch), events_(std::move(events)) {
+  if (launch.step) add(srun_transport(launch, renumbered()), "");
+  const std::string* program = launch.remote.send_self ? &own_program_ : nullptr;
+  for (const auto& [host, local] : launch.nodes) {
+    add(local ? local_transport(launch, renumbered())
+              : ssh_transport(launch, host, program, renumbered()),
+        host.name);
   }
 }
 
-void Agents::start(const protocol::Setup& setup, const Environment& remote_environment,
-                   double host_timeout) {
-  // A rank cannot read the terminal from another session, so the head reads that for it.
-  shares_input_ = route_.links.front().transport == Transport::local && isatty(STDIN_FILENO) == 0;
-  for (const LinkSpec& spec : route_.links) {
-    const std::size_t first = links_.size();
-    protocol::Setup own = setup;
-    own.role = spec.role;
-    own.node = route_.launcher + static_cast<int>(first);
-    own.request.ranks = spec.ranks;
-    if (first == 0 && shares_input_) own.input = protocol::InputMode::descriptor;
-    if (spec.transport == Transport::ssh) {
-      own.environment = remote_environment;
-      own.silence = host_timeout;
-    } else {
-      own.directory.clear();
+TransportEvents Agents::renumbered() {
+  const auto received = [this, first = size()](std::size_t agent,
+                                               const protocol::Message& message) {
+    if (const auto* hello = std::get_if<protocol::Hello>(&message)) {
+      progress_ = Clock::now();
+      if (hosts_[first + agent].empty()) hosts_[first + agent] = hello->host;
     }
-    links_.emplace_back(
-        spec, route_.environment, own,
-        [this, first](std::size_t agent, const protocol::Message& message) {
-          receive(first + agent, message);
-        },
-        [this, first](std::size_t agent, const std::string& text, int status) {
-          lost_(first + agent, text, status);
-        });
-    progress_ = Clock::now();
-  }
+    events_.received(first + agent, message);
+  };
+  return {received,
+          [this, first = size()](std::size_t agent, const Loss& loss) {
+            events_.lost(first + agent, loss);
+          },
+          events_.said};
 }
 
-void Agents::receive(std::size_t agent, const protocol::Message& message) {
-  if (const auto* hello = std::get_if<protocol::Hello>(&message)) {
-    progress_ = Clock::now();
-    if (hosts_[agent].empty()) hosts_[agent] = hello->host;
+void Agents::add(OwnedTransport transport, const std::string& host) {
+  for (std::size_t agent = 0; agent < transport->agents(); ++agent)
+    routes_.emplace_back(transport.get(), agent);
+  hosts_.resize(routes_.size(), host);
+  transports_.push_back(std::move(transport));
+}
+
+bool Agents::start(const protocol::Setup& setup, int input) {
+  if (launch_.remote.send_self && !launch_.step && !launch_.only_here()) {
+    own_program_ = read_file(running_program, "program to send", 1024 * mebibyte);
   }
-  receive_(agent, message);
+  bool shared = false;
+  for (std::size_t at = 0; at < transports_.size(); ++at) {
+    protocol::Setup own = setup;
+    own.seat.node += static_cast<int>(at);
+    own.planning.request.ranks = launch_.step ? std::nullopt : launch_.nodes[at].host.slots;
+    shared = transports_[at]->start(std::move(own), at == 0 ? input : -1) || shared;
+    progress_ = Clock::now();
+  }
+  return shared;
 }
 
 void Agents::send(std::size_t agent, const protocol::Message& message) {
-  const std::size_t link = link_of_.at(agent);
-  links_.at(link).send(message, agent - link);
+  const auto [transport, number] = routes_.at(agent);
+  transport->send(message, number);
 }
 
 void Agents::broadcast(const protocol::Message& message) {
-  for (Link& link : links_) link.send(message);
+  for (const OwnedTransport& each : transports_) each->send(message, std::nullopt);
 }
 
 void Agents::watch(Poller& poller) {
-  for (Link& link : links_) link.watch(poller, progress_);
+  for (const OwnedTransport& each : transports_) each->watch(poller, progress_);
 }
 
 void Agents::reap() {
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-    for (Link& link : links_) {
-      if (link.pid() == pid) link.ended(status);
-    }
+    for (const OwnedTransport& each : transports_) each->reaped(pid, status);
   }
 }
 
 void Agents::resumed() {
-  for (Link& link : links_) link.resumed();
+  for (const OwnedTransport& each : transports_) each->resumed();
 }
 
 void Agents::dismiss(bool at_once) {
-  for (std::size_t index = 0; index < links_.size(); ++index) {
-    const Transport transport = route_.links[index].transport;
-    const bool willing = !at_once && (transport == Transport::local || links_[index].answered());
-    // A login script may have left something running that holds ssh's stream open.
-    links_[index].dismiss(!willing ? 0 : transport == Transport::ssh ? 2 : 20);
-  }
+  for (const OwnedTransport& each : transports_) each->dismiss(at_once);
 }
 
 bool Agents::finished() const {
-  return std::all_of(links_.begin(), links_.end(),
-                     [](const Link& link) { return link.finished(); });
+  return std::all_of(transports_.begin(), transports_.end(),
+                     [](const OwnedTransport& each) { return each->finished(); });
 }
 
 }  // namespace berth

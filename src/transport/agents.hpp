@@ -1,28 +1,23 @@
 #pragma once
 
-#include <deque>
-#include <vector>
-
-#include "transport/link.hpp"
+#include "transport/transport.hpp"
 
 namespace berth {
 
-/// All the agents of one attempt, numbered from 0 in the order of their ranks.
+/// All the agents of one attempt, numbered from 0 in the order of their ranks. This is the one
+/// place that chooses among the transports.
 class Agents {
  public:
-  Agents(const Route& route, Link::Receive receive, Link::Lost lost);
+  /// `events` get the agents' numbers in the whole attempt.
+  Agents(const Launch& launch, TransportEvents events);
 
-  /// Starts every link, with its own node's changes to `setup`. `remote_environment` is for those
-  /// that do not inherit the head's. Throws Error, and leaves running those that it did start.
-  void start(const protocol::Setup& setup, const Environment& remote_environment,
-             double host_timeout);
+  /// Starts them all, each with its own node's part of `setup`. Returns true if rank 0 is given
+  /// `input` itself. Throws Error, and leaves running those that it did start.
+  bool start(const protocol::Setup& setup, int input);
 
-  [[nodiscard]] std::size_t size() const { return link_of_.size(); }
+  [[nodiscard]] std::size_t size() const { return hosts_.size(); }
   /// The host of an agent, as the user named it, or else as it names itself.
   [[nodiscard]] const std::string& host(std::size_t agent) const { return hosts_.at(agent); }
-  [[nodiscard]] pid_t first_pid() const { return links_.front().pid(); }
-  /// Whether rank 0 has berth's stdin itself, so that nothing need be relayed.
-  [[nodiscard]] bool shares_input() const { return shares_input_; }
 
   void send(std::size_t agent, const protocol::Message& message);
   void broadcast(const protocol::Message& message);
@@ -30,22 +25,22 @@ class Agents {
   /// Reaps the head's children.
   void reap();
   void resumed();
-  /// Ends links whose agents have nothing to clean up. With `at_once`, it waits for none.
   void dismiss(bool at_once);
-  /// Whether every link's process has ended.
   [[nodiscard]] bool finished() const;
 
  private:
-  void receive(std::size_t agent, const protocol::Message& message);
+  /// The events for the next transport.
+  TransportEvents renumbered();
+  void add(OwnedTransport transport, const std::string& host);
 
-  const Route& route_;
-  Link::Receive receive_;
-  Link::Lost lost_;
-  std::deque<Link> links_;
-  std::vector<std::size_t> link_of_;
+  const Launch& launch_;
+  TransportEvents events_;
+  std::string own_program_;
+  std::vector<OwnedTransport> transports_;
+  std::vector<std::pair<Transport*, std::size_t>>
+      routes_;  ///< For each agent, with its number there.
   std::vector<std::string> hosts_;
   Instant progress_ = Clock::now();
-  bool shares_input_ = false;
 };
 
 }  // namespace berth

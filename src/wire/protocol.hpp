@@ -1,14 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "job/job.hpp"
+#include "machine/gpu_types.hpp"
+#include "os/process.hpp"
+#include "os/program.hpp"
+#include "placement/plan.hpp"
 #include "pmi/message.hpp"
-#include "report/outcome.hpp"
 
 /// What a head and its agents say to each other, in the order of a job's life. Ranks are numbered
 /// within the whole job.
@@ -17,41 +20,64 @@ namespace berth::protocol {
 enum class Role {
   here,    ///< Plans and runs a whole node, and shares the head's directory and environment.
   remote,  ///< The same, over ssh.
-  task,    ///< One task of a Slurm step: it runs one rank of its node's plan.
+  task,    ///< One task of a scheduler's step: it runs one rank of its node's plan.
 };
 
-enum class InputMode { forwarded, descriptor };
+/// Where rank 0's stdin comes from.
+enum class InputMode { none, forwarded, descriptor };
 
 /// Agent: its host's name, right after its greeting.
 struct Hello {
   std::string host;
 };
 
-/// Head: what to plan.
-struct Setup {
-  Role role = Role::here;
-  std::string job_id;
+struct JobIdentity {
+  std::string id;
   int attempt = 0;
   int max_restarts = 0;
-  int node = 0;              ///< A task takes its node from Slurm.
-  bool among_hosts = false;  ///< Its findings are shown with those of other hosts.
+};
+
+/// An agent's place in the job.
+struct Seat {
+  Role role = Role::here;
+  int node = 0;                    ///< A task takes its node from its scheduler.
+  bool among_hosts = false;        ///< Its findings are shown with those of other hosts.
+  bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
+};
+
+struct Planning {
   Request request;
   std::vector<GpuType> gpu_types;
   bool lease = true;
-  bool report = false;  ///< Only the plan is wanted, as text and JSON.
-  std::vector<std::string> command;
-  std::optional<std::size_t> local_rank_argument;
+  bool plan_only = false;  ///< The plan is wanted as text and JSON, and no rank will start.
+};
+
+/// How the ranks are started.
+struct RankSetup {
+  std::vector<Program> programs;
   std::string directory;
   Environment environment;  ///< On top of the agent's own.
   std::vector<int> ignored_signals;
-  InputMode input = InputMode::forwarded;
+  InputMode input = InputMode::none;
   bool merge_stderr = false;
   Pmi pmi = Pmi::automatic;
   bool as_mpirun = false;
-  bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
+};
+
+/// In seconds.
+struct Patience {
   double grace = 0;
   double grace_when_lost = 0;  ///< The grace period once the head has fallen silent.
-  double silence = 0;          ///< Seconds after which a silent head counts as lost; 0 for never.
+  double silence = 0;          ///< After this long, a silent head counts as lost; 0 for never.
+};
+
+/// Head: what to plan.
+struct Setup {
+  JobIdentity job;
+  Seat seat;
+  Planning planning;
+  RankSetup ranks;
+  Patience patience;
 };
 
 /// Agent, in place of its plan: its node has a berthd, from which it needs a lease.
@@ -165,7 +191,7 @@ struct Suspend {
 
 struct Exited {
   int rank = 0;
-  RankEnd end;
+  ProcessEnd end;
 };
 
 /// Agent: it was sent a signal, and is ending its ranks. 0 means that its keeper died.
@@ -176,8 +202,10 @@ struct Interrupted {
 /// Head: end every process, with TERM and after `grace` KILL. A second one can shorten the wait.
 struct Stop {
   double grace = 0;
-  bool describe = false;  ///< First send each rank's State.
 };
+
+/// Head: what is each running rank doing? The answers are States.
+struct Describe {};
 
 struct State {
   int rank = 0;
@@ -194,7 +222,12 @@ struct Heartbeat {};
 using Message =
     std::variant<Hello, Setup, NeedsLease, Acquire, Acquired, Release, Proceed, Planned, Failed,
                  FindAddress, Address, Start, Started, Output, Credit, Input, InputTaken, Forward,
-                 Suspend, Exited, Interrupted, Stop, State, Done, Heartbeat, PmiMessage>;
+                 Suspend, Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage>;
+
+using Send = std::function<void(const Message&)>;
+
+/// How long a process may take to die of KILL. One that frees much GPU memory needs many seconds.
+inline constexpr double seconds_to_die = 60;
 
 /// Seconds between heartbeats, when `silence` seconds without one mean a loss.
 inline double heartbeat_interval(double silence) { return std::min(2.0, silence / 4); }

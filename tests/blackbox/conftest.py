@@ -1,14 +1,25 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "labs", "daemons", "clean_root")
+pytest.register_assert_rewrite("support", "labs", "daemons", "clean_root", "plans")
 
 from labs import Lab  # noqa: E402
 from support import BERTH, ROOT, Job, need, run  # noqa: E402
+
+
+def pytest_configure():
+    """berth keeps to the signals that its caller ignores, as nohup and & do. Python's own two are
+    put back for each child."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            interrupt = number == signal.SIGINT
+            signal.signal(number, signal.default_int_handler if interrupt else signal.SIG_DFL)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -232,6 +233,13 @@ def assert_trained(output, ranks):
     )
     losses = [float(line.split()[-1]) for line in output.splitlines() if " loss " in line]
     assert losses[-1] < losses[0] / 10
+
+
+def assert_failed_in_mpi_init(result):
+    """Open MPI has found no server, and has said so in place of running as worlds of one."""
+    assert (result.returncode, result.stdout) == (1, ""), result
+    assert "An error occurred in MPI_Init" in result.stderr
+    assert re.search(r"berth: error: rank \d .* exited with status 1", result.stderr)
 
 
 def assert_reduced(output, ranks_by_node):

@@ -414,6 +414,24 @@ def test_an_interrupted_run_resumes_and_loses_nothing(bench, start, number):
     assert f"<{seed + 1}>" in (bench.results / "trial_1.earlier" / "output.log").read_text()
 
 
+def test_the_results_stay_locked_until_a_killed_runs_ranks_are_gone(bench, start):
+    script = "trap 'until [ -e go ]; do sleep 0.01; done; exit' TERM; touch up; sleep 600 & wait"
+    bench.write(command=["sh", "-c", script])
+    job = start("--no-doctor", "demo.yaml", command=(BERTH, "bench"))
+    wait_for((bench.folder / "up").exists)
+    job.process.kill()
+    assert "still using" in bench(status=2).stderr
+    (bench.folder / "go").touch()
+    job.vanish()
+
+
+def test_a_secret_in_an_option_or_a_required_path_is_hidden(bench):
+    options = {"ranks": 1, "remote-shell": "ssh {env.A_PASSWORD}"}
+    bench.write(command=["true"], options=options, require={"paths": ["{env.B_PASSWORD}"]})
+    text = bench("--dry-run", env={"A_PASSWORD": "hush1", "B_PASSWORD": "hush2"}, status=1).stdout
+    assert "ssh (hidden)" in text and "/(hidden)" in text and "hush" not in text
+
+
 def test_a_signal_during_the_steps_after_keeps_the_result(bench, start):
     bench.write(command=["true"], after=[["sh", "-c", "touch hung; sleep 600"]], trials=2)
     job = start("--no-doctor", "demo.yaml", command=(BERTH, "bench"))

@@ -4,7 +4,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BERTH, ROOT, assert_reduced, berth, lines, need, need_root, own_cores, run
+from support import (
+    BERTH,
+    ROOT,
+    assert_failed_in_mpi_init,
+    assert_reduced,
+    berth,
+    lines,
+    need,
+    need_root,
+    own_cores,
+    run,
+)
 
 LIBRARIES = ["openmpi", "mpich"]
 
@@ -64,7 +75,7 @@ def test_the_wrong_protocol_is_never_silent(allreduce):
     result = berth("run", "-n", 2, "--pmi", "pmi", allreduce["openmpi"], status=125)
     assert "PMIx" in result.stderr
     hidden = berth("run", "-n", 2, "--pmi", "pmi", "env", allreduce["openmpi"], status=None)
-    assert hidden.returncode != 0 and hidden.stdout == ""
+    assert_failed_in_mpi_init(hidden)
     assert "world of one" in berth("run", "-n", 2, "--pmi", "none", allreduce["mpich"]).stderr
 
 

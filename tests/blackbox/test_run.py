@@ -202,8 +202,9 @@ def test_closed_standard_descriptors_do_no_harm():
     run("sh", "-c", f"{BERTH} run -n 2 sh -c 'cat; echo out; exit 3' <&- >&- 2>&-", status=3)
 
 
-def test_a_dry_run_starts_nothing():
-    assert berth("run", "-n", 2, "--dry-run", "echo", "x").stdout == berth("plan", "-n", 2).stdout
+def test_a_dry_run_shows_the_plan_and_starts_nothing(tmp_path):
+    line = ("run", "-n", 2, "--dry-run", "--log-dir", "logs", "touch", "started")
+    assert "2 ranks" in berth(*line, cwd=tmp_path).stdout and os.listdir(tmp_path) == []
 
 
 @pytest.mark.heavy
@@ -253,6 +254,8 @@ def test_torchruns_command_line(tmp_path):
 )
 def test_what_cannot_be_honoured_is_refused_by_name(flags, named):
     assert named in berth("run", *flags.split(), "true", status=125).stderr
+    for command in ("plan", "doctor"):
+        assert named in berth(command, *flags.split(), "--", "true", status=2).stderr
 
 
 def test_kubeflows_variables_for_torchrun():

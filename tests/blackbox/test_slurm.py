@@ -5,12 +5,14 @@ import os
 import signal
 
 import pytest
+from plans import assert_plan_holds
 from support import (
     BERTH,
     BUILD,
     ESCAPING,
     ROOT,
     TRAIN,
+    assert_failed_in_mpi_init,
     assert_reduced,
     assert_trained,
     ids,
@@ -39,17 +41,6 @@ def launch(lab, start):
         *arguments, command=(*lab.prefix, *TWO_NODES, BERTH, "run"), **more
     )
     wait_for(lambda: not lab.agents())
-
-
-def run_mpi(lab, *command, status=0):
-    """Debian's Open MPI crashes at address 0 in about one start of a hundred under Slurm's PMIx,
-    with or without berth."""
-    for _ in range(3):
-        result = lab.run(*command, status=None)
-        if "Failing at address: (nil)" not in result.stderr:
-            break
-    assert result.returncode == status, result
-    return result
 
 
 def sbatch(lab, folder, *arguments, status=0):
@@ -129,7 +120,7 @@ def test_exec_never_leaves_the_step_and_warns_once_with_the_cure(lab):
 
 @pytest.mark.parametrize("library, mpi", [("openmpi", "pmix"), ("mpich", "pmi2")])
 def test_slurms_pmi_passes_through_exec(lab, allreduce, library, mpi):
-    result = run_mpi(lab, "srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
+    result = lab.run("srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
     assert_reduced(result.stdout, [2])
 
 
@@ -203,6 +194,12 @@ def test_run_once_on_each_node_is_a_launcher_on_each(lab):
         f"{rank} {rank % 2} {rank // 2} 4 2 node{rank // 2 + 1}" for rank in range(4)
     ]
     assert "berth exec" in lab.run("srun", "-N1", "-n2", BERTH, "run", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("around", [(), ("srun", "-N1", "-n1")], ids=["job", "step"])
+def test_the_plan_is_what_the_ranks_get(lab, around):
+    for options in ((), ("-n", 3), ("--nnodes", 1, "--nproc-per-node", 2)):
+        assert_plan_holds(lambda *words: lab.run(*TWO_NODES, *around, BERTH, *words), options)
 
 
 def test_plan_asks_every_node(lab):
@@ -293,9 +290,9 @@ def test_kill_9_leaves_nothing(launch, victim):
 
 
 def test_open_mpi_across_nodes(lab, allreduce):
-    result = run_mpi(lab, *TWO_NODES, BERTH, "run", "--nproc-per-node", 2, allreduce["openmpi"])
+    result = lab.run(*TWO_NODES, BERTH, "run", "--nproc-per-node", 2, allreduce["openmpi"])
     assert_reduced(result.stdout, [2, 2])
-    run_mpi(lab, *TWO_NODES, BERTH, "run", *EACH, allreduce["openmpi"], "abort", status=9)
+    lab.run(*TWO_NODES, BERTH, "run", *EACH, allreduce["openmpi"], "abort", status=9)
 
 
 @pytest.mark.parametrize("wrapper", [[], ["env"]], ids=["linked", "hidden"])
@@ -309,9 +306,8 @@ def test_mpich_across_nodes(launch, allreduce, wrapper):
 
 def test_hidden_open_mpi_is_never_worlds_of_one(lab, allreduce):
     command = (*TWO_NODES, BERTH, "run", *EACH)
-    result = lab.run(*command, "env", allreduce["openmpi"], status=None)
-    assert result.returncode != 0 and result.stdout == ""
-    result = run_mpi(lab, *command, "--pmi", "pmix", "env", allreduce["openmpi"])
+    assert_failed_in_mpi_init(lab.run(*command, "env", allreduce["openmpi"], status=None))
+    result = lab.run(*command, "--pmi", "pmix", "env", allreduce["openmpi"])
     assert_reduced(result.stdout, [1, 1])
 
 

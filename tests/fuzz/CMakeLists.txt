@@ -2,7 +2,7 @@
 add_library(fuzz_targets OBJECT
   base_targets.cpp bench_targets.cpp fuzz.cpp host_targets.cpp machine_targets.cpp
   setting_targets.cpp stream_targets.cpp)
-target_include_directories(fuzz_targets PUBLIC ..)
+target_include_directories(fuzz_targets PUBLIC .. "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(fuzz_targets PUBLIC berth_bench berth_daemon system::pugixml)
 target_compile_definitions(fuzz_targets INTERFACE
   BERTH_FUZZ_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")

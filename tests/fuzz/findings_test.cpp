@@ -1,5 +1,5 @@
 // What fuzzing has found, with the right result for each.
-#include "job/host_list.hpp"
+#include "base/host_list.hpp"
 #include "report/cluster.hpp"
 #include "testing.hpp"
 

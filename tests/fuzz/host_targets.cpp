@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "fuzz/fuzz.hpp"
-#include "job/host_list.hpp"
+#include "job/hosts.hpp"
 #include "report/cluster.hpp"
-#include "scheduler/slurm.hpp"
-#include "scheduler/slurm_step.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth::fuzz {
 namespace {
@@ -74,21 +74,23 @@ const Register slurm_variables("slurm", [](std::string_view input) {
             "a task's numbers are in range");
     require(lookup_nonempty(variables, "MASTER_ADDR") || is_only_a_name(identity.master_addr),
             "Slurm's first host is neither an option nor a command");
-  }
-  if (const auto cpus = slurm_step_cpus(variables, 4); cpus && !cpus->empty()) {
-    require(static_cast<int>(cpus->back()) <= max_id, "a step's CPUs are in range");
+    if (const auto& cpus = task->grant.cpus; cpus && !cpus->empty()) {
+      require(static_cast<int>(cpus->back()) <= max_id, "a step's CPUs are in range");
+    }
   }
   const auto allocation =
       accepted([&] { return find_allocation(variables); }).value_or(std::nullopt);
   if (!allocation) return;
-  for (const Job& job : {Job(), Job{.total_ranks = 5}, Job{.nnodes = 1}}) {
+  for (const StepRequest& job :
+       {StepRequest(), StepRequest{.total_ranks = 5}, StepRequest{.nodes = 1}}) {
     const auto shape =
         accepted([&] { return shape_step(job, *allocation); }).value_or(std::nullopt);
     if (!shape) continue;
     require(shape->nodes >= 1 && shape->nodes <= allocation->nodes &&
                 shape->tasks >= shape->nodes && shape->tasks <= max_ranks,
             "a step fits its job");
-    for (const std::string& word : srun_command(job, *allocation, *shape, "")) {
+    for (const std::string& word :
+         allocation->scheduler->step(job, *allocation, *shape, {}).command) {
       require(word.find("=-") == std::string::npos, "no count for srun is negative");
     }
   }

@@ -36,8 +36,8 @@ const Register option_values("options", [](std::string_view input) {
     const auto value = option.value == "FILE" ? std::nullopt : lookup(given, option.name);
     if (value) accepted([&] { return option.set(job, *value), true; });
   }
-  require(job.total_ranks.value_or(1) > 0 && job.total_ranks <= max_ranks &&
-              job.placement.ranks <= max_ranks_per_node && job.grace_seconds() >= 0,
+  require(job.nodes.total_ranks.value_or(1) > 0 && job.nodes.total_ranks <= max_ranks &&
+              job.placement.ranks <= max_ranks_per_node && job.supervision.grace_seconds() >= 0,
           "options are in range");
   check_request(job.placement);
 });
@@ -72,12 +72,9 @@ const Register configs("config", [](std::string_view input) {
     require(daemon->interval >= 0.1, "the daemon rests between looks");
   }
   const auto job = accepted([&] {
-    Job configured;
     // That key would have any file read.
-    if (read_yaml_file(file.path(), "file").find("map") == nullptr) {
-      apply_config_file(file.path(), configured);
-    }
-    return configured;
+    return configured_job({}, file.path(),
+                          [](const Option& option) { return option.name != "map"; });
   });
   if (job) check_request(job->placement);
 });

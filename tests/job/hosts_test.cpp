@@ -1,6 +1,6 @@
 #include "job/hosts.hpp"
 
-#include "job/host_list.hpp"
+#include "base/host_list.hpp"
 #include "report/cluster.hpp"
 #include "testing.hpp"
 

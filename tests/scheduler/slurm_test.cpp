@@ -1,49 +1,64 @@
-#include "scheduler/slurm.hpp"
-
 #include "base/text.hpp"
-#include "scheduler/slurm_step.hpp"
-#include "testing.hpp"
+#include "launches.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth::testing {
 namespace {
 
-std::string srun_line(const Job& job, Environment variables) {
+std::string srun_options(const Job& job, Environment variables) {
   variables["SLURM_JOB_ID"] = "1";
-  const Allocation allocation = find_allocation(variables).value_or(Allocation());
-  const auto shape = shape_step(job, allocation);
-  return shape ? join(srun_command(job, allocation, *shape, ""), " ") : "unknown";
+  const Step step = resolved(job, variables).step.value();
+  return step.whole_nodes ? "unknown" : join(step.command, " ");
 }
 
 }  // namespace
 
 TEST_CASE("a step's CPUs are the union of its tasks' masks") {
-  CHECK(slurm_step_cpus({{"SLURM_CPU_BIND_TYPE", "mask_cpu:"},
-                         {"SLURM_CPU_BIND_LIST", "0x0001,0x0100,0x0002,0x0200"}},
-                        4) == CpuSet::parse("0-1,8-9"));
+  Environment variables = slurm_task("4", 0);
+  overlay(variables, {{"SLURM_CPU_BIND_TYPE", "mask_cpu:"},
+                      {"SLURM_CPU_BIND_LIST", "0x0001,0x0100,0x0002,0x0200"}});
+  CHECK(find_task(variables).value().grant.cpus == CpuSet::parse("0-1,8-9"));
 }
 
 TEST_CASE("a step takes all the CPUs that its tasks can share") {
   const Environment job{{"SLURM_JOB_CPUS_PER_NODE", "128(x4)"}, {"SLURM_GPUS_PER_NODE", "a100:8"}};
-  CHECK(srun_line({}, job).starts_with(
+  CHECK(srun_options({}, job).starts_with(
       "srun --nodes=4 --ntasks=32 --ntasks-per-node=8 --cpus-per-task=16 --gpus-per-node=8 "));
-  CHECK(mentions(srun_line({.placement = {.gpus_per_rank = 2}}, job), "--cpus-per-task=32"));
-  CHECK(mentions(srun_line({.placement = {.ranks = 200}}, job), "--whole --overcommit"));
-  CHECK(!mentions(srun_line({.srun_arguments = {"--cpus-per-task=2"}}, job), "task=16"));
-  CHECK_THROWS_AS(srun_line({.nnodes = 5}, job), Error);
+  CHECK(mentions(srun_options(job_with("gpus-per-rank=2"), job), "--cpus-per-task=32"));
+  CHECK(mentions(srun_options(job_with("nproc-per-node=200"), job), "--whole --overcommit"));
+  CHECK(!mentions(srun_options(job_with("srun-args=--cpus-per-task=2"), job), "task=16"));
+  CHECK_THROWS_AS(srun_options(job_with("nnodes=5"), job), Error);
 }
 
 TEST_CASE("an uneven allocation") {
   Environment job{{"SLURM_JOB_CPUS_PER_NODE", "16,4"}};
-  CHECK(srun_line({}, job) == "unknown");
-  CHECK(srun_line({.total_ranks = 10}, job).starts_with("srun --nodes=2 --ntasks=10 --whole --"));
+  CHECK(srun_options({}, job) == "unknown");
+  CHECK(
+      srun_options(job_with("ranks=10"), job).starts_with("srun --nodes=2 --ntasks=10 --whole --"));
   overlay(job, {{"SLURM_NTASKS", "5"}, {"SLURM_TASKS_PER_NODE", "4,1"}});
-  CHECK(srun_line({}, job).starts_with("srun --nodes=2 --ntasks=5 --whole --"));
+  CHECK(srun_options({}, job).starts_with("srun --nodes=2 --ntasks=5 --whole --"));
 }
 
 TEST_CASE("an outer step's binding does not reach the inner srun") {
-  CHECK(srun_environment({{"SLURM_CPU_BIND", "quiet,mask_cpu:0x1"},
+  const Environment outer{{"SLURM_CPU_BIND", "quiet,mask_cpu:0x1"},
                           {"SLURM_CPU_BIND_LIST", "0x1"},
-                          {"SLURM_JOB_ID", "1"}}) == Environment{{"SLURM_JOB_ID", "1"}});
+                          {"SLURM_JOB_ID", "1"}};
+  CHECK(resolved({}, outer).step.value().environment == Environment{{"SLURM_JOB_ID", "1"}});
+}
+
+TEST_CASE("the innermost launcher says which task this is") {
+  Environment variables = slurm_task("1(x2)", 1);
+  CHECK(find_task(variables).value().identity.world_size == 2);
+  overlay(variables, {{"TORCHELASTIC_RUN_ID", "x"},
+                      {"RANK", "5"},
+                      {"WORLD_SIZE", "8"},
+                      {"LOCAL_RANK", "1"},
+                      {"LOCAL_WORLD_SIZE", "4"}});
+  CHECK(find_task(variables).value().identity.rank == 5);
+  CHECK(find_step_task(variables).value().identity.rank == 1);
+  CHECK(repeating_launcher(variables) == "torchrun");
+  variables["LOCAL_RANK"] = "nonsense";
+  CHECK(repeating_launcher(variables) == "torchrun");
 }
 
 }  // namespace berth::testing

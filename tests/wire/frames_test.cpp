@@ -10,11 +10,12 @@
 namespace berth::testing {
 
 TEST_CASE("a setup arrives whole, after a banner and a byte at a time") {
-  protocol::Setup sent{.request = {.ranks = 3, .cpus = CpuSet::parse("0-7,64"), .map = {{"m:1"}}},
-                       .command = {"", std::string("a\0\n", 3)},
-                       .environment = {{"A", "'$x'\n"}},
-                       .ignored_signals = {-1},
-                       .grace = 0.25};
+  protocol::Setup sent{
+      .planning = {.request = {.ranks = 3, .cpus = CpuSet::parse("0-7,64"), .map = {{"m:1"}}}},
+      .ranks = {.programs = {{{"", std::string("a\0\n", 3)}}},
+                .environment = {{"A", "'$x'\n"}},
+                .ignored_signals = {-1}},
+      .patience = {.grace = 0.25}};
   std::string stream = "Welcome\nno newline" + greeting();
   append_frame(stream, sent, 7);
 
@@ -27,10 +28,12 @@ TEST_CASE("a setup arrives whole, after a banner and a byte at a time") {
   REQUIRE(frames.size() == 1);
   const auto& got = std::get<protocol::Setup>(frames[0].message);
   CHECK(frames[0].task == 7);
-  CHECK((got.request.ranks == 3 && got.request.cpus == sent.request.cpus));
-  CHECK(got.request.map.at(0).where == "m:1");
-  CHECK((got.command == sent.command && got.environment == sent.environment));
-  CHECK((got.ignored_signals == sent.ignored_signals && got.grace == 0.25));
+  CHECK(
+      (got.planning.request.ranks == 3 && got.planning.request.cpus == sent.planning.request.cpus));
+  CHECK(got.planning.request.map.at(0).where == "m:1");
+  CHECK((got.ranks.programs.at(0).command == sent.ranks.programs.at(0).command &&
+         got.ranks.environment == sent.ranks.environment));
+  CHECK((got.ranks.ignored_signals == sent.ranks.ignored_signals && got.patience.grace == 0.25));
 }
 
 namespace {
@@ -93,7 +96,7 @@ TEST_CASE("a small frame cannot stand for a huge message") {
   const protocol::Planned plan{.ranks = {max_ranks_per_node, {0, {CpuSet::parse("0,65535")}}}};
   CHECK(refusal(plan).empty());
   CHECK(mentions(refusal(plan, "0,65535", "0-65535"), "16777216 ids"));
-  CHECK(mentions(refusal(protocol::Setup{.pmi = static_cast<Pmi>(4)}), "means nothing"));
+  CHECK(mentions(refusal(protocol::Setup{.ranks = {.pmi = static_cast<Pmi>(4)}}), "means nothing"));
 }
 #endif
 

@@ -1,0 +1,149 @@
+#include "compat/mpirun_layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "job/resolve.hpp"
+
+namespace berth::compat {
+namespace {
+
+Error refusal(std::string_view word, const char* choices) {
+  return Error(fmt::format("berth cannot honour {}.", quote(word)),
+               fmt::format("It takes {}, and puts each rank next to its GPU.", choices));
+}
+
+/// Ranks beyond the slots go round the hosts.
+void add_slots(std::vector<Host>& hosts, int total) {
+  std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+  for (const Host& host : hosts) {
+    if (!host.slots) return;
+    total -= *host.slots;
+  }
+  for (std::size_t next = 0; total > 0 && !hosts.empty(); --total) {
+    ++*hosts[next++ % hosts.size()].slots;
+  }
+}
+
+}  // namespace
+
+void MpirunLayout::map_by(const std::string& text) {
+  std::string policy = lower(text);
+  std::replace(policy.begin(), policy.end(), ',', ':');
+  const auto parts = split(policy, ':');
+  std::size_t modifiers = 1;
+  count_.reset();
+  if (parts[0] == "ppr") {
+    if (parts.size() < 3) throw Error("ppr needs a count and a unit.", "For example: ppr:4:socket");
+    ranks_per(parts[2], parts[1]);
+    modifiers = 3;
+  } else if (!among(parts[0], {"", "slot", "core", "socket", "package", "numa"})) {
+    throw refusal(parts[0], "slot, core, socket, numa or ppr:N:node|socket|numa");
+  }
+  for (; modifiers < parts.size(); ++modifiers) {
+    const auto [name, value] = cut(parts[modifiers], '=');
+    if (name == "pe" && value) {
+      cores_per_rank(*value);
+    } else if (name == "oversubscribe" || name == "nooversubscribe") {
+      oversubscribe(name == "oversubscribe");
+    } else {
+      throw refusal(parts[modifiers], "the modifiers PE=N, OVERSUBSCRIBE and NOOVERSUBSCRIBE");
+    }
+  }
+}
+
+void MpirunLayout::ranks_per(std::string_view unit, std::string_view count) {
+  if (!among(unit, {"node", "socket", "package", "numa"})) {
+    throw refusal(unit, "node, socket or numa as the unit");
+  }
+  unit_ = unit;
+  count_ = parse_number(count, 1, max_ranks_per_node);
+}
+
+void MpirunLayout::bind_to(const std::string& text) {
+  const std::string policy = lower(text);
+  const auto [unit, modifier] = cut(policy, ':');
+  if (!among(unit, {"none", "core", "socket", "package", "numa"})) {
+    throw refusal(unit, "none, core, socket or numa");
+  }
+  if (modifier && *modifier != "overload-allowed") throw refusal(*modifier, "overload-allowed");
+  bind_to_ = unit;
+  overload_ = modifier.has_value();
+}
+
+void MpirunLayout::rank_by(const std::string& text) {
+  if (!among(lower(text), {"slot", "core", "fill"})) throw refusal(text, "slot, core or fill");
+}
+
+void MpirunLayout::cores_per_rank(std::string_view text) { cores_ = parse_number(text, 1, max_id); }
+
+void MpirunLayout::apply(Job& job, const Environment& environment,
+                         const CountUnits& count_units) const {
+  apply_binding_policy(job.placement);
+  if (count_) {
+    apply_count(job, environment, count_units);
+  } else if (oversubscribe_ && job.nodes.total_ranks) {
+    add_slots(job.nodes.hosts, *job.nodes.total_ranks);
+  }
+}
+
+void MpirunLayout::apply_binding_policy(Request& request) const {
+  if (cores_ && !bind_to_.empty() && bind_to_ != "core") {
+    throw Error(
+        fmt::format("PE={} binds each rank to cores, and --bind-to is {}.", *cores_, bind_to_),
+        "Use --bind-to core, or leave PE out.");
+  }
+  if (!request.map.empty() && (cores_ || !among(bind_to_, {"", "none"}))) {
+    throw Error("--bind-to and PE have no effect with a map, which fixes each rank's CPUs.",
+                "Leave them out, or the map.");
+  }
+  if (!bind_to_.empty()) request.bind = bind_to_ != "none";
+  if (bind_to_ == "numa") request.scope = Scope::local;
+  if (bind_to_ == "socket" || bind_to_ == "package") request.scope = Scope::socket;
+  if (cores_) request.cores_per_rank = cores_;
+  // A fixed share is never given to two ranks, so ranks that may overload get even shares.
+  if (bind_to_ == "core" && !request.cores_per_rank && !overload_) request.cores_per_rank = 1;
+}
+
+void MpirunLayout::apply_count(Job& job, const Environment& environment,
+                               const CountUnits& count_units) const {
+  std::vector<Host>& hosts = job.nodes.hosts;
+  std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+  // The same nodes with one rank each, since the count is what is being worked out.
+  Job nodes = job;
+  nodes.nodes.total_ranks.reset();
+  nodes.placement = {.ranks = 1};
+  const std::vector<int> units =
+      unit_ == "node" ? std::vector(std::max<std::size_t>(hosts.size(), 1), 1)
+                      : count_units(nodes, unit_ == "numa" ? Unit::numa_node : Unit::socket);
+  const int each = *count_ * std::max(1, *std::min_element(units.begin(), units.end()));
+  std::int64_t room = 0;
+  job.placement.ranks.reset();
+  for (std::size_t index = 0; index < std::min(hosts.size(), units.size()); ++index) {
+    const int wanted = *count_ * units[index];
+    std::optional<int>& slots = hosts[index].slots;
+    if (slots && *slots < wanted && !oversubscribe_ && !job.nodes.total_ranks) {
+      throw Error(
+          fmt::format("ppr:{}:{} asks for {} ranks on {}, which has {}.", *count_, unit_, wanted,
+                      hosts[index].name, counted(static_cast<std::size_t>(*slots), "slot")),
+          "Give the host more slots, or add --oversubscribe.");
+    }
+    slots = oversubscribe_ ? wanted : std::min(slots.value_or(wanted), wanted);
+    room += *slots;
+  }
+  if (hosts.empty()) {
+    const auto step = resolve(nodes, environment).step;
+    room = std::int64_t{each} * job.nodes.count.value_or(step ? step->shape.nodes : 1);
+    if (!job.nodes.total_ranks) job.placement.ranks = each;
+    if (job.nodes.total_ranks && step) job.nodes.count = (*job.nodes.total_ranks + each - 1) / each;
+  }
+  if (job.nodes.total_ranks > room) {
+    throw Error(fmt::format("-np is {}, but ppr:{}:{} leaves room for {}.", *job.nodes.total_ranks,
+                            *count_, unit_, room),
+                "Start fewer ranks, raise the count, or add hosts.");
+  }
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,96 @@
+#include "compat/mpirun_mca.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+
+namespace berth::compat {
+namespace {
+
+/// Adds ssh's options. Its port is kept apart, since it also tells a container from its host.
+void add_ssh_arguments(const std::string& text, RemoteOptions& remote) {
+  const auto arguments = words(text);
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const std::string_view word = arguments[at];
+    if (word == "-p" && at + 1 < arguments.size()) {
+      remote.ssh_port = parse_number(arguments[++at], 1, max_id);
+    } else if (word.starts_with("-p")) {
+      remote.ssh_port = parse_number(word.substr(2), 1, max_id);
+    } else {
+      remote.shell.emplace_back(word);
+    }
+  }
+}
+
+/// Whether a parameter is for mpirun itself, where the others are for the library in each rank.
+bool steers_mpirun(std::string_view name) {
+  constexpr std::array<std::string_view, 15> frameworks{
+      "errmgr", "ess",  "grpcomm", "hwloc", "iof",    "odls", "oob",  "orte",
+      "plm",    "prte", "ras",     "rmaps", "routed", "rtc",  "state"};
+  if (name == "orte_base_help_aggregate") return false;
+  return name == "mca_base_env_list" ||
+         std::find(frameworks.begin(), frameworks.end(), cut(name, '_').first) != frameworks.end();
+}
+
+bool names_remote_shell(std::string_view name) {
+  return name == "plm_rsh_agent" || name == "orte_rsh_agent" || name == "plm_ssh_agent";
+}
+
+}  // namespace
+
+Words join_mca_words(const Syntax& syntax, const Words& words) {
+  Words joined;
+  std::size_t unread = 0;  // The first word after the last --mca.
+  const auto from = [&](std::size_t place) {
+    return words.begin() + static_cast<std::ptrdiff_t>(place);
+  };
+  for (std::size_t at = 0; at < words.size() && words[at] != "--"; ++at) {
+    const std::string& word = words[at];
+    if (word != "--mca" && word != "-mca" && word != "--gmca" && word != "-gmca") continue;
+    if (!parse_arguments(syntax, {from(unread), from(at)}).rest.empty()) break;
+    if (at + 2 >= words.size()) {
+      throw Error(word + " needs a name and a value.", "For example: --mca btl ^openib");
+    }
+    joined.insert(joined.end(), from(unread), from(at));
+    joined.push_back(fmt::format("{}={}={}", word, words[at + 1], words[at + 2]));
+    at += 2;
+    unread = at + 1;
+  }
+  joined.insert(joined.end(), from(unread), words.end());
+  return joined;
+}
+
+void apply_mca(const Environment& parameters, Job& job) {
+  for (const auto& [name, value] : parameters) {
+    if (names_remote_shell(name)) {
+      // Of alternatives, as in "ssh : rsh", the first is used.
+      option_named("remote-shell").set(job, value.substr(0, value.find(" :")));
+    }
+  }
+  for (const auto& [name, value] : parameters) {
+    if (!steers_mpirun(name)) {
+      job.work.exports["OMPI_MCA_" + name] = value;
+    } else if (name == "plm_rsh_args" || name == "plm_ssh_args") {
+      add_ssh_arguments(value, job.remote);
+    } else if (name == "plm_rsh_no_tree_spawn" || name == "routed" ||
+               name.starts_with("oob_tcp_if_")) {
+      log::info(
+          fmt::format("--mca {} is not needed: berth reaches each host directly, over ssh's "
+                      "or srun's own stream.",
+                      printable(name)));
+    } else if (!names_remote_shell(name)) {
+      throw Error(fmt::format("berth mpirun does not take --mca {}, which steers Open MPI's own "
+                              "launcher.",
+                              printable(name)),
+                  "Leave it out; 'berth mpirun --help' lists berth's options for hosts, binding "
+                  "and variables.");
+    }
+  }
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/options.hpp"
+
+namespace berth {
+
+using Words = std::vector<std::string>;
+
+/// A flag of another tool that berth knows and does not honour.
+struct Refusal {
+  std::string name;
+  std::string cure;
+};
+
+/// What one command takes.
+struct Syntax {
+  std::string command;  ///< "berth run".
+  std::string usage;    ///< What follows that in the help.
+  std::string about;
+  unsigned groups = 0;
+  std::vector<Option> extra;  ///< Its own flags, which come before those of the groups.
+  std::vector<Refusal> refused;
+  bool prefixes = false;  ///< As with argparse, the start of one of its own flags will do.
+};
+
+/// A command line, read but not yet applied.
+struct Arguments {
+  struct Given {
+    const Option* option;
+    std::string spelling;
+    std::string value;
+  };
+
+  std::vector<const Option*> taken;  ///< All that the command takes, given or not.
+  std::vector<Given> flags;
+  Words rest;  ///< From the first word that is no flag, or from after "--".
+  bool help = false;
+
+  [[nodiscard]] bool has(std::string_view name) const;
+};
+
+/// All that the command takes, its own first.
+std::vector<const Option*> options_of(const Syntax& syntax);
+/// "-n" or "--name".
+std::string dashed(const std::string& name);
+
+/// Throws an Error with the nearest valid name for a flag that the command does not take.
+Arguments parse_arguments(const Syntax& syntax, const Words& words);
+
+/// For a command with one operand, which flags may also follow. That is the first of `rest`; if
+/// there are more, they start with the next word that is no flag. Throws Error.
+Arguments parse_around_operand(const Syntax& syntax, const Words& words);
+
+/// Throws Error if a command that takes only flags was given more.
+void refuse_rest(const Syntax& syntax, const Arguments& arguments);
+
+}  // namespace berth

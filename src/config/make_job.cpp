@@ -1,0 +1,75 @@
+#include "config/make_job.hpp"
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "config/config.hpp"
+
+namespace berth {
+namespace {
+
+/// A flag outranks a map that says otherwise, but cannot shape cores that the map has fixed.
+void settle_map(const Arguments& arguments, Request& request) {
+  if (request.map.empty()) return;
+  if (arguments.has("mem")) {
+    for (MapEntry& entry : request.map) entry.policy.reset();
+  }
+  for (const char* name : {"scope", "smt", "cores-per-rank", "reserve-cores"}) {
+    if (!arguments.has(name)) continue;
+    throw Error(fmt::format("--{} has no effect with a map, which fixes each rank's CPUs.", name),
+                "Leave one of the two out.");
+  }
+}
+
+}  // namespace
+
+void apply_flags(const Arguments& arguments, Job& job) {
+  std::optional<int> total;
+  std::optional<int> per_node;
+  for (const auto& [option, spelling, value] : arguments.flags) {
+    try {
+      if (option->set) option->set(job, value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", spelling, error.what()));
+    }
+    if (option->name == "ranks") total = job.nodes.total_ranks;
+    if (option->name == "nproc-per-node") per_node = job.placement.ranks;
+  }
+  if (total && per_node) {
+    throw Error("-n and --nproc-per-node both say how many ranks there are.",
+                "Give the count for the whole job, or the one for each node.");
+  }
+}
+
+Job make_job(const Arguments& arguments, const Environment& environment, const Defaults& defaults) {
+  std::string config;
+  for (const Arguments::Given& given : arguments.flags) {
+    if (given.option->name == "config") config = given.value;
+  }
+  Job job = configured_job(environment, config, [&](const Option& option) {
+    const auto same = [&](const Option* each) { return each->name == option.name; };
+    return !arguments.has(option.name) &&
+           std::any_of(arguments.taken.begin(), arguments.taken.end(), same);
+  });
+  if (defaults) defaults(job);
+  apply_flags(arguments, job);
+  settle_map(arguments, job.placement);
+  log::set_level(job.report.log_level);
+  return job;
+}
+
+void add_preview_flags(std::vector<Option>& flags) {
+  flags.push_back(text_or_json_option());
+  flags.back().help = "With --dry-run: the form of the plan";
+  flags.push_back(option_named("topology"));
+  flags.back().help = "With --dry-run: use a saved machine in place of this one";
+}
+
+void check_preview_flags(const Arguments& arguments, const Job& job) {
+  for (const std::string name : {"format", "topology"}) {
+    if (job.report.dry_run || !arguments.has(name)) continue;
+    throw Error("--" + name + " is only for showing a plan.", "Add --dry-run, or leave it out.");
+  }
+}
+
+}  // namespace berth

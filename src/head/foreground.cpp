@@ -1,0 +1,99 @@
+#include "head/foreground.hpp"
+
+#include "head/signal_relay.hpp"
+#include "output/console.hpp"
+
+namespace berth {
+namespace {
+
+class Presenter final : Events {
+ public:
+  Presenter(const Launch& launch, const Foreground& foreground)
+      : launch_(launch),
+        foreground_(foreground),
+        console_(launch.output, foreground.out, foreground.err),
+        deadline_(launch.supervision.timeout ? after(*launch.supervision.timeout) : never) {}
+
+  ForegroundOutcome present(bool summarize) {
+    ForegroundOutcome result{run(launch_, *this)};
+    console_.report_loss();
+    flush(true);
+    if (summarize)
+      result.summary = summary_json(launch_.work.programs.front().command, result.outcome.attempts,
+                                    console_.lost_bytes());
+    result.interruption = signals_.interruption();
+    result.from_keyboard = signals_.from_keyboard();
+    return result;
+  }
+
+ private:
+  [[nodiscard]] int input() const override { return foreground_.in; }
+  void say(log::Level level, std::string_view text) override { log::write(level, text); }
+  void planned(const Findings& findings) override { log::findings(findings); }
+  void output(const protocol::Output& output) override { console_.take(output); }
+  [[nodiscard]] bool backed_up() const override { return console_.backed_up(); }
+
+  std::size_t starting(int attempt, const AttemptRecord& record, Control& control) override {
+    return console_.begin(attempt, record.first_rank, record.ranks.size(),
+                          [&control](const protocol::Credit& credit) { control.credit(credit); });
+  }
+
+  void watch(Poller& poller, Control& control) override {
+    signals_.watch(poller, control);
+    console_.watch(poller);
+    if (console_.closed()) {
+      control.end({Ending::output_closed, exit_status::of_signal(SIGPIPE), std::nullopt,
+                   "the reader of the job's output closed its pipe."});
+    }
+    if (!foreground_.tick || !poller.reached(next_tick_)) return;
+    foreground_.tick();
+    poller.wake_at(next_tick_ = after(1));
+  }
+
+  bool ended(AttemptRecord& record) override {
+    Cause& cause = record.cause;
+    console_.end();
+    flush(true);
+    // A program whose reader has left ends without a word.
+    if (cause.ending != Ending::success && cause.ending != Ending::output_closed) {
+      log::write(cause.ending == Ending::signal ? log::Level::info : log::Level::error,
+                 closing_message(record));
+    }
+    if (const auto signal = flush(false); signal && cause.ending == Ending::success) {
+      cause = {Ending::signal, exit_status::of_signal(*signal), std::nullopt,
+               signal_name(*signal) + " came before all of the job's output was written."};
+    }
+    return signals_.interruption() == 0 && !console_.closed();
+  }
+
+  /// Writes the rest of the output, however slow its reader. After a signal or the time limit it
+  /// waits only for a reader that keeps reading. Gives the signal that cut this short, if any.
+  std::optional<int> flush(bool only_stderr) {
+    for (Poller poller;; poller.wait()) {
+      console_.watch(poller);
+      const auto signal = signals_.take(poller);
+      if (console_.idle(only_stderr)) return std::nullopt;
+      const Instant last_read = console_.last_write();
+      const Instant give_up = signals_.interruption() != 0 ? after(1, last_read)
+                              : deadline_ == never         ? never
+                                                   : after(10, std::max(deadline_, last_read));
+      if (signal || poller.reached(give_up)) return signal;
+    }
+  }
+
+  const Launch& launch_;
+  const Foreground& foreground_;
+  SignalRelay signals_;
+  Console console_;
+  Instant deadline_;
+  Instant next_tick_;
+};
+
+}  // namespace
+
+ForegroundOutcome run_in_foreground(const Launch& launch, const Foreground& foreground,
+                                    bool summarize) {
+  return Presenter(launch, foreground).present(summarize);
+}
+
+}  // namespace berth

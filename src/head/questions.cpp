@@ -1,0 +1,66 @@
+#include "head/questions.hpp"
+
+#include "base/text.hpp"
+#include "head/signal_relay.hpp"
+
+namespace berth {
+namespace {
+
+class Collector final : Events {
+ public:
+  std::vector<Reply> replies;
+
+  Outcome ask(Launch launch) {
+    Outcome outcome = run(std::move(launch), *this);
+    const Cause& cause = outcome.cause();
+    if (signals_.interruption() != 0) throw Interrupted(signals_.interruption());
+    if (cause.ending == Ending::success) return outcome;
+    const std::string text = complaints_ + closing_message(outcome.attempts.back());
+    if (cause.ending == Ending::signal ||
+        (cause.ending == Ending::error && cause.status != exit_status::launch_error))
+      throw StatusError(cause.status, text);
+    throw Error(text);
+  }
+
+ private:
+  void say(log::Level level, std::string_view text) override {
+    if (level >= log::Level::warning && complaints_.size() < 4096)
+      complaints_.append(text).append("\n");
+  }
+
+  std::size_t starting(int /*attempt*/, const AttemptRecord& record,
+                       Control& /*control*/) override {
+    for (const RankRecord& rank : record.ranks) replies.push_back({rank.host});
+    return longest_reply;
+  }
+
+  void output(const protocol::Output& output) override {
+    Reply& reply = replies.at(static_cast<std::size_t>(output.rank));
+    std::string& text = output.stream == protocol::Stream::out ? reply.out : reply.err;
+    if ((text += output.bytes).size() < longest_reply) return;
+    throw Error(reply.host + " wrote more than the limit of " + byte_size(longest_reply) + ".");
+  }
+
+  void watch(Poller& poller, Control& control) override { signals_.watch(poller, control); }
+
+  static constexpr std::size_t longest_reply = 64 * mebibyte;
+
+  SignalScope scope_;
+  SignalRelay signals_;
+  std::string complaints_;  ///< Such as srun's, which say why a step did not start.
+};
+
+}  // namespace
+
+Outcome ask_for_plans(Launch launch) {
+  launch.plan_only = true;
+  return Collector().ask(std::move(launch));
+}
+
+std::vector<Reply> ask_each_node(const Launch& launch) {
+  Collector collector;
+  collector.ask(launch);
+  return std::move(collector.replies);
+}
+
+}  // namespace berth

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "job/launch.hpp"
+#include "pmi/linkage.hpp"
+
+namespace berth {
+
+/// The few facts about this host that decide a launch, beside its variables.
+struct Origin {
+  std::string host;
+  std::function<bool(const std::string& path)> has_file;
+  std::function<bool(const std::string& name, const Environment&)> has_program;
+  std::function<MpiUse(const std::string& name, const Environment&)> mpi_use;
+};
+
+Origin this_origin();
+
+/// Decides the nodes, the counts of ranks and the way to start them. It touches the system only
+/// through `origin`. Throws Error if the job's options contradict each other or its allocation.
+Launch resolve(const Job& job, const Environment& environment,
+               const Origin& origin = this_origin());
+
+/// A launch of `command` once on each node of `launch`, unbound, with no lease, MPI or restart.
+Launch once_on_each_node(Launch launch, std::vector<std::string> command);
+
+}  // namespace berth

@@ -1,0 +1,190 @@
+#include "job/task_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "os/exchange.hpp"
+#include "placement/place.hpp"
+
+namespace berth {
+namespace {
+
+constexpr double exchange_seconds = 10;
+
+/// What the tasks tell each other: a mask, then a word "<name>@<pci>/<partition>+..." for each GPU.
+std::string describe(const Machine& machine, const VendorView& seen) {
+  std::string line = machine.limits.cpus.mask();
+  for (const VisibleGpu& gpu : seen.gpus) {
+    std::vector<std::string> parts;
+    for (const std::size_t part : gpu.parts) {
+      const Gpu& hardware = machine.gpus[part];
+      parts.push_back(
+          fmt::format("{}/{}", hardware.pci.address.str(), hardware.partition.value_or(0)));
+    }
+    line += fmt::format(" {}@{}", printable(gpu.name), join(parts, "+"));
+  }
+  return line;
+}
+
+VisibleGpu read_gpu(const Machine& machine, std::string_view word) {
+  const auto [name, parts] = cut(word, '@');
+  VisibleGpu gpu{{}, std::string(name)};
+  for (const std::string_view part : split(parts.value_or(""), '+')) {
+    const auto [address, partition] = cut(part, '/');
+    std::optional<std::size_t> found;
+    for (std::size_t index = 0; index < machine.gpus.size(); ++index) {
+      const Gpu& hardware = machine.gpus[index];
+      // A task that is denied a card may not see its partitions.
+      if (hardware.pci.address == PciAddress::parse(address) &&
+          (!found || hardware.partition == parse_count(partition))) {
+        found = index;
+      }
+    }
+    if (found) gpu.parts.push_back(*found);
+  }
+  return gpu;
+}
+
+class TaskPlanner {
+ public:
+  TaskPlanner(const Task& task, Request request, Machine machine, const Environment& environment)
+      : task_(task),
+
+        request_(std::move(request)),
+        machine_(std::move(machine)),
+        views_(visible_gpus(machine_, environment)),
+        own_gpus_(task.grant.own_gpus && !machine_.gpus.empty()) {
+    request_.inherited = inherited_.cpus;
+    request_.ranks = task.local_size;
+    machine_.findings.add(task.findings);
+  }
+
+  TaskPlan run() && {
+    const bool cpus_known = find_cpus();
+    if (task_.local_size > 1 && (!cpus_known || own_gpus_)) compare_notes();
+    Plan plan = choice_ ? place(machine_, *choice_, request_) : place(machine_, views_, request_);
+    if (choice_) explain_own_gpus(plan);
+    return {{std::move(machine_), std::move(plan)}, request_, request_.undivided};
+  }
+
+ private:
+  /// Widens the limits to the CPUs of all the node's tasks, if they are known without asking.
+  bool find_cpus() {
+    Limits& limits = machine_.limits;
+    const Grant& grant = task_.grant;
+    if (grant.binder == Narrowing::none) return true;
+    if (grant.cpus || grant.unbound) {
+      // A list with none of this task's own CPUs is left over from another step.
+      use_cpus(grant.cpus && grant.cpus->intersects(limits.cpus) ? *grant.cpus : limits.cpus);
+      return true;
+    }
+    if (task_.local_size == 1) use_cpus(limits.cpus);
+    return limits.cpus == limits.cpuset;
+  }
+
+  void use_cpus(const CpuSet& cpus) {
+    Limits& limits = machine_.limits;
+    if (!request_.bind) return;  // The task keeps the mask that it has.
+    limits.cpus = cpus & limits.cpuset;
+    if (limits.cpus == machine_.online_cpus()) {
+      limits.narrowed_by = Narrowing::none;
+    } else if (task_.grant.binder != Narrowing::mpirun || limits.cpus != limits.cpuset) {
+      limits.narrowed_by = task_.grant.binder;  // A scheduler has made the cpuset too.
+    } else {
+      limits.narrowed_by = Narrowing::cpuset;
+    }
+  }
+
+  /// Everything that this task sees, as the job's only rank would get it.
+  [[nodiscard]] VendorView seen_gpus() const {
+    return choose_gpus(machine_, views_, {.ranks = 1}, machine_.limits.cpus).job;
+  }
+
+  void compare_notes() {
+    const VendorView seen = seen_gpus();
+    std::optional<std::vector<std::string>> lines;
+    if (!task_.launch_key.empty()) {
+      lines = exchange_lines(task_.launch_key, task_.local_rank, task_.local_size,
+                             describe(machine_, seen), exchange_seconds);
+    }
+    if (!lines) return keep_own_mask(seen);
+
+    CpuSet cpus;
+    GpuChoice choice{seen, {}};
+    choice.job.gpus.clear();
+    for (const std::string& line : *lines) {
+      const auto fields = words(line);
+      choice.of_rank.emplace_back();
+      for (std::size_t at = 0; at < fields.size(); ++at) {
+        if (at == 0) {
+          cpus |= CpuSet::parse_mask(fields[at]).value_or(CpuSet());
+        } else {
+          choice.add_to_last_rank(read_gpu(machine_, fields[at]));
+        }
+      }
+    }
+    use_cpus(cpus);
+    const auto& ranks = choice.of_rank;
+    if (std::adjacent_find(ranks.begin(), ranks.end(), std::not_equal_to()) != ranks.end()) {
+      choice_ = std::move(choice);
+      request_.isolate_gpus = true;
+    }
+  }
+
+  void keep_own_mask(const VendorView& seen) {
+    machine_.limits = inherited_;
+    if (own_gpus_) {
+      choice_ = GpuChoice{seen, {}};
+      for (int rank = 0; rank < task_.local_size; ++rank) {
+        choice_->of_rank.emplace_back();
+        for (const VisibleGpu& gpu : seen.gpus) choice_->add_to_last_rank(gpu);
+      }
+      request_.isolate_gpus = true;
+    }
+    if (!request_.bind || !request_.map.empty()) return;
+    request_.undivided = true;
+    if (request_.extent == Extent::inherited) return;
+    machine_.findings.warn(
+        "bound-by-launcher",
+        fmt::format("local rank {} on {} could not learn {} of the node's other tasks, so it keeps "
+                    "the CPUs that it inherited ({}) undivided.",
+                    task_.local_rank, machine_.name, own_gpus_ ? "the GPUs" : "the CPUs",
+                    machine_.limits.cpus.str()),
+        task_.grant.cure);
+  }
+
+  static void explain_own_gpus(Plan& plan) {
+    std::erase_if(plan.findings.notes,
+                  [](const Finding& note) { return note.code == "device-index"; });
+    plan.findings.note(
+        "device-index",
+        "Each task sees only its own GPUs, from index 0, as BERTH_RANK_DEVICES says. "
+        "For set_device(LOCAL_RANK) to work, give srun --gpus-per-node instead.");
+  }
+
+  const Task& task_;
+
+  Request request_;
+  Machine machine_;
+  Limits inherited_ = machine_.limits;
+  std::vector<VendorView> views_;
+
+  bool own_gpus_;
+  std::optional<GpuChoice> choice_;
+};
+
+}  // namespace
+
+TaskPlan plan_task(const Task& task, Request request, const std::vector<GpuType>& types,
+                   const Environment& environment, Nics nics, const std::string& saved_machine) {
+  // What a launcher has done on this node says nothing of a saved one.
+  Task planned = task;
+  if (!saved_machine.empty()) planned.grant = {};
+  return TaskPlanner(planned, std::move(request),
+                     find_machine(saved_machine, environment, types, nics), environment)
+      .run();
+}
+
+}  // namespace berth

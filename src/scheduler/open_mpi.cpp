@@ -1,0 +1,43 @@
+#include "base/text.hpp"
+#include "os/ports.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace berth::schedulers {
+namespace {
+
+Task open_mpi_task(const Environment& environment) {
+  Task task = read_task(environment, open_mpi.variables);
+  task.grant.binder = Narrowing::mpirun;
+  if (const auto name = lookup_nonempty(environment, "PMIX_NAMESPACE")) {
+    task.launch_key = "ompi-" + *name;
+    task.identity.master_port = port_for_name(task.launch_key);
+  }
+  return task;
+}
+
+void forget_open_mpi(Environment& environment) {
+  // Without a PMIx server around, Open MPI's parameters are the user's own.
+  const bool served = environment.contains("PMIX_NAMESPACE");
+  std::erase_if(environment, [served](const auto& entry) {
+    const std::string& name = entry.first;
+    if (name == "OMPI_MCA_orte_base_help_aggregate") return false;  // Only users set that one.
+    const bool parameter = name.starts_with("OMPI_MCA_ess") || name.starts_with("OMPI_MCA_orte_") ||
+                           among(name, {"OMPI_MCA_pmix", "OMPI_MCA_schizo", "OMPI_UNIVERSE_SIZE",
+                                        "OMPI_APP_CTX_NUM_PROCS"});
+    return (served && parameter) || name.starts_with("OMPI_COMM_WORLD_") ||
+           (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_"));
+  });
+}
+
+}  // namespace
+
+const Scheduler open_mpi{
+    .name = "mpirun",
+    .started = [](const Environment& all) { return all.contains(open_mpi.variables.local_rank); },
+    .task = open_mpi_task,
+    .variables = {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+                  "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    .prefixes = {"OMPI_COMM_WORLD_", "PMIX_"},
+    .forget = forget_open_mpi};
+
+}  // namespace berth::schedulers

@@ -1,0 +1,137 @@
+#include "scheduler/scheduler.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "os/ports.hpp"
+
+namespace berth {
+namespace {
+
+/// The innermost first: torchrun may run under mpirun, and both inside a scheduler's step.
+constexpr std::array known{&schedulers::torchrun, &schedulers::open_mpi, &schedulers::hydra,
+                           &schedulers::slurm, &schedulers::plain};
+
+template <typename Test>
+const Scheduler* first_scheduler(Test test) {
+  const auto found =
+      std::find_if(known.begin(), known.end(), [&](const Scheduler* each) { return test(*each); });
+  return found == known.end() ? nullptr : *found;
+}
+
+const Scheduler* starter_of_step(const Environment& environment) {
+  return first_scheduler(
+      [&](const Scheduler& each) { return each.step && each.started(environment); });
+}
+
+/// Adds where rank 0 listens, and a name for the job.
+std::optional<Task> task_of(const Scheduler* starter, const Environment& environment) {
+  if (starter == nullptr) return std::nullopt;
+  Task task = starter->task(environment);
+  RankIdentity& identity = task.identity;
+  if (identity.world_size == task.local_size && identity.master_addr.empty())
+    identity.master_addr = "127.0.0.1";
+  if (const auto address = lookup_nonempty(environment, "MASTER_ADDR"))
+    identity.master_addr = *address;
+  if (lookup_nonempty(environment, "MASTER_PORT")) {
+    identity.master_port = number_variable(environment, "MASTER_PORT", 0, max_id);
+  } else if (identity.master_port == 0) {
+    identity.master_port = torch_default_port;
+  }
+  identity.job_id = task.launch_key.empty() ? fmt::format("pid-{}", getppid()) : task.launch_key;
+  return task;
+}
+
+/// Whether something between the task's launcher and this process has started ranks of its own.
+bool has_inner_launcher(const Task& task, const Environment& environment) {
+  const auto local_rank = parse_count(lookup(environment, "LOCAL_RANK"));
+  if (!local_rank) return false;
+  const auto above = [&](const char* name, int size) {
+    return parse_count(lookup(environment, name)) > size;
+  };
+  return *local_rank != task.local_rank ||
+         (task.local_size == 1 &&
+          (above("LOCAL_WORLD_SIZE", 1) || above("WORLD_SIZE", task.identity.world_size)));
+}
+
+}  // namespace
+
+std::optional<Task> find_task(const Environment& environment) {
+  return task_of(first_scheduler([&](const Scheduler& each) { return each.started(environment); }),
+                 environment);
+}
+
+std::optional<Task> find_step_task(const Environment& environment) {
+  return task_of(starter_of_step(environment), environment);
+}
+
+int step_task_number(const Environment& environment) {
+  const Scheduler* starter = starter_of_step(environment);
+  if (starter == nullptr) throw Error("no scheduler has started this process as a task.");
+  return number_variable(environment, starter->variables.rank, 0, max_ranks);
+}
+
+std::optional<WrappedTask> find_wrapped_task(const Environment& environment) {
+  Environment complete = environment;
+  const RankVariables& open_mpi = schedulers::open_mpi.variables;
+  if (!complete.contains(open_mpi.local_size)) complete.erase(open_mpi.local_rank);
+  if (auto task = find_task(complete); task && !has_inner_launcher(*task, environment))
+    return {{std::move(*task), true}};
+  for (const Scheduler* each : {&schedulers::plain, &schedulers::slurm, &schedulers::open_mpi}) {
+    if (!lookup_nonempty(environment, each->variables.local_rank)) continue;
+    const int rank =
+        number_variable(environment, each->variables.local_rank, 0, max_ranks_per_node - 1);
+    return {{{.identity = {.rank = rank}, .local_rank = rank}, false}};
+  }
+  return std::nullopt;
+}
+
+std::optional<Allocation> find_allocation(const Environment& environment) {
+  for (const Scheduler* each : known) {
+    if (auto found = each->allocation ? each->allocation(environment) : std::nullopt) return found;
+  }
+  return std::nullopt;
+}
+
+bool in_scheduled_job(const Environment& environment) {
+  return first_scheduler([&](const Scheduler& each) {
+           return environment.contains(each.job_variable);
+         }) != nullptr;
+}
+
+std::string scheduled_node_name(const Environment& environment) {
+  for (const Scheduler* each : known) {
+    if (auto name = lookup_nonempty(environment, each->node_variable)) return *name;
+  }
+  return host_name();
+}
+
+std::optional<std::string> repeating_launcher(const Environment& environment) {
+  const Scheduler* found = first_scheduler([&](const Scheduler& each) {
+    return each.forget && each.started(environment) &&
+           parse_count(lookup(environment, each.variables.size)) > 1;
+  });
+  return found != nullptr ? std::optional(found->name) : std::nullopt;
+}
+
+void forget_outer_launcher(Environment& environment) {
+  for (const Scheduler* each : known) {
+    if (each->forget) each->forget(environment);
+  }
+}
+
+bool is_launcher_variable(std::string_view name) {
+  if (name.starts_with("PMIX_MCA_")) return false;  // The user's own settings.
+  return first_scheduler([name](const Scheduler& each) {
+           return std::any_of(each.prefixes.begin(), each.prefixes.end(), [name](auto prefix) {
+             return !prefix.empty() && name.starts_with(prefix);
+           });
+         }) != nullptr;
+}
+
+}  // namespace berth

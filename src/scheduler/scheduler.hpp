@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+
+#include "scheduler/step.hpp"
+#include "scheduler/task.hpp"
+
+/// Schedulers, and the other launchers that may have started this process. No other folder reads
+/// their variables.
+namespace berth {
+
+struct Scheduler {
+  const char* name = "";  ///< For messages.
+
+  // Which task am I?
+  bool (*started)(const Environment&) = nullptr;  ///< Whether it started this process as a task.
+  Task (*task)(const Environment&) = nullptr;     ///< Which one. Throws Error.
+  RankVariables variables;
+  std::array<std::string_view, 2> prefixes;  ///< Of its variables, which describe one host.
+  /// Removes those of its variables that would mislead the ranks of a job that berth starts.
+  void (*forget)(Environment&) = nullptr;
+
+  // Am I in a job, and how do I start agents there? A mere launcher leaves these out.
+  const char* job_variable = "";   ///< Set in every process of a job.
+  const char* node_variable = "";  ///< The scheduler's name for this node.
+  const char* program = "";        ///< The command that starts a step.
+  std::optional<Allocation> (*allocation)(const Environment&) = nullptr;
+  Step (*step)(const StepRequest&, const Allocation&, const StepShape&, Environment) = nullptr;
+};
+
+namespace schedulers {
+extern const Scheduler torchrun;
+extern const Scheduler open_mpi;
+extern const Scheduler hydra;
+extern const Scheduler slurm;
+extern const Scheduler plain;  ///< Any script that sets torchrun's variables.
+}  // namespace schedulers
+
+/// This process as a task of the innermost launcher, if it has one. Throws Error if that launcher's
+/// variables make no sense.
+std::optional<Task> find_task(const Environment& environment);
+
+/// The same for a scheduler's step alone, whatever has been started inside it.
+std::optional<Task> find_step_task(const Environment& environment);
+
+/// This process's number in its step, read with none of the checks of find_step_task. Throws Error.
+int step_task_number(const Environment& environment);
+
+/// A task that may know only its local rank, which is all that bind.sh needs.
+struct WrappedTask {
+  Task task;
+  bool whole = false;  ///< A launcher has also said how many ranks there are.
+};
+std::optional<WrappedTask> find_wrapped_task(const Environment& environment);
+
+/// The job that this process is in, if any. Throws Error.
+std::optional<Allocation> find_allocation(const Environment& environment);
+
+/// Whether a process with these variables is in a scheduler's job, which has given it its GPUs.
+bool in_scheduled_job(const Environment& environment);
+
+/// This node's name, as its scheduler knows it if there is one.
+std::string scheduled_node_name(const Environment& environment);
+
+/// The name of a launcher, other than a scheduler, that has started this command several times.
+std::optional<std::string> repeating_launcher(const Environment& environment);
+
+/// Removes what a launcher around berth has set, which would mislead berth's own ranks.
+void forget_outer_launcher(Environment& environment);
+
+/// Whether a scheduler or a launcher sets this variable for the processes of one host.
+bool is_launcher_variable(std::string_view name);
+
+}  // namespace berth

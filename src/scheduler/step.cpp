@@ -1,0 +1,88 @@
+#include "scheduler/step.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace berth {
+namespace {
+
+/// The tasks on each node that is used, before any is moved to where there are CPUs for it.
+std::vector<int> count_tasks(const StepRequest& step, const Allocation& allocation, int nodes) {
+  const Request& request = step.placement;
+  const auto on_each = [nodes](std::size_t count) {
+    return std::vector<int>(static_cast<std::size_t>(nodes), static_cast<int>(count));
+  };
+  if (step.total_ranks) return spread(*step.total_ranks, std::min(nodes, *step.total_ranks));
+  if (request.ranks) return on_each(static_cast<std::size_t>(*request.ranks));
+  if (!request.map.empty()) return on_each(request.map.size());
+  if (request.gpus_per_rank == Request::all_gpus) return on_each(1);
+
+  std::vector<int> asked = allocation.tasks;
+  if (!asked.empty()) asked.resize(static_cast<std::size_t>(nodes));
+  // One task a node is how scripts for torchrun ask for nodes, and says nothing about ranks.
+  const bool several = std::any_of(asked.begin(), asked.end(), [](int n) { return n > 1; });
+  const auto gpus = request.gpus_per_node ? request.gpus_per_node : allocation.gpus_per_node;
+  if (several && !request.gpus_per_node && !request.gpus_per_rank) return asked;
+  if (!gpus && allocation.gpus) {
+    const auto used = static_cast<int>(std::int64_t{*allocation.gpus} * nodes / allocation.nodes);
+    return spread(std::max(nodes, used / request.gpus_per_rank.value_or(1)), nodes);
+  }
+  if (!gpus) return asked;
+  return on_each(static_cast<std::size_t>(std::max(1, *gpus / request.gpus_per_rank.value_or(1))));
+}
+
+}  // namespace
+
+std::vector<int> spread(int tasks, int nodes) {
+  std::vector<int> counts(static_cast<std::size_t>(nodes), tasks / nodes);
+  std::fill_n(counts.begin(), tasks % nodes, tasks / nodes + 1);
+  return counts;
+}
+
+std::optional<StepShape> shape_step(const StepRequest& step, const Allocation& allocation) {
+  const int nodes = step.nodes.value_or(allocation.nodes);
+  if (nodes > allocation.nodes) {
+    throw Error(
+        fmt::format("--nnodes is {}, but this {} job has {}.", nodes, allocation.scheduler->name,
+                    counted(static_cast<std::size_t>(allocation.nodes), "node")),
+        "Ask for more nodes, or leave --nnodes out.");
+  }
+  std::vector<int> counts = count_tasks(step, allocation, nodes);
+  std::erase(counts, 0);
+  if (counts.empty()) return std::nullopt;
+  const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
+  const std::int64_t tasks = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
+  if (*most > max_ranks_per_node || tasks > max_ranks) {
+    throw Error(fmt::format("that is {} ranks, up to {} on a node; the limits are {} and {}.",
+                            tasks, *most, max_ranks, max_ranks_per_node));
+  }
+  StepShape shape{.nodes = static_cast<int>(counts.size()),
+                  .tasks = static_cast<int>(tasks),
+                  .even = *fewest == *most};
+  // Nodes may have different numbers of GPUs, so ranks that were not counted by node follow them.
+  if (allocation.gpus && shape.nodes == allocation.nodes && *allocation.gpus % shape.tasks == 0 &&
+      !step.placement.ranks && step.placement.map.empty()) {
+    shape.gpus_per_task = *allocation.gpus / shape.tasks;
+    shape.even = false;
+  }
+  if (allocation.cpus.empty()) return shape;
+
+  const auto cpus = std::span(allocation.cpus).first(counts.size());
+  const auto [narrowest, widest] = std::minmax_element(cpus.begin(), cpus.end());
+  const bool fits = std::accumulate(cpus.begin(), cpus.end(), std::int64_t{0}) >= tasks;
+  if (step.total_ranks && fits && *narrowest < *most) shape.even = false;
+  shape.overcommit = shape.even ? *narrowest < *most : !fits;
+  // Where the nodes differ, any one count would leave CPUs out, so the step takes them whole.
+  if (shape.even && *narrowest == *widest && !shape.overcommit)
+    shape.cpus_per_task = *narrowest / *most;
+  return shape;
+}
+
+}  // namespace berth

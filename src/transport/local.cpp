@@ -1,0 +1,98 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include "agent/keeper.hpp"
+#include "agent/sweep.hpp"
+#include "transport/link.hpp"
+
+namespace berth {
+namespace {
+
+/// The head forks the keeper of its own node, which saves loading berth again. If the keeper and
+/// its agent are both killed, the head ends the job's processes itself.
+class LocalTransport final : public Link {
+ public:
+  LocalTransport(const Launch& launch, TransportEvents events)
+      : Link({.direct = true}, std::move(events)), launch_(launch) {}
+  ~LocalTransport() override {
+    if (last_resort_) prctl(PR_SET_CHILD_SUBREAPER, 0);
+  }
+
+  bool start(protocol::Setup setup, int input) override {
+    // Only a head whose every descendant is the job's may end them all: ssh leaves connection
+    // masters running on purpose, and a shell that became berth leaves its background jobs.
+    last_resort_ = launch_.only_here() && !has_children();
+    if (last_resort_) become_subreaper();
+    job_id_ = setup.job.id;
+    grace_ = setup.patience.grace;
+    // A rank cannot read the terminal from another session, so the head reads that for it.
+    const Fd shared(input >= 0 && isatty(input) == 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1);
+    if (shared) setup.ranks.input = protocol::InputMode::descriptor;
+    open({.command = {"berth", "agent"},
+          .environment = launch_.environment,
+          .body = [] { return keep_agent(std::nullopt); }},
+         shared.get());
+    send(setup, {});
+    return static_cast<bool>(shared);
+  }
+
+  void send(const protocol::Message& message, std::optional<std::size_t> agent) override {
+    if (std::holds_alternative<protocol::Start>(message)) unconfirmed_ = true;
+    if (const auto* stop = std::get_if<protocol::Stop>(&message);
+        stop != nullptr && stop->grace == 0) {
+      grace_ = 0;
+      if (sweep_) sweep_->shorten_grace(0);
+    }
+    Link::send(message, agent);
+  }
+
+  void watch(Poller& poller, Instant progress) override {
+    Link::watch(poller, progress);
+    if (!last_resort_ || swept_ || !Link::finished()) return;
+    if (!sweep_ && (unconfirmed_ || has_children())) {
+      await_dying_agent();
+      std::vector<pid_t> told;  // The kernel has sent them TERM for the agent's death.
+      for (const auto& [rank, pid] : running_) told.push_back(pid);
+      sweep_.emplace(grace_, &space_.emplace(job_id_, pid_), told);
+    }
+    swept_ = !sweep_ || sweep_->advance(poller);
+    if (swept_ && space_) space_->remove();
+  }
+
+  [[nodiscard]] bool finished() const override {
+    return Link::finished() && (swept_ || !last_resort_);
+  }
+
+ private:
+  void receive(std::size_t agent, const protocol::Message& message) override {
+    if (const auto* started = std::get_if<protocol::Started>(&message))
+      running_[started->rank] = started->pid;
+    if (const auto* exited = std::get_if<protocol::Exited>(&message)) running_.erase(exited->rank);
+    if (std::holds_alternative<protocol::Done>(message)) unconfirmed_ = false;
+    Link::receive(agent, message);
+  }
+
+  [[nodiscard]] Loss explain_end() const override {
+    return {fmt::format("berth's agent on {} was killed.", host_name())};
+  }
+
+  const Launch& launch_;
+  std::string job_id_;
+  double grace_ = 0;
+  std::map<int, pid_t> running_;
+  bool last_resort_ = false;
+  bool unconfirmed_ =
+      false;  ///< Ranks were to start, and the agent has not said that they are gone.
+  bool swept_ = false;
+  std::optional<JobSpace> space_;
+  std::optional<Sweep> sweep_;
+};
+
+}  // namespace
+
+OwnedTransport local_transport(const Launch& launch, TransportEvents events) {
+  return std::make_unique<LocalTransport>(launch, std::move(events));
+}
+
+}  // namespace berth

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "base/text.hpp"
+#include "transport/link.hpp"
+#include "wire/task_lines.hpp"
+
+namespace berth {
+namespace {
+
+/// One srun for the whole job, with an agent in each of its tasks.
+class SrunTransport final : public Link {
+ public:
+  SrunTransport(const Launch& launch, TransportEvents events)
+      : Link({.agents = static_cast<std::size_t>(launch.step->shape.tasks)}, std::move(events)),
+        launch_(launch) {}
+
+  bool start(protocol::Setup setup, int /*input*/) override {
+    const Step& step = *launch_.step;
+    const auto path = try_find_program(step.command.front(), step.environment);
+    if (!path) {
+      throw Error("this is a Slurm job, and there is no srun on PATH to start its ranks with.",
+                  "Use 'srun berth exec -- ...' from outside the container, or add --standalone.");
+    }
+    // One INT ends an srun that still waits for its step, and leaves a running step its grace.
+    open({.path = *path,
+          .command = srun_line(launch_),
+          .environment = step.environment,
+          .death_signal = SIGINT});
+    if (!step.whole_nodes) setup.seat.role = protocol::Role::task;
+    send(setup, {});
+    return false;
+  }
+
+ private:
+  void take(std::string_view bytes) override {
+    constexpr std::size_t longest_line = 2048;
+    line_ += bytes;
+    std::string_view rest = line_;
+    for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
+         rest.remove_prefix(end + 1)) {
+      const auto line = parse_task_line(rest.substr(0, end));
+      const auto agent = line ? static_cast<std::size_t>(line->task) : agents();
+      if (agent >= agents()) {
+        events_.said(log::Level::info, rest.substr(0, end));  // A prolog's, or a container's.
+      } else if (!line->bytes.empty()) {
+        feed(agent, line->bytes);
+      } else {
+        lose(agent, {fmt::format("the agent of task {} was killed.", agent)});
+      }
+    }
+    line_ = std::string(rest.substr(rest.size() - std::min(rest.size(), longest_line)));
+  }
+
+  [[nodiscard]] Loss explain_end() const override {
+    if (answered()) {
+      return {
+          fmt::format("the Slurm step was ended from outside, with status {}.\nSlurm does that on "
+                      "MPI_Abort, on scancel, at the job's time limit, and when a node fails.",
+                      exit_code()),
+          exit_code()};
+    }
+    return {fmt::format(
+        "srun could not start berth on every node (status {}).\n"
+        "--dry-run shows the srun line, and --srun-args adds to it. Every node needs {}.",
+        exit_code(), remote_berth(launch_.remote))};
+  }
+
+  const Launch& launch_;
+  std::string line_;
+};
+
+}  // namespace
+
+std::vector<std::string> srun_line(const Launch& launch) {
+  std::vector<std::string> line = launch.step->command;
+  line.insert(line.end(), {remote_berth(launch.remote), "agent", "--task"});
+  return line;
+}
+
+OwnedTransport srun_transport(const Launch& launch, TransportEvents events) {
+  return std::make_unique<SrunTransport>(launch, std::move(events));
+}
+
+}  // namespace berth

@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "job/rank_environment.hpp"
+#include "scheduler/scheduler.hpp"
+#include "transport/link.hpp"
+
+namespace berth {
+namespace {
+
+/// What a child wrote, as lines of a message.
+std::string quoted_lines(std::string_view text) {
+  std::string result;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty()) result += fmt::format("\n | {}", trim(line));
+  }
+  return result;
+}
+
+/// The file is gone before it runs, so nothing is left on the host however the job ends.
+std::string receiving_command(std::size_t bytes) {
+  const std::string script = fmt::format(
+      "d=$(mktemp -d) || exit 126; head -c {} >\"$d/berth\" && chmod 700 \"$d/berth\" && "
+      "exec 9<\"$d/berth\"; rm -r \"$d\"; exec /proc/self/fd/9 agent",
+      bytes);
+  return "exec /bin/sh -c " + shell_word(script);
+}
+
+/// As the shell knows it: other hosts are likelier to share the links than what they lead to.
+std::string working_directory(const Environment& environment) {
+  std::error_code error;
+  std::string named = lookup(environment, "PWD").value_or("");
+  if (named.starts_with('/') && std::filesystem::equivalent(named, ".", error)) return named;
+  std::string found = std::filesystem::current_path(error);
+  if (error) throw Error("cannot tell the working directory: " + error.message() + ".");
+  return found;
+}
+
+/// All of the head's variables but those that describe one host, and all that -x names.
+Environment travelling_environment(const Launch& launch) {
+  Environment environment = launch.environment;
+  forget_outer_launcher(environment);
+  std::erase_if(environment, [](const auto& entry) { return describes_one_host(entry.first); });
+  overlay(environment, launch.work.exports);
+  return environment;
+}
+
+class SshTransport final : public Link {
+ public:
+  // A login script may leave something running that holds ssh's stream open, so its end is not
+  // waited for long.
+  SshTransport(const Launch& launch, const Host& host, const std::string* program,
+               TransportEvents events)
+      : Link({.host = host.name, .seconds_to_leave = 2}, std::move(events)),
+        launch_(launch),
+        program_(program),
+        line_(launch.remote.shell) {
+    if (base_name(line_.front()) == "ssh") line_.emplace_back("-T");
+    if (const auto port = launch.remote.ssh_port)
+      line_.insert(line_.end(), {"-p", std::to_string(*port)});
+    line_.push_back(host.user.empty() ? host.name : host.user + "@" + host.name);
+  }
+
+  bool start(protocol::Setup setup, int /*input*/) override {
+    setup.seat.role = protocol::Role::remote;
+    setup.ranks.environment = travelling_environment(launch_);
+    if (setup.ranks.directory.empty())
+      setup.ranks.directory = working_directory(launch_.environment);
+    setup.patience.silence = launch_.remote.timeout;
+    // ssh is told when the head dies, since it would outlive it while a host is silent.
+    ChildSpec ssh{.path = find_program(line_.front(), launch_.environment),
+                  .command = line_,
+                  .environment = launch_.environment,
+                  .death_signal = SIGTERM};
+    ssh.command.push_back(
+        program_ != nullptr
+            ? receiving_command(program_->size())
+            : fmt::format("exec {} agent", shell_word(remote_berth(launch_.remote))));
+    open(std::move(ssh));
+    if (program_ != nullptr) out_.queue() = *program_;
+    send(setup, {});
+    heard_ = Clock::now();
+    return false;
+  }
+
+  /// Nothing is sent until the other end has shown that it is this berth.
+  void send(const protocol::Message& message, std::optional<std::size_t> /*agent*/) override {
+    if (answered()) out_.queue() += std::exchange(held_, {});
+    append_frame(answered() ? out_.queue() : held_, message);
+  }
+
+  void watch(Poller& poller, Instant progress) override {
+    if (in_ && peers_.front().open) watch_silence(poller, progress);
+    const std::size_t unsent = out_.queue().size();
+    Link::watch(poller, progress);
+    if (!answered() && out_.queue().size() < unsent) heard_ = Clock::now();
+  }
+
+  void resumed() override { heard_ = Clock::now(); }
+
+ private:
+  void take(std::string_view bytes) override {
+    feed(0, bytes);
+    if (answered()) heard_ = Clock::now();
+  }
+
+  /// What ssh says is kept for a failure. Otherwise it is banners, and notes on host keys.
+  void take_errors() override {}
+
+  void watch_silence(Poller& poller, Instant progress) {
+    const double silence = launch_.remote.timeout;
+    if (answered() && Clock::now() >= next_heartbeat_) {
+      send(protocol::Heartbeat{}, {});
+      next_heartbeat_ = after(protocol::heartbeat_interval(silence));
+    }
+    if (answered()) poller.wake_at(next_heartbeat_);
+    // If this process was the one that stood still, the agent's heartbeats are waiting to be read.
+    if (!poller.reached(after(silence, answered() ? heard_ : std::max(heard_, progress))) ||
+        (answered() && is_ready(in_.get())))
+      return;
+    lose(0, {fmt::format("{} {} for {:g} s.{}\nCheck the host and the network. If it is only slow, "
+                         "raise --host-timeout.",
+                         manner_.host, answered() ? "has been silent" : "did not answer", silence,
+                         answered() ? "" : quoted_lines(error_text_))});
+    close_within(0);
+  }
+
+  [[nodiscard]] Loss explain_end() const override {
+    const int code = exit_code();
+    const std::string said = quoted_lines(error_text_);
+    const std::string& host = manner_.host;
+    if (answered()) {
+      return {fmt::format("lost {}: the connection closed, or the agent there was killed.{}{}",
+                          host, code == 255 ? said : "",
+                          among("-n", line_)
+                              ? "\nberth needs the remote shell's stdin, so leave its -n out."
+                              : "")};
+    }
+    if (code == exit_status::not_found || code == exit_status::cannot_execute) {
+      return {fmt::format(
+          "cannot run berth on {}.{}\n{}", host, said,
+          program_ != nullptr
+              ? "The copy needs berth's libraries there, and a TMPDIR from which programs may run."
+              : "Install it there, give its path with --remote-berth, or add --send-self to copy "
+                "this one.")};
+    }
+    if (code == 255) {
+      return {fmt::format("cannot reach {}.{}\nCheck that '{} true' works, and asks for nothing.",
+                          host, said, shell_line(line_))};
+    }
+    return {
+        fmt::format("what was started on {} did not answer as berth (status {}).{}{}\n"
+                    "Give berth's path there with --remote-berth, or add --send-self.",
+                    host, code, quoted_lines(peers_.front().reader.preamble()), said)};
+  }
+
+  const Launch& launch_;
+  const std::string* program_;
+  std::vector<std::string> line_;  ///< Up to the command for the host.
+  std::string held_;
+  Instant heard_;
+  Instant next_heartbeat_;
+};
+
+}  // namespace
+
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, const std::string* program,
+                             TransportEvents events) {
+  return std::make_unique<SshTransport>(launch, host, program, std::move(events));
+}
+
+}  // namespace berth

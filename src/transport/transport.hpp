@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+
+#include "job/launch.hpp"
+#include "os/poller.hpp"
+#include "wire/protocol.hpp"
+
+namespace berth {
+
+/// Why an agent's stream has ended, or cannot be trusted.
+struct Loss {
+  std::string text;  ///< With what to do about it.
+  int status = 0;    ///< Not 0 if a scheduler has ended all of its agents, with this status.
+};
+
+/// What a transport has to tell. It numbers its own agents from 0.
+struct TransportEvents {
+  std::function<void(std::size_t agent, const protocol::Message&)> received;
+  std::function<void(std::size_t agent, const Loss&)> lost;
+  std::function<void(log::Level, std::string_view)> said;  ///< A line that is not an agent's.
+};
+
+/// Starts some agents, carries their frames, and explains their loss. No call blocks.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  [[nodiscard]] virtual std::size_t agents() const { return 1; }
+  /// Starts the agents, and gives them `setup` with what they need on this route. `input` is the
+  /// descriptor for rank 0's stdin, if that rank is here, and otherwise -1. Returns true if the
+  /// rank is given that very descriptor, so that nothing need be relayed. Throws Error.
+  virtual bool start(protocol::Setup setup, int input) = 0;
+  /// Without `agent`, to all of them.
+  virtual void send(const protocol::Message& message, std::optional<std::size_t> agent) = 0;
+  /// An agent that has not answered yet has its time limit counted from `progress`, so that it is
+  /// not blamed for the slowness of a head that starts many.
+  virtual void watch(Poller& poller, Instant progress) = 0;
+  /// The head has reaped a child, which may be this transport's.
+  virtual void reaped(pid_t child, int wait_status) = 0;
+  /// The head was stopped, so the silence until now says nothing about the agents.
+  virtual void resumed() {}
+  /// The agents have nothing more to do. With `at_once`, they are not waited for.
+  virtual void dismiss(bool at_once) = 0;
+  /// Whether all that it started is gone.
+  [[nodiscard]] virtual bool finished() const = 0;
+};
+
+using OwnedTransport = std::unique_ptr<Transport>;
+
+OwnedTransport local_transport(const Launch& launch, TransportEvents events);
+/// `program` is berth's own file, for --send-self; or null.
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, const std::string* program,
+                             TransportEvents events);
+OwnedTransport srun_transport(const Launch& launch, TransportEvents events);
+
+/// The whole line with which srun_transport starts the agents.
+std::vector<std::string> srun_line(const Launch& launch);
+
+}  // namespace berth

@@ -1,0 +1,103 @@
+#include <csignal>
+
+#include "head/first_cause.hpp"
+#include "head/membership.hpp"
+#include "head/roster.hpp"
+#include "launches.hpp"
+
+namespace berth::testing {
+namespace {
+
+struct Judged {
+  AttemptRecord record{.ranks = std::vector<RankRecord>(3)};
+  FirstCause cause{record, false};
+};
+
+AttemptRecord ended_by(Ending ending) { return {.cause = {ending}, .ranks_started = true}; }
+
+protocol::Planned plan_of(const char* host, int node, int local_size,
+                          const std::vector<int>& local_ranks) {
+  protocol::Planned plan{.host = host, .node = node, .local_size = local_size};
+  for (const int rank : local_ranks) plan.ranks.push_back({rank});
+  return plan;
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Judged, "the first rank to fail is the cause, and later ones were stopped") {
+  cause.exited(0, {});
+  CHECK(!cause.known());
+  cause.exited(2, {.code = 7});
+  cause.exited(1, {.signal = SIGTERM});
+  cause.offer(Cause{Ending::timeout, 124});
+  CHECK((record.cause.ending == Ending::rank_failed && record.cause.rank == 2 &&
+         record.cause.status == 7));
+  CHECK((!record.ranks[0].stopped && record.ranks[1].stopped && !record.ranks[2].stopped));
+  CHECK(!cause.lost({"gone"}));
+  CHECK(record.cause.status == 7);
+}
+
+TEST_CASE_METHOD(Judged, "success takes every rank") {
+  for (const int rank : {2, 0, 1}) {
+    REQUIRE(!cause.known());
+    cause.exited(rank, {});
+  }
+  CHECK((cause.known() && record.cause.ending == Ending::success));
+}
+
+TEST_CASE_METHOD(Judged, "a rank that leaves MPI open has failed") {
+  cause.heard({.kind = PmiMessage::Kind::joined, .rank = 1});
+  cause.exited(1, {});
+  CHECK((record.cause.status == 1 && mentions(record.cause.text, "MPI_Finalize")));
+}
+
+TEST_CASE_METHOD(Judged, "a rank that the scheduler killed with its step is no cause") {
+  const bool out_of_memory = GENERATE(false, true);
+  cause.exited(1, {.signal = SIGKILL, .out_of_memory = out_of_memory});
+  CHECK(cause.lost({"cancelled", 137}) != out_of_memory);
+  CHECK(record.cause.ending == (out_of_memory ? Ending::rank_failed : Ending::signal));
+}
+
+TEST_CASE("only a failure that may pass gets a restart") {
+  const Launch launch = resolved(job_with("hosts=a:1,b:2 max-restarts=2"));
+  const Instant now = Clock::now();
+  for (const Ending ending :
+       {Ending::success, Ending::signal, Ending::timeout, Ending::output_closed, Ending::error}) {
+    CHECK(!Membership(launch, never).next(ended_by(ending), now));
+  }
+  for (const Ending ending : {Ending::rank_failed, Ending::stall, Ending::host_lost}) {
+    CHECK(Membership(launch, never).next(ended_by(ending), now) == launch.nodes);
+  }
+  CHECK(!Membership(launch, never).next({.cause = {Ending::host_lost}}, now));
+  CHECK(!Membership(launch, now).next(ended_by(Ending::stall), now));
+
+  Membership membership(launch, never);
+  for (const bool expected : {true, true, false}) {
+    CHECK(membership.next(ended_by(Ending::rank_failed), now).has_value() == expected);
+  }
+}
+
+TEST_CASE("the nodes' plans number the ranks") {
+  const Launch hosts = resolved(job_with("hosts=a,b"));
+  const Roster roster(hosts, {plan_of("x", 0, 1, {0}), plan_of("y", 1, 2, {0, 1})});
+  CHECK(roster.agents() == std::vector<std::size_t>{0, 1, 1});
+  CHECK((roster.ranks().at(2).host == "b" && roster.ranks().at(2).local_rank == 1));
+  CHECK(roster.start().ranks_per_node == std::vector{1, 2});
+
+  const Launch third = resolved(job_with("nnodes=3 node-rank=2 master-addr=a"));
+  const Roster own(third, {plan_of("x", 2, 2, {0, 1})});
+  CHECK((own.first_rank() == 4 && own.start().ranks_per_node == std::vector{2, 2, 2}));
+}
+
+TEST_CASE("a step's tasks must fill its nodes in blocks") {
+  const Launch step =
+      resolved(job_with("ranks=3"), {{"SLURM_JOB_ID", "1"}, {"SLURM_JOB_CPUS_PER_NODE", "4,4"}});
+  const auto first = plan_of("x", 0, 2, {0});
+  const auto second = plan_of("x", 0, 2, {1});
+  const auto other = plan_of("y", 1, 1, {0});
+  CHECK(Roster(step, {first, second, other}).start().node_names ==
+        std::vector<std::string>{"x", "y"});
+  CHECK(mentions(error_of([&] { Roster(step, {first, other, second}); }), "block"));
+}
+
+}  // namespace berth::testing
