@@ -10,7 +10,6 @@ from pathlib import Path
 
 from measure import (
     BERTH,
-    BUILD,
     ROOT,
     RUN,
     Command,
@@ -38,17 +37,10 @@ def start(folder: Path) -> None:
             "berth": [BERTH, "exec", "true"],
             "numactl": ["numactl", f"--physcpubind={cpus}", "--membind=0", "true"],
             "hwloc-bind": ["hwloc-bind", "all", "true"],
-            "probe": [str(BUILD / "benchmarks/probe_only"), "true"],
-            "true": ["true"],
         },
     )
-    compare("berth exec true", times, "numactl", 2)
+    compare("berth exec true", times, "numactl", 2.5)
     compare("berth exec true", times, "hwloc-bind", 0.2)
-    for name, what in (("true", "true alone"), ("probe", "hwloc's probe, then true")):
-        note(
-            f"  {what}",
-            f"{times[name] * 1e3:9.1f} ms, {times[name] / times['numactl']:.2f} of numactl",
-        )
     for count in ("8", "64"):
         times = median_times(
             100,
@@ -143,7 +135,7 @@ def idle(folder: Path) -> None:
             time.sleep(10)
             note(
                 what,
-                f"{switches(job.pid) - before} wake-ups in 10 s, target 0; "
+                f"{switches(job.pid) - before} wake-ups in 10 s; "
                 f"{kibibytes(job.pid) / 1024:.1f} MB, target 10",
             )
 

@@ -5,7 +5,7 @@ install(TARGETS berth berthd)
 install(DIRECTORY configs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/berth"
         USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 # The manual's links expect these beside it, as they are in the sources.
 file(RELATIVE_PATH to_data "${CMAKE_INSTALL_FULL_DOCDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/berth")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/doc-links")

@@ -47,7 +47,7 @@ berth_layer(transport USES ${job} agent wire)
 berth_layer(output USES ${job} wire)
 berth_layer(head USES ${job} agent lease output report transport wire)
 
-berth_layer(doctor USES ${job} config head report wire LIBRARIES ${json} Threads::Threads)
+berth_layer(doctor USES ${job} config head report wire LIBRARIES ${json} Boost::headers)
 berth_layer(bench USES ${job} compat config doctor head report score wire
   LIBRARIES system::re2 ${json})
 berth_layer(cli EXCEPT main.cpp

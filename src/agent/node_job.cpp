@@ -14,7 +14,7 @@
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
 #include "report/json.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth {

@@ -5,9 +5,10 @@
 
 #include "agent/job_space.hpp"
 #include "agent/pmi_choice.hpp"
-#include "agent/uplink.hpp"
+#include "os/stream.hpp"
 #include "pmi/pmix_server.hpp"
 #include "pmi/wire_server.hpp"
+#include "wire/protocol.hpp"
 
 namespace berth {
 

@@ -83,7 +83,7 @@ void Ranks::confirm(Running& rank) {
     rank.child.confirm();
     send_(protocol::Started{rank.rank, rank.child.pid, rank.began});
   } catch (const StatusError& error) {
-    send_(protocol::Failed{error.status(), error.what()});
+    send_(protocol::Failed{error.status, error.what()});
   }
 }
 
@@ -91,8 +91,8 @@ void Ranks::collect(pid_t pid, std::vector<protocol::Exited>& exits) {
   int status = 0;
   rusage usage{};
   if (wait4(pid, &status, WNOHANG | __WALL, &usage) != pid) return;
-  const auto rank = std::find_if(ranks_.begin(), ranks_.end(),
-                                 [pid](const Running& each) { return each.child.pid == pid; });
+  const auto rank =
+      std::ranges::find_if(ranks_, [pid](const Running& each) { return each.child.pid == pid; });
   if (rank == ranks_.end()) return;
   confirm(*rank);
   rank->child.pid = 0;
@@ -134,15 +134,14 @@ std::vector<pid_t> Ranks::filters() const {
   if (!has_children()) return found;
   const pid_t self = getpid();
   for (const Process& process : descendants_of(self)) {
-    const bool orphan = process.parent == self &&
-                        std::none_of(ranks_.begin(), ranks_.end(), [&](const Running& rank) {
-                          return rank.child.pid == process.pid;
-                        });
+    const bool orphan =
+        process.parent == self && std::ranges::none_of(ranks_, [&](const Running& rank) {
+          return rank.child.pid == process.pid;
+        });
     // One that has not reached exec yet may not have its pipe as stdin either.
     const std::string input = orphan ? read_link(fmt::format("/proc/{}/fd/0", process.pid)) : "";
     if ((input.starts_with("pipe:") && input != input_name_) ||
-        (orphan && process.forked_only && process.state == 'R') ||
-        std::find(found.begin(), found.end(), process.parent) != found.end()) {
+        (orphan && process.forked_only && process.state == 'R') || among(process.parent, found)) {
       found.push_back(process.pid);
     }
   }

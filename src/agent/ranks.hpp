@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "agent/oom.hpp"
-#include "agent/uplink.hpp"
 #include "os/spawn.hpp"
+#include "os/stream.hpp"
+#include "wire/protocol.hpp"
 
 namespace berth {
 

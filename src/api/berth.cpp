@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "binding/bind.hpp"
 #include "config/options.hpp"
 #include "job/node_plan.hpp"
 #include "job/rank_environment.hpp"
 #include "report/json.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 namespace berth {
 
@@ -47,11 +48,7 @@ Options& Options::set(const std::string& name, const std::string& value) {
     names.push_back(option.name);
     if (option.name != canonical_name(name)) continue;
     auto changed = std::make_shared<Data>(*data_);
-    try {
-      option.set(changed->job, value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", name, error.what()));
-    }
+    within(std::string(name), [&] { option.set(changed->job, value); });
     data_ = std::move(changed);
     return *this;
   }

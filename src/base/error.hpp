@@ -19,21 +19,30 @@ inline constexpr int not_found = 127;
 constexpr int of_signal(int number) { return 128 + number; }
 }  // namespace exit_status
 
-/// An error that ends berth with a particular status, whichever command is running.
-class StatusError : public Error {
- public:
-  StatusError(int status, const std::string& cause, const std::string& cure = {})
-      : Error(cause, cure), status_(status) {}
-  [[nodiscard]] int status() const { return status_; }
+/// Part of an exception that ends berth with a particular status, whichever command is running.
+struct HasStatus {
+  int status;
+};
 
- private:
-  int status_;
+struct StatusError : Error, HasStatus {
+  StatusError(int its_status, const std::string& cause, const std::string& cure = {})
+      : Error(cause, cure), HasStatus{its_status} {}
 };
 
 /// The status that `error` asks for, or else `usual`.
 inline int status_of(const std::exception& error, int usual) {
-  const auto* exact = dynamic_cast<const StatusError*>(&error);
-  return exact != nullptr ? exact->status() : usual;
+  const auto* exact = dynamic_cast<const HasStatus*>(&error);
+  return exact != nullptr ? exact->status : usual;
+}
+
+/// Calls `action`, and puts `place` before the message of an Error that it throws.
+template <typename Action>
+auto within(const std::string& place, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw Error(place + ": " + error.what());
+  }
 }
 
 /// The system's text for an error number.

@@ -36,19 +36,6 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-std::string with_unix_line_ends(std::string_view text) {
-  std::string result;
-  result.reserve(text.size());
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r') {
-      result += text[at];
-    } else if (at + 1 == text.size() || text[at + 1] != '\n') {
-      result += '\n';
-    }
-  }
-  return result;
-}
-
 bool has_type(int file, mode_t type) {
   struct stat status {};
   return fstat(file, &status) == 0 && (status.st_mode & S_IFMT) == type;
@@ -115,7 +102,7 @@ std::string decode_text(std::string bytes) {
   } else if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     bytes = from_utf16(std::move(bytes));
   }
-  return with_unix_line_ends(bytes);
+  return replaced(replaced(bytes, "\r\n", "\n"), "\r", "\n");
 }
 
 Fd open_regular_file(const std::string& path, std::string_view what) {
@@ -156,8 +143,8 @@ std::vector<std::string> list_directory(const std::string& path) {
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
-  std::sort(names.begin(), names.end(),
-            [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::ranges::sort(
+      names, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return names;
 }
 

@@ -63,7 +63,7 @@ void expand_item(std::string_view item, std::string_view list, std::vector<std::
                                   : std::vector{std::string(piece)});
     count *= choices.size();
     check_size(names.size() + count, list);
-    longest += std::max_element(choices.begin(), choices.end(), [](const auto& a, const auto& b) {
+    longest += std::ranges::max_element(choices, [](const auto& a, const auto& b) {
                  return a.size() < b.size();
                })->size();
     check_length(longest, list);

@@ -30,7 +30,7 @@ class IdSet {
   IdSet() = default;
   IdSet(std::initializer_list<Id> ids) : IdSet(std::vector<Id>(ids)) {}
   explicit IdSet(std::vector<Id> ids) : ids_(std::move(ids)) {
-    if (!std::is_sorted(ids_.begin(), ids_.end())) std::sort(ids_.begin(), ids_.end());
+    if (!std::ranges::is_sorted(ids_)) std::ranges::sort(ids_);
     ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
   }
 
@@ -66,7 +66,7 @@ class IdSet {
   [[nodiscard]] Id operator[](std::size_t position) const { return ids_[position]; }
   [[nodiscard]] bool contains(Id id) const { return std::binary_search(begin(), end(), id); }
   [[nodiscard]] bool includes(const IdSet& other) const {
-    return std::all_of(other.begin(), other.end(), [this](Id id) { return contains(id); });
+    return std::ranges::all_of(other, [this](Id id) { return contains(id); });
   }
   [[nodiscard]] bool intersects(const IdSet& other) const {
     if (empty() || other.empty() || back() < other.front() || other.back() < front()) return false;

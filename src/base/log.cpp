@@ -63,7 +63,7 @@ class MessageSink final : public spdlog::sinks::base_sink<spdlog::details::null_
   void write_for_daemon(const spdlog::details::log_msg& message) const {
     constexpr std::array priorities{"<7>", "<7>", "<6>", "<4>", "<3>"};
     std::string text(message.payload.data(), message.payload.size());
-    std::replace(text.begin(), text.end(), '\n', ' ');
+    std::ranges::replace(text, '\n', ' ');
     const std::string prefix = journal ? priorities.at(static_cast<std::size_t>(message.level))
                                        : "berthd: " + std::string(label(message.level));
     write_all(STDERR_FILENO, prefix + printable(text) + "\n");

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
@@ -111,6 +110,14 @@ std::string lower(std::string_view text) {
   return result;
 }
 
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos;
+       text.remove_prefix(at + from.size()))
+    result.append(text.substr(0, at)).append(to);
+  return result.append(text);
+}
+
 std::optional<std::string_view> field(std::string_view text, std::string_view key, char separator) {
   for (const std::string_view line : split(text, '\n')) {
     const auto [name, value] = cut(line, separator);
@@ -171,9 +178,7 @@ std::string shell_word(std::string_view word) {
   if (!word.empty() && word.find_first_not_of(plain) == std::string_view::npos) {
     return std::string(word);
   }
-  std::string result = "'";
-  for (const char letter : word) result += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return result + "'";
+  return "'" + replaced(word, "'", "'\\''") + "'";
 }
 
 std::string shell_line(std::vector<std::string> command) {
@@ -216,10 +221,9 @@ bool resembles(std::string_view name, const std::string& candidate) {
 }
 
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
-  return *std::min_element(candidates.begin(), candidates.end(),
-                           [name](const auto& a, const auto& b) {
-                             return name_distance(name, a) < name_distance(name, b);
-                           });
+  return *std::ranges::min_element(candidates, [name](const auto& a, const auto& b) {
+    return name_distance(name, a) < name_distance(name, b);
+  });
 }
 
 }  // namespace berth

@@ -28,6 +28,9 @@ std::pair<std::string_view, std::optional<std::string_view>> cut(std::string_vie
                                                                  char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string lower(std::string_view text);
+
+/// `text` with `to` in place of each `from`, which must not be empty.
+std::string replaced(std::string_view text, std::string_view from, std::string_view to);
 /// The value on the line "<key><separator><value>" of a file such as /proc/self/status.
 std::optional<std::string_view> field(std::string_view text, std::string_view key, char separator);
 

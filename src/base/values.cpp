@@ -10,7 +10,7 @@
 namespace berth {
 
 std::size_t choose(std::string_view word, const std::vector<std::string>& choices) {
-  const auto found = std::find(choices.begin(), choices.end(), lower(trim(word)));
+  const auto found = std::ranges::find(choices, lower(trim(word)));
   if (found == choices.end()) {
     const std::string nearest = nearest_name(word, choices);
     throw Error(fmt::format("{} is not one of: {}.", quote(word), join(choices, ", ")),
@@ -50,10 +50,6 @@ double parse_duration(std::string_view text) {
   return *value * unit;
 }
 
-std::string canonical_name(std::string_view name) {
-  std::string result = lower(trim(name));
-  std::replace(result.begin(), result.end(), '_', '-');
-  return result;
-}
+std::string canonical_name(std::string_view name) { return replaced(lower(trim(name)), "_", "-"); }
 
 }  // namespace berth

@@ -4,12 +4,10 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "bench/dry_run.hpp"
 #include "bench/preflight.hpp"
 #include "bench/progress.hpp"
 #include "bench/report.hpp"
 #include "bench/trial.hpp"
-#include "bench/worker.hpp"
 
 namespace berth::bench {
 namespace {

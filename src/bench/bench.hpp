@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+
+#include "base/environment.hpp"
 #include "bench/benchmark.hpp"
 
 namespace berth::bench {
@@ -11,5 +14,19 @@ struct BenchResult {
 
 /// Runs the trials that have no result yet, and reports on all. Throws Error.
 BenchResult run_benchmark(const BenchRequest& request, const Environment& environment);
+
+struct DryRun {
+  std::string report;
+  bool ready = true;  ///< The nodes answered, and have the required paths and the program.
+};
+
+/// All that the benchmark would run. It asks the nodes for their plans and paths, runs nothing of
+/// the spec's on them, and writes no file. Throws Error.
+DryRun dry_run(const BenchRequest& request, const Benchmark& bench);
+
+/// Runs the trials in a child process that shares `lock`, and gives its exit status. The child gets
+/// this process's signals, and TERM if this process is killed. So it always stops its ranks in good
+/// order, and no other run can take the results before they are gone.
+int run_in_worker(int lock, const Environment& environment, const std::function<void()>& trials);
 
 }  // namespace berth::bench

@@ -134,11 +134,8 @@ Benchmark make_benchmark(const BenchRequest& request, const Environment& environ
 
   Words names;
   for (const Metric& metric : spec.metrics) names.push_back(metric.name);
-  try {
-    if (!request.metric.empty()) bench.compared_metric = choose(request.metric, names);
-  } catch (const Error& error) {
-    throw Error(fmt::format("--metric: {}", error.what()));
-  }
+  if (!request.metric.empty())
+    bench.compared_metric = within("--metric", [&] { return choose(request.metric, names); });
   return bench;
 }
 

@@ -1,4 +1,4 @@
-#include "bench/dry_run.hpp"
+#include "bench/bench.hpp"
 
 #include <fmt/core.h>
 
@@ -107,8 +107,6 @@ DryRun dry_run(const BenchRequest& request, const Benchmark& bench) {
     for (const std::string& problem : program_problems(bench, *nodes)) {
       findings.warn("program-not-ready", std::string(trim(problem)), program_cure);
     }
-  } catch (const Interrupted&) {
-    throw;
   } catch (const Error& error) {
     findings.warn("no-plan", error.what(), "");
   }

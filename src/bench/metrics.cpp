@@ -33,11 +33,7 @@ struct Tally {
 
 /// Python writes NaN and Infinity, which are not JSON. One must not hide the rest of its line.
 Json parse_python_json(std::string text) {
-  for (const std::string_view word : {" -Infinity", " Infinity", " NaN"}) {
-    for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos;) {
-      text.replace(at, word.size(), " null");
-    }
-  }
+  for (const char* word : {" -Infinity", " Infinity", " NaN"}) text = replaced(text, word, " null");
   constexpr int deepest = 16;
   return Json::parse(
       text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; }, false);
@@ -56,9 +52,8 @@ Json dllogger_data(const std::string& line) {
 
 void scan_lines(const std::vector<Metric>& metrics, const std::string& log,
                 std::vector<Tally>& tallies) {
-  const bool wants_dllogger = std::any_of(metrics.begin(), metrics.end(), [](const Metric& metric) {
-    return metric.source == Source::dllogger;
-  });
+  const bool wants_dllogger = std::ranges::any_of(
+      metrics, [](const Metric& metric) { return metric.source == Source::dllogger; });
   for_each_line(log, [&](const std::string& line) {
     // berth's own lines may quote the program's, as the end of a failed rank's stderr.
     if (line.starts_with("berth:")) return;
@@ -105,7 +100,7 @@ void scan_events(const std::vector<Metric>& metrics, const std::string& log,
 std::vector<Reading> read_metrics(const std::vector<Metric>& metrics, const std::string& log,
                                   const TrialRecord& record) {
   std::vector<Tally> tallies(metrics.size());
-  if (std::any_of(metrics.begin(), metrics.end(), [](const Metric& metric) {
+  if (std::ranges::any_of(metrics, [](const Metric& metric) {
         return metric.pattern || metric.source == Source::dllogger;
       })) {
     scan_lines(metrics, log, tallies);

@@ -36,9 +36,7 @@ std::string program_fault(const std::string& name, const std::string& directory,
                  environment);
     return "";
   } catch (const Error& error) {
-    std::string text = error.what();
-    std::replace(text.begin(), text.end(), '\n', ' ');
-    return text;
+    return replaced(error.what(), "\n", " ");
   }
 }
 

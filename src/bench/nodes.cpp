@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
-#include "compat/torchrun.hpp"
+#include "compat/compat.hpp"
 #include "job/resolve.hpp"
 #include "os/address.hpp"
 
@@ -50,18 +49,14 @@ Words step_command(const Spec& spec, const Step& step, const Values& values) {
 
 Nodes::Nodes(const Benchmark& bench) : bench_(bench) {
   for (const Series& series : bench.series) {
-    try {
-      const Launch launch =
-          settle(job_of(series.settings, bench.variables), bench.variables.values.variables);
-      if (previews_.empty()) launch_ = launch;
-      previews_.push_back(preview(launch));
-    } catch (const Interrupted&) {
-      throw;
-    } catch (const Error& error) {
-      throw Error(fmt::format("cannot plan {}: {}",
-                              bench.compares() ? "the variant " + series.name : "the benchmark",
-                              error.what()));
-    }
+    within(
+        bench.compares() ? "cannot plan the variant " + series.name : "cannot plan the benchmark",
+        [&] {
+          const Launch launch =
+              settle(job_of(series.settings, bench.variables), bench.variables.values.variables);
+          if (previews_.empty()) launch_ = launch;
+          previews_.push_back(preview(launch));
+        });
     const Words hosts = hosts_in(plans_.emplace_back(Json::parse(previews_.back().json())));
     if (!hosts_.empty() && hosts != hosts_) {
       throw Error(fmt::format("the variant {} would run on other nodes than {}.", series.name,
@@ -122,16 +117,11 @@ Launch Nodes::on_each(const Words& command, const Variables& variables) const {
 
 Words Nodes::outputs(const Words& command, const Variables& variables, const std::string& action,
                      bool with_stderr) const {
-  try {
-    Words found;
-    for (const Reply& reply : ask_each_node(on_each(command, variables)))
-      found.push_back(with_stderr ? reply.out + "\n" + reply.err : reply.out);
-    return found;
-  } catch (const Interrupted&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(fmt::format("cannot {}: {}", action, error.what()));
-  }
+  Words found;
+  for (const Reply& reply :
+       within("cannot " + action, [&] { return ask_each_node(on_each(command, variables)); }))
+    found.push_back(with_stderr ? reply.out + "\n" + reply.err : reply.out);
+  return found;
 }
 
 std::vector<Json> Nodes::ask(const Json& question, const Variables& variables) const {

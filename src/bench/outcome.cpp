@@ -66,8 +66,8 @@ void review_placements(const Benchmark& bench, Outcome& outcome) {
     const Json plan =
         try_parse_json<Json>(try_read(series.folder + "/plan.json").value_or("")).value_or(nullptr);
     if (!plan.contains("ranks")) continue;
-    const auto same = std::find_if(kinds.begin(), kinds.end(),
-                                   [&](const auto& kind) { return kind.first == plan["ranks"]; });
+    const auto same =
+        std::ranges::find_if(kinds, [&](const auto& kind) { return kind.first == plan["ranks"]; });
     (same == kinds.end() ? kinds.emplace_back(plan["ranks"], Words()) : *same)
         .second.push_back(series.name);
   }

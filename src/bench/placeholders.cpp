@@ -112,8 +112,8 @@ void check_placeholders(std::string_view text, Stage stage, bool is_argument) {
 
 bool can_fill(std::string_view text, const Values& values) {
   const Words names = placeholders_in(text);
-  return std::all_of(names.begin(), names.end(),
-                     [&](const std::string& name) { return value_of(name, values).has_value(); });
+  return std::ranges::all_of(
+      names, [&](const std::string& name) { return value_of(name, values).has_value(); });
 }
 
 std::string fill(std::string_view text, const Values& values) {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -88,8 +87,6 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
     Words outputs;
     try {
       outputs = nodes.outputs(command, bench.variables, "get the version of " + check.name, true);
-    } catch (const Interrupted&) {
-      throw;
     } catch (const Error& error) {
       refuse_to_start("berth " + bench.secrets.hide(error.what()), "Install it on every node.");
     }
@@ -119,9 +116,8 @@ Json check_versions(const Benchmark& bench, const Nodes& nodes) {
 /// A trial would fail, or run with a setting that was not meant. The other findings cost only
 /// speed.
 bool is_fatal(const std::string& code) {
-  const std::set<std::string> fatal{"cannot-launch", "cuda-too-new", "master-port-taken",
-                                    "master-unreachable", "misspelt-variable"};
-  return fatal.contains(code);
+  return among(code, {"cannot-launch", "cuda-too-new", "master-port-taken", "master-unreachable",
+                      "misspelt-variable"});
 }
 
 void consult_doctor(const BenchRequest& request, const Benchmark& bench) {

@@ -43,7 +43,7 @@ void Progress::show() const {
   const double seconds = std::chrono::duration<double>(Clock::now() - began_).count();
   std::string line =
       printable(fmt::format("{}, {} | {}", label_, duration_text(seconds), last_line_of(log_)));
-  std::replace(line.begin(), line.end(), '\t', ' ');
+  std::ranges::replace(line, '\t', ' ');
   // No character is wider than its bytes, so the line cannot wrap.
   std::size_t end = std::min<std::size_t>(line.size(), window.ws_col > 0 ? window.ws_col - 1U : 79);
   while (end > 0 && (line[end] & 0xc0) == 0x80) --end;

@@ -11,9 +11,7 @@ std::string csv_text(const std::string& text) {
   // A spreadsheet would take these for the start of a formula.
   if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
   if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + "\"";
+  return '"' + replaced(cell, "\"", "\"\"") + '"';
 }
 
 std::string csv_number(std::optional<double> value) {

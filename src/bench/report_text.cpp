@@ -92,8 +92,8 @@ std::string verdict(const Benchmark& bench, const Outcome& outcome) {
   const Comparison& comparison = *outcome.comparison;
   const std::string& base = bench.series.front().name;
   const Metric& metric = bench.spec.metrics[bench.compared_metric];
-  if (std::none_of(comparison.ratios.begin(), comparison.ratios.end(),
-                   [](const auto& ratio) { return ratio.has_value(); })) {
+  if (std::ranges::none_of(comparison.ratios,
+                           [](const auto& ratio) { return ratio.has_value(); })) {
     return fmt::format(
         "Nothing can be compared: that takes two rounds in which {} and another "
         "variant both give a positive {}.",

@@ -60,7 +60,7 @@ Fd lock_folder(const std::string& folder) {
 
 bool has_trials(const std::string& folder, bool look_deeper) {
   const Words names = list_directory(folder);
-  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
     return (name.starts_with("result_") && name.ends_with(".txt")) ||
            (name.starts_with("trial_") && path_exists(folder + "/" + name + "/trial.json")) ||
            (look_deeper && has_trials(folder + "/" + name, false));

@@ -34,7 +34,7 @@ Secrets::Secrets(const Spec& spec, const Variables& variables) {
   const auto is_used = [&](const std::string& name, const std::string& value) {
     return spec.uses("env." + name, Spec::Part::whole) ||
            spec.uses("words." + name, Spec::Part::whole) ||
-           std::any_of(variables.exported.begin(), variables.exported.end(), [&](const auto& each) {
+           std::ranges::any_of(variables.exported, [&](const auto& each) {
              return each.second.find(value) != std::string::npos;
            });
   };
@@ -50,8 +50,8 @@ Secrets::Secrets(const Spec& spec, const Variables& variables) {
       if (is_secret(name, value.text) && placeholders_in(value.text).empty()) add(value.text);
     }
   }
-  std::stable_sort(values_.begin(), values_.end(),
-                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  std::ranges::stable_sort(values_,
+                           [](const auto& a, const auto& b) { return a.size() > b.size(); });
 }
 
 void Secrets::add(std::string_view value) {
@@ -61,21 +61,16 @@ void Secrets::add(std::string_view value) {
   if (in_place_of_secret.find(value) != std::string_view::npos) return;
   // Also as a message has it, and as it stands between YAML's double and single quotes.
   const std::string in_double = Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
-  std::string in_single;
-  for (const char letter : value) in_single.append(letter == '\'' ? 2 : 1, letter);
-  for (const std::string& form : {std::string(value), printable(value),
-                                  in_double.substr(1, in_double.size() - 2), in_single}) {
-    if (std::find(values_.begin(), values_.end(), form) == values_.end()) values_.push_back(form);
+
+  for (const std::string& form :
+       {std::string(value), printable(value), in_double.substr(1, in_double.size() - 2),
+        replaced(value, "'", "''")}) {
+    if (!among(form, values_)) values_.push_back(form);
   }
 }
 
 std::string Secrets::hide(std::string text) const {
-  for (const std::string& value : values_) {
-    for (std::size_t at = 0; (at = text.find(value, at)) != std::string::npos;
-         at += in_place_of_secret.size()) {
-      text.replace(at, value.size(), in_place_of_secret);
-    }
-  }
+  for (const std::string& value : values_) text = replaced(text, value, in_place_of_secret);
   return text;
 }
 

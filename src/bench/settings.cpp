@@ -28,18 +28,16 @@ std::string why_not_for_bench(std::string_view name) {
 Settings fill_settings(const Settings& settings, const Values& values) {
   Settings filled;
   for (Setting setting : settings) {
-    try {
+    within(setting.where + ": " + setting.name, [&] {
       setting.value = fill(setting.value, values);
-      if (setting.value.empty()) continue;
+      if (setting.value.empty()) return;
       const Option& option = option_named(setting.name);
       const std::string written = setting.value;
       if (option.takes_path()) setting.value = lasting_path(written);
       Job scratch;
       option.set(scratch, written);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}: {}", setting.where, setting.name, error.what()));
-    }
-    filled.push_back(std::move(setting));
+    });
+    if (!setting.value.empty()) filled.push_back(std::move(setting));
   }
   return filled;
 }
@@ -77,7 +75,7 @@ std::string absolute_path(const std::string& path) {
                 "It may have been removed. Change to another.");
   }
   // ".." after a link does not undo it, so only the file system can take one out.
-  const bool climbs = std::find(whole.begin(), whole.end(), "..") != whole.end();
+  const bool climbs = among("..", whole);
   std::string text = climbs ? std::filesystem::weakly_canonical(whole) : whole.lexically_normal();
   if (text.size() > 1 && text.ends_with('/')) text.pop_back();
   return text;

@@ -7,7 +7,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
-#include "bench/spec_metrics.hpp"
 #include "bench/spec_values.hpp"
 #include "bench/versions.hpp"
 
@@ -102,7 +101,7 @@ Settings read_settings(const std::vector<YamlValue>& given, unsigned groups) {
     if (const std::string cure = why_not_for_bench(name); !cure.empty()) {
       reject(member, fmt::format("a benchmark cannot have {}.", name), cure);
     }
-    if (std::find(names.begin(), names.end(), name) == names.end()) {
+    if (!among(name, names)) {
       reject(member, fmt::format("{} is not an option here.", quote(member.key_as_written)),
              fmt::format("Did you mean '{}'?", nearest_name(name, names)));
     }
@@ -201,9 +200,8 @@ Spec read_spec(const std::string& path) {
     spec.name = plain_name(*name, name->as_text());
   } else {
     spec.name = base_name(path).substr(0, base_name(path).rfind('.'));
-    std::replace_if(
-        spec.name.begin(), spec.name.end(),
-        [](unsigned char letter) { return letter <= ' ' || letter == ','; }, '-');
+    std::ranges::replace_if(
+        spec.name, [](unsigned char letter) { return letter <= ' ' || letter == ','; }, '-');
   }
   if (const YamlValue* name = root.find("organization")) {
     spec.organization = plain_name(*name, name->as_text());

@@ -101,11 +101,7 @@ Spec read_spec(const std::string& path);
 /// Calls `convert` with the filled text, and puts its place before the message of any Error.
 template <typename Convert>
 auto fill_as(const Template& value, const Values& values, Convert convert) {
-  try {
-    return convert(fill(value.text, values));
-  } catch (const Error& error) {
-    throw Error(value.where + ": " + error.what());
-  }
+  return within(value.where, [&] { return convert(fill(value.text, values)); });
 }
 
 inline std::string fill(const Template& value, const Values& values) {

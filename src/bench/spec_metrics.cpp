@@ -1,4 +1,4 @@
-#include "bench/spec_metrics.hpp"
+#include "bench/spec_values.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "base/values.hpp"
-#include "bench/spec_values.hpp"
 #include "bench/statistics.hpp"
 
 namespace berth::bench {
@@ -32,9 +31,9 @@ bool less_is_better(const YamlValue& entry) {
   const std::string given = unit != nullptr ? lower(unit->as_text()) : "";
   const std::array times{"ns", "us", "ms", "s", "sec", "seconds", "min", "minutes", "h", "hours"};
   const std::array costs{"time", "latency", "loss", "error"};
-  return std::find(times.begin(), times.end(), given) != times.end() ||
-         std::any_of(costs.begin(), costs.end(),
-                     [&](const char* word) { return entry.key.find(word) != std::string::npos; });
+  return among(given, times) || std::ranges::any_of(costs, [&](const char* word) {
+           return entry.key.find(word) != std::string::npos;
+         });
 }
 
 Metric read_metric(const YamlValue& entry) {

@@ -40,7 +40,7 @@ std::string plain_name(const YamlValue& place, const std::string& name) {
            letter == '.';
   };
   if (name.empty() || name.size() > 64 || name.starts_with('.') || printable(name) != name ||
-      !std::all_of(name.begin(), name.end(), plain)) {
+      !std::ranges::all_of(name, plain)) {
     reject(place, fmt::format("{} cannot be a name.", quote(name)),
            "Use up to 64 letters, digits, dots, hyphens and underscores.");
   }
@@ -51,7 +51,7 @@ std::string variable_name(const YamlValue& place, const std::string& name) {
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_';
   };
-  if (name.empty() || !std::all_of(name.begin(), name.end(), plain)) {
+  if (name.empty() || !std::ranges::all_of(name, plain)) {
     reject(place, fmt::format("{} is not a variable's name.", quote(name)),
            "Use letters, digits and underscores.");
   }

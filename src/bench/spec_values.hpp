@@ -1,10 +1,9 @@
 #pragma once
 
 #include "bench/pattern.hpp"
+#include "bench/spec.hpp"
 #include "config/yaml_file.hpp"
 
-/// The kinds of value that all parts of a spec are made of. Each of these throws an Error with the
-/// file and the line.
 namespace berth::bench {
 
 [[noreturn]] void reject(const YamlValue& value, const std::string& cause,
@@ -27,5 +26,9 @@ std::vector<YamlValue> items(const YamlValue& parent, std::string_view key);
 /// A name that also serves as a folder's, and as a field of the RESULT line.
 std::string plain_name(const YamlValue& place, const std::string& name);
 std::string variable_name(const YamlValue& place, const std::string& name);
+
+/// Reads a spec's `score` and `metrics`, and adds the metrics that berth takes itself. Throws
+/// Error.
+void read_measures(const YamlValue& root, Spec& spec);
 
 }  // namespace berth::bench

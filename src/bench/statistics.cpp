@@ -32,7 +32,7 @@ double mean_of(const Samples& samples) {
 }
 
 double percentile_of(Samples samples, double percent) {
-  std::sort(samples.begin(), samples.end());
+  std::ranges::sort(samples);
   const double position = percent / 100 * static_cast<double>(samples.size() - 1);
   const auto below = static_cast<std::size_t>(position);
   return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)],

@@ -48,8 +48,6 @@ class Trial {
 
     try {
       prepare();
-    } catch (const Interrupted&) {
-      throw;
     } catch (const Error& error) {
       fail(error.what());
     }
@@ -140,8 +138,6 @@ class Trial {
     try {
       ask_each_node(nodes_.on_each(node_berth({"drop-caches"}), bench_.variables));
       record_.cache_clear = true;
-    } catch (const Interrupted&) {
-      throw;
     } catch (const Error& error) {
       record_.cache_clear = false;
       log::warning(
@@ -177,8 +173,6 @@ class Trial {
       job.lease.wait = true;  // Another job may take the GPUs between two trials.
       const Launch launch = settle(job, script_.variables.values.variables);
       return run_logged(launch, [this](const std::string& summary) { keep_summary(summary); });
-    } catch (const Interrupted&) {
-      throw;
     } catch (const Error& error) {
       return {
           {Ending::error, status_of(error, exit_status::launch_error), std::nullopt, error.what()}};

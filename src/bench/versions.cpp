@@ -1,7 +1,5 @@
 #include "bench/versions.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "bench/pattern.hpp"
 

@@ -1,4 +1,4 @@
-#include "bench/worker.hpp"
+#include "bench/bench.hpp"
 
 #include <sys/wait.h>
 
@@ -19,10 +19,10 @@ int run_in_worker(int lock, const Environment& environment, const std::function<
       trials();
       return 0;
     } catch (const Interrupted& stop) {
-      log::error(signal_name(stop.signal()) +
+      log::error(signal_name(stop.signal) +
                  " ended the benchmark.\nFinished trials are kept, and the same command goes on "
                  "from here.");
-      return stop.status();
+      return stop.status;
     } catch (const std::exception& error) {
       log::error(error.what());
       return status_of(error, exit_status::bad_input);

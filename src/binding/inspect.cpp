@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "base/kernel_mask.hpp"
 #include "base/text.hpp"
-#include "placement/memory.hpp"
+#include "placement/steps.hpp"
 
 namespace berth {
 namespace {

@@ -10,7 +10,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 
 namespace berth {
 namespace {
@@ -65,8 +64,8 @@ std::vector<Process> own_processes() {
   std::erase_if(processes, [](const Process& process) {
     return process.dead() || process.pid == getpid() || owner_of(process.pid) != geteuid();
   });
-  std::stable_sort(processes.begin(), processes.end(),
-                   [](const Process& a, const Process& b) { return a.started < b.started; });
+  std::ranges::stable_sort(
+      processes, [](const Process& a, const Process& b) { return a.started < b.started; });
   return processes;
 }
 

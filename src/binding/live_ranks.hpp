@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 #include "os/process.hpp"
 #include "placement/plan.hpp"
 

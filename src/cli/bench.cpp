@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "bench/node_side.hpp"
 #include "cli/commands.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "report/table.hpp"
 
@@ -23,7 +23,6 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
           "fails.",
       .groups = bench::run_groups,
       .extra = {export_option(environment)}};
-  using Text = const std::string&;
   const auto add = [&](const char* name, const char* value, unsigned group, const char* help,
                        const std::function<void(Text)>& set) {
     syntax.extra.push_back(
@@ -57,9 +56,8 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
     if ((option.group & syntax.groups) == 0) continue;
     const auto own = [&](const Option& each) { return each.name == option.name; };
     if (const std::string cure = bench::why_not_for_bench(option.name); !cure.empty()) {
-      syntax.refused.push_back({option.name, cure});
-    } else if (option.group != general_options &&
-               std::none_of(syntax.extra.begin(), syntax.extra.end(), own)) {
+      syntax.refused.push_back({{option.name}, cure});
+    } else if (option.group != general_options && std::ranges::none_of(syntax.extra, own)) {
       syntax.extra.push_back(option);
     }
   }
@@ -69,9 +67,9 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
 
 bool is_for_trials(const Option& option) {
   if (option.name == "dry-run" || option.name == "format") return false;
-  return option.name == "config" ||
-         std::any_of(all_options().begin(), all_options().end(),
-                     [&](const Option& each) { return each.name == option.name; });
+  return option.name == "config" || std::ranges::any_of(all_options(), [&](const Option& each) {
+           return each.name == option.name;
+         });
 }
 
 }  // namespace
@@ -84,7 +82,6 @@ int bench_command(const Words& words, const Environment& environment) {
   bench::BenchRequest request{.colour = use_colour(environment)};
   const Syntax syntax = bench_syntax(request, environment);
   Arguments arguments = parse_around_operand(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   if (arguments.rest.size() > 1) {
     throw Error(fmt::format("berth bench takes one spec, and {} follows {}.",
                             quote(arguments.rest[1]), quote(arguments.rest[0])),

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/fd.hpp"
 #include "config/arguments.hpp"
 #include "head/preview.hpp"
 
-/// Each command takes the words after its name, and gives its exit status or throws Error.
 namespace berth::cli {
 
 int topo_command(const Words& words, const Environment& environment);
@@ -25,5 +25,10 @@ void review(const Launch& launch);
 /// These print a plan, and are false if it has a warning.
 bool print_preview(const Preview& plans, const ReportOptions& report);
 bool print_plan(Launch launch, const ReportOptions& report);
+
+int status_command(const Words& words, const Environment& environment);
+int release_command(const Words& words, const Environment& environment);
+int drop_caches_command(const Words& words, const Environment& environment);
+int bind_command(const Words& words, const Environment& environment);
 
 }  // namespace berth::cli

@@ -1,11 +1,11 @@
-#include "cli/daemon_commands.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/core.h>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "daemon/adoption.hpp"
 #include "daemon/page_cache.hpp"
@@ -48,7 +48,6 @@ int status_command(const Words& words, const Environment& environment) {
                                  "The form of the report",
                                  set_format}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   make_job(arguments, environment);
   const nlohmann::json status = call_daemon(environment, "status");
@@ -63,7 +62,6 @@ int release_command(const Words& words, const Environment& environment) {
                       .usage = "LEASE",
                       .about = "Ends one of your leases before its job ends. The job goes on."};
   const Arguments arguments = parse_around_operand(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   make_job(arguments, environment);
   const auto id = arguments.rest.size() == 1 ? parse_integer(arguments.rest.front()) : std::nullopt;
   if (!id)
@@ -79,7 +77,6 @@ int drop_caches_command(const Words& words, const Environment& environment) {
                           "Drops this node's page cache, as benchmarks ask before a trial. Without "
                           "root it asks berthd. It exits 1 if that was not done."};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   make_job(arguments, environment);
   if (drop_page_cache()) return 0;
@@ -96,7 +93,6 @@ int bind_command(const Words& words, const Environment& environment) {
   int pid = 0;
   Words gpus;
   bool with_pages = false;
-  using Text = const std::string&;
   const Syntax syntax{
       .command = "berth bind",
       .usage = "--pid PID --gpu GPU [options]",
@@ -134,7 +130,6 @@ int bind_command(const Words& words, const Environment& environment) {
                  "Only say what it would do",
                  option_named("dry-run").set}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
   if (pid == 0 || gpus.empty()) throw Error("berth bind needs --pid and --gpu.");

@@ -1,12 +1,10 @@
 #include "doctor/doctor.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "compat/torchrun.hpp"
-#include "config/help.hpp"
-#include "doctor/codes.hpp"
+#include "compat/compat.hpp"
+#include "config/arguments.hpp"
+#include "doctor/checks.hpp"
 #include "report/table.hpp"
 
 namespace berth::cli {
@@ -26,10 +24,7 @@ void add_names(const std::string& list, Words& names) {
 
 std::vector<Option> doctor_flags(DoctorOptions& options) {
   std::vector<Option> flags{text_or_json_option()};
-  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
-    flags.push_back({name, {}, value, format_options, false, help, set});
-  };
-  using Text = const std::string&;
+  const auto add = option_adder(flags, format_options);
   add("declare", "NAMES", "Variables that the job reads, to find misspellings of them",
       [&options](Job& /*job*/, Text text) { add_names(text, options.questions.declared); });
   add("ignore", "CODES", "Make notes of the warnings with these codes",
@@ -53,8 +48,7 @@ std::vector<Option> doctor_flags(DoctorOptions& options) {
 
 void ignore_warnings(const Words& codes, Findings& findings) {
   for (const Finding& warning : std::exchange(findings.warnings, {})) {
-    const bool ignored = std::find(codes.begin(), codes.end(), warning.code) != codes.end();
-    (ignored ? findings.notes : findings.warnings).push_back(warning);
+    (among(warning.code, codes) ? findings.notes : findings.warnings).push_back(warning);
   }
 }
 
@@ -76,7 +70,6 @@ int doctor_command(const Words& words, const Environment& environment) {
        .extra = doctor_flags(options)},
       environment);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   // Without the "--", a stray word is likelier a host than a command.
   if (!among("--", words)) refuse_rest(syntax, arguments);
   const Job job = compat::launch_job(arguments, environment);

@@ -4,12 +4,12 @@
 #include "binding/bind.hpp"
 #include "cli/commands.hpp"
 #include "compat/compat.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 namespace berth::cli {
 
@@ -43,7 +43,6 @@ Environment enter_plan(const Task& task, const TaskPlan& planned, Environment va
 }  // namespace
 
 int exec_command(const Words& words, const Environment& environment) {
-  const char* counted = "The launcher around berth exec says how many ranks there are.";
   const Syntax syntax{
       .command = "berth exec",
       .usage = "[options] -- COMMAND [ARGUMENT...]",
@@ -52,10 +51,9 @@ int exec_command(const Words& words, const Environment& environment) {
           "of a rank, and becomes COMMAND.",
       .groups = placement_options | rank_options,
       .extra = {export_option(environment)},
-      .refused = {
-          {"n", counted}, {"np", counted}, {"ranks", counted}, {"nproc-per-node", counted}}};
+      .refused = {{{"n", "np", "ranks", "nproc-per-node"},
+                   "The launcher around berth exec says how many ranks there are."}}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   const Job job = make_job(arguments, environment, [&](Job& defaults) {
     // An inherited port stands against a configured one, though not against a flag.
     if (lookup_nonempty(environment, "MASTER_PORT")) defaults.master.port.reset();
@@ -84,9 +82,8 @@ int exec_command(const Words& words, const Environment& environment) {
 
 int bind_sh_command(const Words& words, const Environment& environment) {
   WrappedTask wrapped;
-  const auto [answer, job] = compat::bind_sh_line(words, environment, wrapped);
-  print(answer);
-  if (!answer.empty()) return 0;
+  const Job job = compat::bind_sh_line(words, environment, wrapped);
+
   Task& task = wrapped.task;
   task.findings.add(job.findings);
   const TaskPlan planned =

@@ -7,8 +7,6 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/daemon_commands.hpp"
-#include "report/table.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth::cli {
@@ -110,6 +108,8 @@ int main(int count, char** arguments) {
   try {
     berth::fill_standard_descriptors();
     return berth::cli::dispatch({arguments + std::min(count, 1), arguments + count}, error_status);
+  } catch (const berth::Answered& answer) {
+    return berth::write_all(1, answer.text) ? 0 : error_status;
   } catch (const std::exception& error) {
     berth::log::error(error.what());
     return berth::status_of(error, error_status);

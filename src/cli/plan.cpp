@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
-#include "compat/torchrun.hpp"
-#include "config/help.hpp"
+#include "compat/compat.hpp"
+#include "config/arguments.hpp"
 #include "head/preview.hpp"
 #include "job/task_plan.hpp"
 #include "report/emit.hpp"
@@ -50,7 +50,6 @@ int plan_command(const Words& words, const Environment& environment) {
        .groups = format_options | machine_options | emit_options},
       environment);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   const Job job = compat::launch_job(arguments, environment);
   if (job.report.emit && arguments.has("format")) {
     throw Error("--emit and --format both say what to print.", "Leave one of the two out.");

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "machine/probe.hpp"
 #include "report/table.hpp"
@@ -18,7 +18,6 @@ int ps_command(const Words& words, const Environment& environment) {
           "It exits 1 if a thread has left its CPUs, or a rank has shrunk to one core.",
       .extra = {text_or_json_option()}};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 

@@ -4,8 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "compat/compat.hpp"
-#include "compat/torchrun.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "doctor/survey.hpp"
 #include "head/foreground.hpp"
 #include "head/preview.hpp"
@@ -44,14 +43,12 @@ int run_to_the_end(const Launch& launch) {
 }
 
 /// Runs a job, or with --dry-run shows it.
-int start(const compat::Translation& line, const Environment& environment) {
-  print(line.answer);
-  if (!line.answer.empty()) return 0;
-  const Launch launch = settle(line.job, environment);
+int start(const Job& job, const Environment& environment) {
+  const Launch launch = settle(job, environment);
   review(launch);
-  if (!line.job.report.dry_run) return run_to_the_end(launch);
+  if (!job.report.dry_run) return run_to_the_end(launch);
   if (!launch.step)
-    return print_plan(launch, line.job.report) || !launch.strict ? 0 : exit_status::launch_error;
+    return print_plan(launch, job.report) || !launch.strict ? 0 : exit_status::launch_error;
   print(shell_line(srun_line(launch)) + "\n");
   return 0;
 }
@@ -80,12 +77,11 @@ int run_command(const Words& words, const Environment& environment) {
            "the status of the first rank that fails."},
       environment);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
-  Job job = compat::launch_job(arguments, environment);
+  const Job job = compat::launch_job(arguments, environment);
   if (arguments.rest.empty() && !job.report.dry_run) {
     throw Error("there is no command to run.", "For example: berth run -- python3 train.py");
   }
-  return start({.job = std::move(job)}, environment);
+  return start(job, environment);
 }
 
 int bind_launch_command(const Words& words, const Environment& environment) {

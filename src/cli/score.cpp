@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "report/table.hpp"
 
@@ -36,7 +36,6 @@ int score_command(const Words& words, const Environment& environment) {
                  "Ask for N runs, in place of the number in the rules",
                  set_runs}}};
   const Arguments arguments = parse_around_operand(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   if (arguments.rest.size() > 1) {
     throw Error("berth score takes one folder.", "Run it once for each set of logs.");
   }

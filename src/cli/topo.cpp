@@ -1,14 +1,14 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "job/node_plan.hpp"
 #include "machine/probe.hpp"
 #include "report/json.hpp"
+#include "report/machine_text.hpp"
 #include "report/svg.hpp"
 #include "report/table.hpp"
-#include "report/topo_text.hpp"
 
 namespace berth::cli {
 
@@ -21,7 +21,6 @@ int topo_command(const Words& words, const Environment& environment) {
           "and what this process may use.",
       .groups = format_options | machine_options | save_options};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 

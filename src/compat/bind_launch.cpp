@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "compat/compat.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "machine/probe.hpp"
 #include "os/ports.hpp"
@@ -24,10 +24,7 @@ std::vector<Option> original_flags(Stated& stated) {
   for (const char* name : {"nnodes", "node-rank", "nproc-per-node", "master-addr", "master-port"}) {
     flags.push_back(option_named(name));
   }
-  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
-    flags.push_back({name, {}, value, placement_options, false, help, set});
-  };
-  using Text = const std::string&;
+  const auto add = option_adder(flags, placement_options);
   add("no-hyperthreads", "", "Use one thread of each core",
       [](Job& job, Text text) { job.placement.smt = !parse_switch(text); });
   add("no-membind", "", "Bind only the CPUs", [](Job& job, Text text) {
@@ -74,7 +71,7 @@ Findings check_counts(const Stated& stated, const Machine& machine) {
 
 }  // namespace
 
-Translation bind_launch_line(const Words& words, const Environment& environment) {
+Job bind_launch_line(const Words& words, const Environment& environment) {
   Stated stated;
   const Syntax syntax{
       .command = "berth bind-launch",
@@ -87,7 +84,6 @@ Translation bind_launch_line(const Words& words, const Environment& environment)
       .extra = original_flags(stated),
       .prefixes = true};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return {help_for(syntax, arguments)};
   Job job = make_job(arguments, environment, original_defaults);
   if (arguments.rest.empty()) {
     throw Error("there is no script to run.",
@@ -102,7 +98,7 @@ Translation bind_launch_line(const Words& words, const Environment& environment)
   Words command{stated.python.empty() ? find_python(environment) : stated.python, "-u"};
   command.insert(command.end(), arguments.rest.begin(), arguments.rest.end());
   job.work.programs = {{.command = std::move(command), .local_rank_argument = 3}};
-  return {.job = std::move(job)};
+  return job;
 }
 
 }  // namespace berth::compat

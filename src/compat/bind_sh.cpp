@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "compat/bind_sh_table.hpp"
 #include "compat/compat.hpp"
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "job/node_plan.hpp"
 
@@ -30,10 +30,7 @@ std::string bind_mode(const std::string& text, Words choices) {
 
 std::vector<Option> bind_sh_flags(BindModes& modes) {
   std::vector<Option> flags;
-  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
-    flags.push_back({name, {}, value, placement_options, false, help, set});
-  };
-  using Text = const std::string&;
+  const auto add = option_adder(flags, placement_options);
   add("cpu", "MODE",
       "node: the NUMA node of the rank's GPU; exclusive: cores of its own; exclusive,nosmt: one "
       "thread of each; FILE.sh: as its bind_cpu_cores or bind_cpu_nodes say; or off",
@@ -111,7 +108,7 @@ Request request_for(const BindModes& modes, const Task& task, const Environment&
 
 }  // namespace
 
-Translation bind_sh_line(const Words& words, const Environment& environment, WrappedTask& task) {
+Job bind_sh_line(const Words& words, const Environment& environment, WrappedTask& task) {
   BindModes modes;
   const Syntax syntax{
       .command = "berth bind.sh",
@@ -121,7 +118,6 @@ Translation bind_sh_line(const Words& words, const Environment& environment, Wra
           "GPU, and becomes COMMAND. The defaults are --cpu=node --mem=node --ib=off.",
       .extra = bind_sh_flags(modes)};
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return {help_for(syntax, arguments)};
   Job job = make_job(arguments, environment);
   check_preview_flags(arguments, job);
   if (arguments.rest.empty() && !job.report.dry_run) {
@@ -142,7 +138,7 @@ Translation bind_sh_line(const Words& words, const Environment& environment, Wra
                                                   "devices are next to each GPU from the machine.",
                                                   printable(modes.cluster)));
   }
-  return {.job = std::move(job)};
+  return job;
 }
 
 }  // namespace berth::compat

@@ -63,11 +63,7 @@ IdSet<Id> BindTable::ids(const std::string& array, std::size_t rank) const {
     throw Error(where + " is not set.", "The array needs an entry for each rank of a node.");
   }
   const std::string_view entry = trim(arrays_.at(array).at(index));
-  try {
-    return entry == "all" ? IdSet<Id>() : IdSet<Id>::parse(entry);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", where, error.what()));
-  }
+  return entry == "all" ? IdSet<Id>() : within(where, [&] { return IdSet<Id>::parse(entry); });
 }
 
 template CpuSet BindTable::ids(const std::string&, std::size_t) const;

@@ -8,21 +8,24 @@
 /// Other tools' command lines, each translated into a Job. All of these throw Error.
 namespace berth::compat {
 
-struct Translation {
-  std::string answer;  ///< The help or the version, if the line asks only for that.
-  Job job;
-};
-
-Translation bind_launch_line(const Words& words, const Environment& environment);
+Job bind_launch_line(const Words& words, const Environment& environment);
 
 enum class Unit { socket, numa_node };
 /// How many of a unit each node of a job has. mpirun's ppr counts ranks by them.
 using CountUnits = std::function<std::vector<int>(const Job&, Unit)>;
 
-Translation mpirun_line(const Words& words, const Environment& environment,
-                        const CountUnits& count_units);
+Job mpirun_line(const Words& words, const Environment& environment, const CountUnits& count_units);
 
 /// Its tables have an entry for each rank of the node, so it also says which task this is.
-Translation bind_sh_line(const Words& words, const Environment& environment, WrappedTask& task);
+Job bind_sh_line(const Words& words, const Environment& environment, WrappedTask& task);
+
+/// The line of `berth run`, which takes torchrun's too: `syntax` with every option of a launch.
+/// plan, doctor and bench use it as well, so that the same line means the same job to each.
+Syntax with_launch_options(Syntax syntax, const Environment& environment);
+
+/// The job of such a line, with the PET_* variables by which Kubeflow gives torchrun its flags. Its
+/// ranks start in `directory`, if that is not empty. Throws Error.
+Job launch_job(const Arguments& arguments, const Environment& environment,
+               const std::string& directory = "");
 
 }  // namespace berth::compat

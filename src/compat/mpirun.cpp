@@ -7,9 +7,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "compat/compat.hpp"
-#include "compat/mpirun_layout.hpp"
-#include "compat/mpirun_mca.hpp"
-#include "config/help.hpp"
+#include "compat/mpirun.hpp"
+#include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "os/program.hpp"
 
@@ -44,7 +43,6 @@ std::vector<Option> mpirun_flags(MpirunLine& line, const Environment& environmen
     flags.push_back(
         {names.front(), {names.begin() + 1, names.end()}, value, group, false, help, set});
   };
-  using Text = const std::string&;
   MpirunLayout& layout = line.layout;
   add({"map-by"}, "POLICY",
       "slot, core, socket, numa or ppr:N:node|socket|numa, with :PE=N for N cores a rank",
@@ -83,22 +81,17 @@ std::vector<Option> mpirun_flags(MpirunLine& line, const Environment& environmen
 }
 
 std::vector<Refusal> mpirun_refusals() {
-  std::vector<Refusal> refusals;
-  const auto refuse = [&](std::initializer_list<const char*> names, const char* cure) {
-    for (const char* name : names) refusals.push_back({name, cure});
-  };
-  refuse({"rankfile", "rf"}, "Give berth the table with --map.");
-  refuse({"cpu-set", "cpu-list", "slot-list"}, "Use --cpus, with the kernel's CPU numbers.");
-  refuse({"cpus-per-proc", "cpus-per-rank"}, "Use --map-by slot:PE=N.");
-  refuse({"npersocket", "pernode", "ppr", "bynode", "byslot", "bycore"}, "Use --map-by.");
-  refuse({"bind-to-core", "bind-to-socket"}, "Use --bind-to.");
-  refuse({"use-hwthread-cpus"}, "berth gives out whole cores; --smt chooses their threads.");
-  refuse({"display-map", "display-allocation", "do-not-launch"}, "--dry-run shows the plan.");
-  refuse({"app"}, "berth runs one command: choose by $OMPI_COMM_WORLD_RANK in a script.");
-  refuse({"nolocal"}, "Leave this host out of the list.");
-  refuse({"stdin"}, "Rank 0 gets stdin; redirect it from /dev/null for none.");
-  refuse({"am", "tune"}, "Give each parameter with --mca, and each variable with -x.");
-  return refusals;
+  return {{{"rankfile", "rf"}, "Give berth the table with --map."},
+          {{"cpu-set", "cpu-list", "slot-list"}, "Use --cpus, with the kernel's CPU numbers."},
+          {{"cpus-per-proc", "cpus-per-rank"}, "Use --map-by slot:PE=N."},
+          {{"npersocket", "pernode", "ppr", "bynode", "byslot", "bycore"}, "Use --map-by."},
+          {{"bind-to-core", "bind-to-socket"}, "Use --bind-to."},
+          {{"use-hwthread-cpus"}, "berth gives out whole cores; --smt chooses their threads."},
+          {{"display-map", "display-allocation", "do-not-launch"}, "--dry-run shows the plan."},
+          {{"app"}, "berth runs one command: choose by $OMPI_COMM_WORLD_RANK in a script."},
+          {{"nolocal"}, "Leave this host out of the list."},
+          {{"stdin"}, "Rank 0 gets stdin; redirect it from /dev/null for none."},
+          {{"am", "tune"}, "Give each parameter with --mca, and each variable with -x."}};
 }
 
 void add_prefix(const std::string& prefix, const Environment& environment, Environment& exports) {
@@ -128,8 +121,7 @@ void look_here_too(std::string& name, const Workload& work, Environment environm
 
 }  // namespace
 
-Translation mpirun_line(const Words& words, const Environment& environment,
-                        const CountUnits& count_units) {
+Job mpirun_line(const Words& words, const Environment& environment, const CountUnits& count_units) {
   MpirunLine line;
   const Syntax syntax{
       .command = "berth mpirun",
@@ -141,11 +133,9 @@ Translation mpirun_line(const Words& words, const Environment& environment,
                 supervision_options | output_options,
       .extra = mpirun_flags(line, environment),
       .refused = mpirun_refusals()};
-  if (words == Words{"--version"} || words == Words{"-V"}) {
-    return {"mpirun (berth) " BERTH_VERSION "\n"};
-  }
+  if (words == Words{"--version"} || words == Words{"-V"})
+    throw Answered{"mpirun (berth) " BERTH_VERSION "\n"};
   const Arguments arguments = parse_arguments(syntax, join_mca_words(syntax, words));
-  if (arguments.help) return {help_for(syntax, arguments)};
   Job job = make_job(arguments, environment, [](Job& defaults) {
     defaults.work.as_mpirun = true;
     defaults.placement.omp = OmpThreads::keep;
@@ -177,7 +167,7 @@ Translation mpirun_line(const Words& words, const Environment& environment,
     look_here_too(program.command.front(), job.work, environment);
   }
   line.layout.apply(job, environment, count_units);
-  return {.job = std::move(job)};
+  return job;
 }
 
 }  // namespace berth::compat

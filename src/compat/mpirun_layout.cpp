@@ -1,4 +1,4 @@
-#include "compat/mpirun_layout.hpp"
+#include "compat/mpirun.hpp"
 
 #include <fmt/core.h>
 
@@ -30,8 +30,7 @@ void add_slots(std::vector<Host>& hosts, int total) {
 }  // namespace
 
 void MpirunLayout::map_by(const std::string& text) {
-  std::string policy = lower(text);
-  std::replace(policy.begin(), policy.end(), ',', ':');
+  const std::string policy = replaced(lower(text), ",", ":");
   const auto parts = split(policy, ':');
   std::size_t modifiers = 1;
   count_.reset();
@@ -118,7 +117,7 @@ void MpirunLayout::apply_count(Job& job, const Environment& environment,
   const std::vector<int> units =
       unit_ == "node" ? std::vector(std::max<std::size_t>(hosts.size(), 1), 1)
                       : count_units(nodes, unit_ == "numa" ? Unit::numa_node : Unit::socket);
-  const int each = *count_ * std::max(1, *std::min_element(units.begin(), units.end()));
+  const int each = *count_ * std::max(1, *std::ranges::min_element(units));
   std::int64_t room = 0;
   job.placement.ranks.reset();
   for (std::size_t index = 0; index < std::min(hosts.size(), units.size()); ++index) {

@@ -1,8 +1,7 @@
-#include "compat/mpirun_mca.hpp"
+#include "compat/mpirun.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -33,8 +32,7 @@ bool steers_mpirun(std::string_view name) {
       "errmgr", "ess",  "grpcomm", "hwloc", "iof",    "odls", "oob",  "orte",
       "plm",    "prte", "ras",     "rmaps", "routed", "rtc",  "state"};
   if (name == "orte_base_help_aggregate") return false;
-  return name == "mca_base_env_list" ||
-         std::find(frameworks.begin(), frameworks.end(), cut(name, '_').first) != frameworks.end();
+  return name == "mca_base_env_list" || among(cut(name, '_').first, frameworks);
 }
 
 bool names_remote_shell(std::string_view name) {

@@ -1,4 +1,4 @@
-#include "compat/torchrun.hpp"
+#include "compat/compat.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -31,22 +31,20 @@ void add_torchrun_flags(Syntax& syntax) {
       option_named("master-addr").set);
   add("rdzv-backend", {}, "static", "The only rendezvous that berth has", backend);
 
-  const auto refuse = [&](std::initializer_list<const char*> names, const char* cure) {
-    for (const char* name : names) syntax.refused.push_back({name, cure});
-  };
-  refuse({"rdzv-id", "rdzv-conf", "local-addr"},
-         "berth has only torchrun's static rendezvous: --nnodes, --node-rank and --master-addr.");
-  refuse({"redirects", "r", "tee", "t", "logs-specs", "duplicate-stdout-filters",
-          "duplicate-stderr-filters"},
-         "--log-dir keeps each rank's output, and --tag-output marks its lines.");
-  refuse({"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown.");
-  refuse({"allow-run-as-root", "bind-to", "map-by", "mca", "oversubscribe"},
-         "berth run needs none of mpirun's options, and berth mpirun takes them.");
-  refuse({"numa-binding"}, "berth binds by default; --scope chooses how.");
-  refuse({"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU.");
-  refuse({"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
-          "signals-to-handle"},
-         "It sets a part of torchrun that berth does not have. Leave it out.");
+  syntax.refused = {
+      {{"rdzv-id", "rdzv-conf", "local-addr"},
+       "berth has only torchrun's static rendezvous: --nnodes, --node-rank and --master-addr."},
+      {{"redirects", "r", "tee", "t", "logs-specs", "duplicate-stdout-filters",
+        "duplicate-stderr-filters"},
+       "--log-dir keeps each rank's output, and --tag-output marks its lines."},
+      {{"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown."},
+      {{"allow-run-as-root", "bind-to", "map-by", "mca", "oversubscribe"},
+       "berth run needs none of mpirun's options, and berth mpirun takes them."},
+      {{"numa-binding"}, "berth binds by default; --scope chooses how."},
+      {{"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU."},
+      {{"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
+        "signals-to-handle"},
+       "It sets a part of torchrun that berth does not have. Leave it out."}};
 }
 
 void read_torchrun_variables(const Arguments& arguments, const Environment& environment, Job& job) {
@@ -54,11 +52,7 @@ void read_torchrun_variables(const Arguments& arguments, const Environment& envi
                            "PET_MASTER_PORT"}) {
     const auto value = lookup_nonempty(environment, name);
     const Option& option = option_named(canonical_name(std::string_view(name).substr(4)));
-    try {
-      if (value && !arguments.has(option.name)) option.set(job, *value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", name, error.what()));
-    }
+    if (value && !arguments.has(option.name)) within(name, [&] { option.set(job, *value); });
   }
 }
 

@@ -17,8 +17,7 @@ const std::vector<Option>& early_options() {
 }
 
 bool is_called(const Option& option, std::string_view name) {
-  return option.name == name ||
-         std::find(option.aliases.begin(), option.aliases.end(), name) != option.aliases.end();
+  return option.name == name || among(name, option.aliases);
 }
 
 class Parser {
@@ -33,15 +32,15 @@ class Parser {
       read_flag(word);
     }
     result_.rest.assign(words_.begin() + static_cast<std::ptrdiff_t>(next_), words_.end());
-    result_.help = result_.has("help");
+    if (result_.has("help")) throw Answered{help_for(syntax_, result_)};
     result_.taken = std::move(options_);
     return std::move(result_);
   }
 
  private:
   [[nodiscard]] const Option* named(std::string_view name) const {
-    const auto found = std::find_if(options_.begin(), options_.end(),
-                                    [name](const Option* each) { return is_called(*each, name); });
+    const auto found = std::ranges::find_if(
+        options_, [name](const Option* each) { return is_called(*each, name); });
     return found == options_.end() ? nullptr : *found;
   }
 
@@ -90,7 +89,7 @@ class Parser {
 
   [[nodiscard]] std::optional<std::string> refusal(const std::string& name) const {
     for (const Refusal& each : syntax_.refused) {
-      if (each.name == name) return each.cure;
+      if (among(name, each.names)) return each.cure;
     }
     return std::nullopt;
   }
@@ -100,8 +99,8 @@ class Parser {
         fmt::format("{} does not take {}.", syntax_.command, printable(spelling));
     if (const auto cure = refusal(name)) throw Error(not_taken, *cure);
     const std::string see_help = fmt::format("'{} --help' lists its options.", syntax_.command);
-    if (std::any_of(all_options().begin(), all_options().end(),
-                    [&](const Option& other) { return is_called(other, name); })) {
+    if (std::ranges::any_of(all_options(),
+                            [&](const Option& other) { return is_called(other, name); })) {
       throw Error(not_taken, see_help);
     }
     Words names;
@@ -129,7 +128,7 @@ std::vector<const Option*> options_of(const Syntax& syntax) {
     for (const Option& option : *table) {
       const auto same = [&](const Option& own) { return own.name == option.name; };
       if ((option.group & (syntax.groups | general_options)) != 0 &&
-          std::none_of(syntax.extra.begin(), syntax.extra.end(), same)) {
+          std::ranges::none_of(syntax.extra, same)) {
         options.push_back(&option);
       }
     }
@@ -140,8 +139,8 @@ std::vector<const Option*> options_of(const Syntax& syntax) {
 std::string dashed(const std::string& name) { return (name.size() == 1 ? "-" : "--") + name; }
 
 bool Arguments::has(std::string_view name) const {
-  return std::any_of(flags.begin(), flags.end(),
-                     [name](const Given& given) { return given.option->name == name; });
+  return std::ranges::any_of(flags,
+                             [name](const Given& given) { return given.option->name == name; });
 }
 
 Arguments parse_arguments(const Syntax& syntax, const Words& words) {
@@ -156,7 +155,7 @@ Arguments parse_around_operand(const Syntax& syntax, const Words& words) {
   arguments.flags.insert(arguments.flags.end(), later.flags.begin(), later.flags.end());
   arguments.rest.resize(1);
   arguments.rest.insert(arguments.rest.end(), later.rest.begin(), later.rest.end());
-  arguments.help = arguments.help || later.help;
+
   return arguments;
 }
 

@@ -9,9 +9,9 @@ namespace berth {
 
 using Words = std::vector<std::string>;
 
-/// A flag of another tool that berth knows and does not honour.
+/// Flags of another tool that berth knows and does not honour.
 struct Refusal {
-  std::string name;
+  Words names;
   std::string cure;
 };
 
@@ -37,7 +37,6 @@ struct Arguments {
   std::vector<const Option*> taken;  ///< All that the command takes, given or not.
   std::vector<Given> flags;
   Words rest;  ///< From the first word that is no flag, or from after "--".
-  bool help = false;
 
   [[nodiscard]] bool has(std::string_view name) const;
 };
@@ -47,7 +46,16 @@ std::vector<const Option*> options_of(const Syntax& syntax);
 /// "-n" or "--name".
 std::string dashed(const std::string& name);
 
-/// Throws an Error with the nearest valid name for a flag that the command does not take.
+/// Thrown for a line that asks only for the help or the version, which is this text.
+struct Answered {
+  std::string text;
+};
+
+/// A command's help. With --help=json it is the data from which the man pages and the shells'
+/// completion are made.
+std::string help_for(const Syntax& syntax, const Arguments& arguments);
+
+/// Throws Answered for --help, or an Error with the nearest valid name for an unknown flag.
 Arguments parse_arguments(const Syntax& syntax, const Words& words);
 
 /// For a command with one operand, which flags may also follow. That is the first of `rest`; if

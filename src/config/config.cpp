@@ -4,7 +4,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "config/options.hpp"
 #include "config/yaml_file.hpp"
 
 namespace berth {
@@ -127,13 +126,8 @@ Job configured_job(const Environment& environment, const std::string& extra_file
         option.configurable ? lookup_nonempty(environment, option.variable()) : std::nullopt;
     if (value && wanted(option)) defaults[&option] = {*value, option.variable()};
   }
-  for (const auto& [option, given] : defaults) {
-    try {
-      option->set(job, given.value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", given.where, error.what()));
-    }
-  }
+  for (const auto& entry : defaults)
+    within(entry.second.where, [&] { entry.first->set(job, entry.second.value); });
   return job;
 }
 

@@ -1,4 +1,4 @@
-#include "config/help.hpp"
+#include "config/arguments.hpp"
 
 #include <fmt/core.h>
 
@@ -88,8 +88,7 @@ std::string help_for(const Syntax& syntax, const Arguments& arguments) {
   const auto as_json = [](const Arguments::Given& given) {
     return given.option->name == "help" && given.value == "json";
   };
-  return std::any_of(arguments.flags.begin(), arguments.flags.end(), as_json) ? help_json(syntax)
-                                                                              : help_text(syntax);
+  return std::ranges::any_of(arguments.flags, as_json) ? help_json(syntax) : help_text(syntax);
 }
 
 }  // namespace berth

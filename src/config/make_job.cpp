@@ -26,12 +26,9 @@ void settle_map(const Arguments& arguments, Request& request) {
 void apply_flags(const Arguments& arguments, Job& job) {
   std::optional<int> total;
   std::optional<int> per_node;
-  for (const auto& [option, spelling, value] : arguments.flags) {
-    try {
-      if (option->set) option->set(job, value);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", spelling, error.what()));
-    }
+  for (const Arguments::Given& given : arguments.flags) {
+    const Option* option = given.option;
+    if (option->set) within(given.spelling, [&] { option->set(job, given.value); });
     if (option->name == "ranks") total = job.nodes.total_ranks;
     if (option->name == "nproc-per-node") per_node = job.placement.ranks;
   }
@@ -48,8 +45,7 @@ Job make_job(const Arguments& arguments, const Environment& environment, const D
   }
   Job job = configured_job(environment, config, [&](const Option& option) {
     const auto same = [&](const Option* each) { return each->name == option.name; };
-    return !arguments.has(option.name) &&
-           std::any_of(arguments.taken.begin(), arguments.taken.end(), same);
+    return !arguments.has(option.name) && std::ranges::any_of(arguments.taken, same);
   });
   if (defaults) defaults(job);
   apply_flags(arguments, job);

@@ -13,8 +13,6 @@
 namespace berth {
 namespace {
 
-using Text = const std::string&;
-
 constexpr bool configurable = true;
 constexpr bool flag_only = false;
 
@@ -83,9 +81,7 @@ void set_master(Job& job, Text text) {
 }
 
 void add_placement_options(std::vector<Option>& all) {
-  const auto add = [&](const char* name, const char* value, const char* help, auto set) {
-    all.push_back({name, {}, value, placement_options, configurable, help, set});
-  };
+  const auto add = option_adder(all, placement_options, configurable);
   add("scope", "socket|local|machine",
       "The cores that ranks share out: their GPU's socket, only those next to it, or all",
       [](Job& job, Text text) { job.placement.scope = parse_name<Scope>(text); });
@@ -277,8 +273,8 @@ const std::vector<Option>& all_options() {
 }
 
 const Option& option_named(std::string_view name) {
-  return *std::find_if(all_options().begin(), all_options().end(),
-                       [name](const Option& option) { return option.name == name; });
+  return *std::ranges::find_if(all_options(),
+                               [name](const Option& option) { return option.name == name; });
 }
 
 Option text_or_json_option() {

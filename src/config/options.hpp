@@ -41,6 +41,15 @@ struct Option {
   [[nodiscard]] bool takes_path() const { return value == "FILE" || value == "DIR"; }
 };
 
+using Text = const std::string&;
+
+/// A function that adds an option of `group` to `list`, from its name, value, help and setter.
+inline auto option_adder(std::vector<Option>& list, unsigned group, bool configurable = false) {
+  return [=, &list](const char* name, const char* value, const char* help, auto set) {
+    list.push_back({name, {}, value, group, configurable, help, set});
+  };
+}
+
 /// Every option, in the order of the help.
 const std::vector<Option>& all_options();
 

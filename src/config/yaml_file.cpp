@@ -196,8 +196,7 @@ void limit_tokens(std::string_view text, const std::string& path) {
   const auto starts_token = [](char letter) {
     return std::string_view(",[{:?&!*\"'-#%").find(letter) != std::string_view::npos;
   };
-  if (std::ssize(text) > max_marks &&
-      std::count_if(text.begin(), text.end(), starts_token) > max_marks) {
+  if (std::ssize(text) > max_marks && std::ranges::count_if(text, starts_token) > max_marks) {
     throw Error(fmt::format("{}: the file has more than the limit of {} punctuation marks.", path,
                             max_marks));
   }
@@ -241,7 +240,7 @@ YamlValue parse_yaml(std::string bytes, const std::string& path,
                      const std::vector<std::string>& exact_maps) {
   limit_tokens(bytes, path);
   // To the parser, a file whose lines end in CR alone is one line.
-  if (bytes.find('\n') == std::string::npos) std::replace(bytes.begin(), bytes.end(), '\r', '\n');
+  if (bytes.find('\n') == std::string::npos) std::ranges::replace(bytes, '\r', '\n');
   Outline outline(path);
   try {
     std::istringstream stream(bytes);

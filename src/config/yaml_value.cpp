@@ -44,14 +44,14 @@ std::vector<std::string> YamlValue::as_texts() const {
 
 const YamlValue* YamlValue::find(std::string_view name) const {
   const auto& members = as_map();
-  const auto found = std::find_if(members.begin(), members.end(),
-                                  [name](const YamlValue& member) { return member.key == name; });
+  const auto found =
+      std::ranges::find_if(members, [name](const YamlValue& member) { return member.key == name; });
   return found == members.end() ? nullptr : &*found;
 }
 
 void YamlValue::allow_only(const std::vector<std::string>& keys) const {
   for (const YamlValue& member : as_map()) {
-    if (std::find(keys.begin(), keys.end(), member.key) != keys.end()) continue;
+    if (among(member.key, keys)) continue;
     throw Error(fmt::format("{}: unknown key {}.", member.where, quote(member.key_as_written)),
                 fmt::format("Did you mean '{}'?", nearest_name(member.key, keys)));
   }

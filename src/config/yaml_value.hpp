@@ -36,11 +36,7 @@ struct YamlValue {
   /// Calls `convert`, and puts this value's place before the message of an Error that it throws.
   template <typename Convert>
   auto located(Convert convert) const {
-    try {
-      return convert();
-    } catch (const Error& error) {
-      throw Error(where + ": " + (key.empty() ? "" : key_as_written + ": ") + error.what());
-    }
+    return within(key.empty() ? where : where + ": " + key_as_written, convert);
   }
 };
 

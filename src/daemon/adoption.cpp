@@ -11,7 +11,7 @@
 #include "binding/rebind.hpp"
 #include "daemon/gpu_use.hpp"
 #include "machine/visibility.hpp"
-#include "placement/memory.hpp"
+#include "placement/steps.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth {
@@ -29,18 +29,18 @@ bool matches(const AdoptionRule& rule, const Process& process) {
   if (rule.user && owner_of(process.pid) != rule.user) return false;
   if (!rule.command.empty() && !fits(rule.command, process.name)) {
     std::string line = proc_file(process.pid, "cmdline").substr(0, 4096);
-    std::replace(line.begin(), line.end(), '\0', ' ');
+    std::ranges::replace(line, '\0', ' ');
     if (!fits(rule.command, trim(line))) return false;
   }
   if (rule.cgroup.empty() && rule.unit.empty()) return true;
   const std::string memberships = proc_file(process.pid, "cgroup");
   const auto lines = split(memberships, '\n');
-  return std::any_of(lines.begin(), lines.end(), [&](std::string_view line) {
+  return std::ranges::any_of(lines, [&](std::string_view line) {
     const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
     const auto parts = split(path, '/');
     return (rule.cgroup.empty() || fits(rule.cgroup, path)) &&
-           (rule.unit.empty() || std::any_of(parts.begin(), parts.end(),
-                                             [&](auto part) { return fits(rule.unit, part); }));
+           (rule.unit.empty() ||
+            std::ranges::any_of(parts, [&](auto part) { return fits(rule.unit, part); }));
   });
 }
 
@@ -95,8 +95,8 @@ std::vector<const Slot*> gpus_named(const Inventory& inventory,
         slots.push_back(&slot);
     }
     for (const VendorView& view : views) {
-      const auto gpu = std::find_if(view.gpus.begin(), view.gpus.end(),
-                                    [&](const VisibleGpu& each) { return each.name == name; });
+      const auto gpu = std::ranges::find_if(
+          view.gpus, [&](const VisibleGpu& each) { return each.name == name; });
       if (gpu != view.gpus.end() && slots.size() == before) add_parts(inventory, *gpu, slots);
     }
     if (slots.size() > before) continue;
@@ -108,11 +108,7 @@ std::vector<const Slot*> gpus_named(const Inventory& inventory,
 
 void check_rules(const DaemonConfig& config, const Inventory& inventory) {
   for (const AdoptionRule& rule : config.rules) {
-    try {
-      gpus_named(inventory, rule.gpus);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", rule.where, error.what()));
-    }
+    within(rule.where, [&] { gpus_named(inventory, rule.gpus); });
   }
 }
 
@@ -137,9 +133,8 @@ void Adoption::look(const DaemonConfig& config, const Inventory& inventory, cons
   std::map<Holder, Adopted> before = std::exchange(adopted_, {});
   for (const Process& process : all_processes()) {
     if (process.dead() || process.pid == getpid() || process.name.starts_with("berth")) continue;
-    const auto rule =
-        std::find_if(config.rules.begin(), config.rules.end(),
-                     [&](const AdoptionRule& each) { return matches(each, process); });
+    const auto rule = std::ranges::find_if(
+        config.rules, [&](const AdoptionRule& each) { return matches(each, process); });
     if (rule == config.rules.end()) continue;
     const std::string block = proc_file(process.pid, "environ");
     const Environment variables = parse_environment(split(block, '\0'));

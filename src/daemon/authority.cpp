@@ -135,7 +135,7 @@ const GpuUsers& Authority::users() {
 
 void Authority::promote() {
   const auto& leases = ledger_.leases;
-  if (std::none_of(leases.begin(), leases.end(), std::mem_fn(&Lease::waiting))) return;
+  if (std::ranges::none_of(leases, std::mem_fn(&Lease::waiting))) return;
   const Ledger before = ledger_;
   const auto promoted = ledger_.promote(inventory_, users(), wall_time());
   if (promoted.empty()) return;
@@ -189,8 +189,8 @@ Answer Authority::lease(const Caller& caller, LeaseRequest request) {
 }
 
 Authority::Entry Authority::find(const Caller& caller, std::int64_t id) {
-  const auto lease = std::find_if(ledger_.leases.begin(), ledger_.leases.end(),
-                                  [id](const Lease& each) { return each.id == id; });
+  const auto lease =
+      std::ranges::find_if(ledger_.leases, [id](const Lease& each) { return each.id == id; });
   if (lease == ledger_.leases.end())
     throw Error(fmt::format("there is no lease {}.", id), "`berth status` lists them.");
   if (caller.peer.uid != 0 && caller.peer.uid != lease->uid) {
@@ -262,8 +262,8 @@ void Authority::watch(Poller& poller) {
     poller.wake_at(next_look_ = after(config_.interval));
   }
   // No event says that a stranger has left a GPU, nor before Linux 5.3 that a holder has ended.
-  const bool must_poll = std::any_of(leases.begin(), leases.end(), std::mem_fn(&Lease::waiting)) ||
-                         holders_.needs_polling();
+  const bool must_poll =
+      std::ranges::any_of(leases, std::mem_fn(&Lease::waiting)) || holders_.needs_polling();
   if (must_poll && poller.reached(next_queue_check_)) {
     refresh();
     promote();

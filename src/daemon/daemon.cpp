@@ -98,8 +98,7 @@ class Daemon {
 
   void drop_caches(const Caller& caller, const Server::Respond& respond) {
     const auto group = authority_.config().drop_caches_group;
-    if (caller.peer.uid != 0 &&
-        std::find(caller.groups.begin(), caller.groups.end(), group) == caller.groups.end()) {
+    if (caller.peer.uid != 0 && !among(group, caller.groups)) {
       throw Error("you are not in its drop-caches-group.",
                   "Ask the administrator to set one in berthd.yaml, and to add you.");
     }

@@ -105,7 +105,7 @@ void GpuSurvey::Seen::update(pid_t pid, const Inventory& inventory) {
 GpuUsers GpuSurvey::find_users(const Inventory& inventory) {
   GpuUsers users;
   const auto driven = [](const Slot& slot) { return !slot.gpu.device_file.empty(); };
-  if (std::none_of(inventory.slots.begin(), inventory.slots.end(), driven)) return users;
+  if (std::ranges::none_of(inventory.slots, driven)) return users;
   std::map<pid_t, Seen> before = std::exchange(seen_, {});
   for_each_number("/proc", [&](int /*folder*/, const char* /*name*/, pid_t pid) {
     auto known = before.extract(pid);

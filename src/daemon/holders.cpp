@@ -41,8 +41,8 @@ void HolderWatch::update(const std::list<Lease>& leases) {
 }
 
 bool HolderWatch::holds(const Lease& lease) const {
-  return std::any_of(lease.holders.begin(), lease.holders.end(),
-                     [this](const Holder& holder) { return handles_.contains(holder); });
+  return std::ranges::any_of(lease.holders,
+                             [this](const Holder& holder) { return handles_.contains(holder); });
 }
 
 void HolderWatch::watch(Poller& poller, const Poller::Ready& ended) const {
@@ -50,8 +50,7 @@ void HolderWatch::watch(Poller& poller, const Poller::Ready& ended) const {
 }
 
 bool HolderWatch::needs_polling() const {
-  return std::any_of(handles_.begin(), handles_.end(),
-                     [](const auto& entry) { return !entry.second; });
+  return std::ranges::any_of(handles_, [](const auto& entry) { return !entry.second; });
 }
 
 }  // namespace berth

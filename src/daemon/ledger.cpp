@@ -103,7 +103,7 @@ class Obstacles {
   static void keep_reachable(const LeaseRequest& request, std::vector<std::string>& gpus,
                              std::vector<const Slot*>& slots) {
     const auto reachable = [&](const Slot* slot) { return slot->cpus.intersects(request.allowed); };
-    if (std::count_if(slots.begin(), slots.end(), reachable) < request.count) return;
+    if (std::ranges::count_if(slots, reachable) < request.count) return;
     for (std::ptrdiff_t at = std::ssize(slots); at-- > 0;) {
       if (reachable(slots[static_cast<std::size_t>(at)])) continue;
       gpus.erase(gpus.begin() + at);
@@ -148,7 +148,7 @@ std::int64_t ticket_ahead(const std::list<Lease>& leases, const LeaseRequest& re
 bool waits_for_itself(const std::list<Lease>& leases, Lease asker, const Inventory& inventory) {
   if (asker.request.ticket == 0) return false;
   Ledger own;
-  std::copy_if(leases.begin(), leases.end(), std::back_inserter(own.leases), [&](const Lease& it) {
+  std::ranges::copy_if(leases, std::back_inserter(own.leases), [&](const Lease& it) {
     return it.uid == asker.uid && it.request.job == asker.request.job &&
            it.request.ticket == asker.request.ticket;
   });
@@ -161,8 +161,7 @@ bool waits_for_itself(const std::list<Lease>& leases, Lease asker, const Invento
 const Lease* holder_of(const std::list<Lease>& leases, const std::string& key) {
   const Lease* holder = nullptr;
   for (const Lease& lease : leases) {
-    const std::vector<std::string> parts = parts_of(lease.gpus);
-    if (std::find(parts.begin(), parts.end(), key) == parts.end()) continue;
+    if (!among(key, parts_of(lease.gpus))) continue;
     if (holder == nullptr || !lease.request.observe) holder = &lease;
   }
   return holder;
@@ -182,9 +181,7 @@ std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request,
                               const Inventory& inventory) {
   Answer part{.lease = outer.id, .cpus = outer.cpus, .nested = true};
   for (const std::string& gpu : request.gpus) {
-    if (std::ssize(part.gpus) < request.count &&
-        std::find(outer.gpus.begin(), outer.gpus.end(), gpu) != outer.gpus.end())
-      part.gpus.push_back(gpu);
+    if (std::ssize(part.gpus) < request.count && among(gpu, outer.gpus)) part.gpus.push_back(gpu);
   }
   if (std::ssize(part.gpus) < request.count) return std::nullopt;
   if (part.gpus.size() < outer.gpus.size()) part.cpus = outer.cpus & share_of(inventory, part.gpus);

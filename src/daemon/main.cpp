@@ -1,7 +1,6 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "config/arguments.hpp"
-#include "config/help.hpp"
 #include "config/make_job.hpp"
 #include "daemon/daemon.hpp"
 
@@ -33,16 +32,12 @@ int berthd(const Words& words, const Environment& environment) {
   add("topology", "FILE", "Hand out a saved machine's GPUs, to try a client", options.topology);
   add("version", "", "Show the version", version);
   const Arguments arguments = parse_arguments(syntax, words);
-  if (arguments.help) return show_help(syntax, arguments);
   refuse_rest(syntax, arguments);
   Job job;
   apply_flags(arguments, job);
   log::set_level(job.report.log_level);
-  if (version) {
-    print("berthd " BERTH_VERSION "\n");
-  } else {
-    run_daemon(options, environment);
-  }
+  if (version) throw Answered{"berthd " BERTH_VERSION "\n"};
+  run_daemon(options, environment);
   return 0;
 }
 
@@ -55,6 +50,8 @@ int main(int count, char** arguments) {
     const berth::Environment environment = berth::current_environment();
     berth::log::speak_as_daemon(environment.contains("JOURNAL_STREAM"));
     return berth::berthd({arguments + std::min(count, 1), arguments + count}, environment);
+  } catch (const berth::Answered& answer) {
+    return berth::write_all(1, answer.text) ? 0 : berth::exit_status::bad_input;
   } catch (const std::exception& error) {
     berth::log::error(error.what());
     return berth::exit_status::bad_input;

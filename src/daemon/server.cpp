@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "base/local_socket.hpp"
-#include "base/text.hpp"
 #include "base/wait.hpp"
 #include "lease/messages.hpp"
 

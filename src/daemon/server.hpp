@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include <functional>
-#include <list>
 #include <map>
 #include <string>
 #include <vector>

@@ -1,8 +1,6 @@
-#include "doctor/codes.hpp"
+#include "doctor/checks.hpp"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -24,7 +22,7 @@ std::string warning_code(std::string_view word) {
       unknown-master unresolved-device worlds-of-one wrong-count)";
   const auto names = words(listed);
   std::string code = canonical_name(word);
-  if (std::find(names.begin(), names.end(), code) != names.end()) return code;
+  if (among(code, names)) return code;
   throw Error(fmt::format("no warning has the code {}.", quote(word)),
               fmt::format("Did you mean '{}'? Each warning ends with its code, in brackets.",
                           nearest_name(code, {names.begin(), names.end()})));

@@ -1,10 +1,9 @@
-#include "doctor/compare.hpp"
+#include "doctor/checks.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/text.hpp"
 #include "report/cluster.hpp"
@@ -21,8 +20,8 @@ struct Group {
 
 template <typename Value>
 void join_group(std::vector<Group<Value>>& groups, const Value& value, const std::string& host) {
-  auto group = std::find_if(groups.begin(), groups.end(),
-                            [&](const Group<Value>& each) { return each.value == value; });
+  auto group =
+      std::ranges::find_if(groups, [&](const Group<Value>& each) { return each.value == value; });
   if (group == groups.end()) group = groups.insert(group, {value, {}});
   group->hosts.push_back(host);
 }
@@ -50,8 +49,8 @@ void compare(const std::vector<NodeReport>& nodes, Property property, const char
   }
   if (groups.size() < 2) return;
   // The odd ones come first.
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const auto& a, const auto& b) { return a.hosts.size() < b.hosts.size(); });
+  std::ranges::stable_sort(
+      groups, [](const auto& a, const auto& b) { return a.hosts.size() < b.hosts.size(); });
   std::vector<std::string> parts;
   parts.reserve(groups.size());
   for (const auto& [value, hosts] : groups) {

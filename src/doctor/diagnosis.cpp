@@ -1,4 +1,4 @@
-#include "doctor/diagnosis.hpp"
+#include "doctor/doctor.hpp"
 
 #include <fmt/core.h>
 
@@ -21,8 +21,7 @@ std::string nodes_table(const std::vector<NodeReport>& nodes) {
   for (const NodeReport& node : nodes) {
     const Row row{"", node.gpus == 0 ? "-" : fmt::format("{} x {}", node.gpus, node.gpu_model),
                   or_dash(node.driver), or_dash(node.cuda), or_dash(node.kernel)};
-    const auto index =
-        static_cast<std::size_t>(std::find(rows.begin(), rows.end(), row) - rows.begin());
+    const auto index = static_cast<std::size_t>(std::ranges::find(rows, row) - rows.begin());
     if (index == rows.size()) rows.push_back(row);
     hosts.resize(rows.size());
     hosts[index].push_back(node.host);

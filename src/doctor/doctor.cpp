@@ -5,9 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/compare.hpp"
+#include "doctor/checks.hpp"
 #include "doctor/rendezvous.hpp"
-#include "doctor/settings.hpp"
 #include "head/preview.hpp"
 #include "job/resolve.hpp"
 #include "os/ports.hpp"
@@ -17,15 +16,8 @@ namespace berth::doctor {
 namespace {
 
 bool has_code(const std::vector<Finding>& findings, std::string_view code) {
-  return std::any_of(findings.begin(), findings.end(),
-                     [code](const Finding& finding) { return finding.code == code; });
-}
-
-/// An error's first line is its cause, and the rest its cure.
-void warn_of_error(const char* code, const Error& error, const char* usual_cure,
-                   Findings& findings) {
-  const auto [cause, cure] = cut(error.what(), '\n');
-  findings.warn(code, std::string(cause), std::string(cure.value_or(usual_cure)));
+  return std::ranges::any_of(findings,
+                             [code](const Finding& finding) { return finding.code == code; });
 }
 
 /// `plan` is a node's plan as JSON, which is the form in which other hosts send it.
@@ -54,8 +46,9 @@ void attempt(Findings& findings, const char* usual_cure, Step step) {
     step();
   } catch (const Error& error) {
     if (status_of(error, 0) > exit_status::of_signal(0)) throw;
-    if (!has_code(findings.warnings, "cannot-launch"))
-      warn_of_error("cannot-launch", error, usual_cure, findings);
+    if (has_code(findings.warnings, "cannot-launch")) return;
+    const auto [cause, cure] = cut(error.what(), '\n');
+    findings.warn("cannot-launch", std::string(cause), std::string(cure.value_or(usual_cure)));
   }
 }
 

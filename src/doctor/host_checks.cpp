@@ -1,4 +1,4 @@
-#include "doctor/host_checks.hpp"
+#include "doctor/checks.hpp"
 
 #include <fmt/core.h>
 
@@ -67,9 +67,8 @@ void check_balancing(const Machine& machine, const HostFacts& facts, Findings& f
 void check_limits(const Machine& machine, const HostFacts& facts, Findings& findings) {
   constexpr std::uint64_t enough_locked = std::uint64_t{4096} * mebibyte;
   constexpr std::uint64_t enough_shared = 1024 * mebibyte;
-  const bool rdma = std::any_of(machine.nics.begin(), machine.nics.end(), [](const Nic& nic) {
-    return nic.up && nic.kind != NicKind::ethernet;
-  });
+  const bool rdma = std::ranges::any_of(
+      machine.nics, [](const Nic& nic) { return nic.up && nic.kind != NicKind::ethernet; });
   if (rdma && facts.memlock && *facts.memlock < enough_locked) {
     findings.warn("memlock",
                   fmt::format("A process may lock only {} KiB, too little for RDMA's buffers.",

@@ -1,4 +1,4 @@
-#include "doctor/misspelling.hpp"
+#include "doctor/checks.hpp"
 
 #include <fmt/core.h>
 
@@ -33,8 +33,7 @@ bool one_slip_apart(std::string_view a, std::string_view b) {
 bool of_another_family(std::string_view name, std::string_view meant) {
   static const std::vector<std::string_view> families = words(known_families);
   const std::string_view family = cut(name, '_').first;
-  return family != cut(meant, '_').first &&
-         std::find(families.begin(), families.end(), family) != families.end();
+  return family != cut(meant, '_').first && among(family, families);
 }
 
 std::vector<std::string> well_known_names() {
@@ -53,12 +52,9 @@ Findings check_spelling(const Environment& environment, const std::vector<std::s
   Findings findings;
   for (const auto& variable : environment) {
     const std::string& name = variable.first;
-    const auto has_name = [&](const std::vector<std::string>& names) {
-      return std::find(names.begin(), names.end(), name) != names.end();
-    };
-    if (has_name(declared) || has_name(known)) continue;
+    if (among(name, declared) || among(name, known)) continue;
     const auto near = [&](const std::vector<std::string>& names, std::size_t shortest) {
-      const auto found = std::find_if(names.begin(), names.end(), [&](const std::string& other) {
+      const auto found = std::ranges::find_if(names, [&](const std::string& other) {
         return other.size() >= shortest && one_slip_apart(name, other) &&
                !of_another_family(name, other);
       });

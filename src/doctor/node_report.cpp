@@ -4,14 +4,10 @@
 
 #include <set>
 
-#include "base/json_input.hpp"
 #include "base/text.hpp"
+#include "doctor/checks.hpp"
 #include "doctor/cuda.hpp"
-#include "doctor/host_checks.hpp"
-#include "doctor/misspelling.hpp"
-#include "doctor/settings.hpp"
 #include "machine/visibility.hpp"
-#include "report/json_values.hpp"
 
 namespace berth::doctor {
 namespace {
@@ -28,19 +24,6 @@ void describe_gpus(const Machine& machine, const Environment& environment, NodeR
     }
   }
   report.gpu_model = join({models.begin(), models.end()}, ", ");
-}
-
-Json packed(const std::vector<Finding>& findings) {
-  Json list = Json::array();
-  for (const Finding& each : findings)
-    list.push_back(Json::array({each.code, each.cause, each.cure}));
-  return list;
-}
-
-std::vector<Finding> unpacked(const Json& list) {
-  std::vector<Finding> findings;
-  for (const Json& each : list) findings.push_back({each.at(0), each.at(1), each.at(2)});
-  return findings;
 }
 
 }  // namespace
@@ -63,40 +46,6 @@ NodeReport examine_node(const std::string& root, const Machine& machine,
   }
   report.findings.add(check_host(machine, facts));
   return report;
-}
-
-std::string report_line(const NodeReport& report) {
-  const Json line{{"sockets", report.sockets},
-                  {"numa_nodes", report.numa_nodes},
-                  {"gpus", report.gpus},
-                  {"gpu_model", report.gpu_model},
-                  {"driver", report.driver},
-                  {"cuda", report.cuda},
-                  {"kernel", report.kernel},
-                  {"clock_offset", or_null(report.clock_offset)},
-                  {"warnings", packed(report.findings.warnings)},
-                  {"notes", packed(report.findings.notes)}};
-  return line.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
-std::optional<NodeReport> parse_report_line(std::string_view line) {
-  try {
-    const Json json = try_parse_json<Json>(line).value_or(nullptr);
-    const Json& offset = json.at("clock_offset");
-    return NodeReport{
-
-        .sockets = json.at("sockets"),
-        .numa_nodes = json.at("numa_nodes"),
-        .gpus = json.at("gpus"),
-        .gpu_model = json.at("gpu_model"),
-        .driver = json.at("driver"),
-        .cuda = json.at("cuda"),
-        .kernel = json.at("kernel"),
-        .clock_offset = offset.is_null() ? std::nullopt : std::optional(offset.get<double>()),
-        .findings = {unpacked(json.at("warnings")), unpacked(json.at("notes"))}};
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace berth::doctor

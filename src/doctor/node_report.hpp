@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "machine/machine.hpp"
@@ -28,10 +27,5 @@ struct NodeReport {
 /// host, or else the path of a saved machine.
 NodeReport examine_node(const std::string& root, const Machine& machine,
                         const Environment& environment, const std::vector<std::string>& declared);
-
-/// A report as one line, in which it travels from its node.
-std::string report_line(const NodeReport& report);
-/// Nothing for any other line.
-std::optional<NodeReport> parse_report_line(std::string_view line);
 
 }  // namespace berth::doctor

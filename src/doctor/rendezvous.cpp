@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <netdb.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -16,6 +15,7 @@
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "os/address.hpp"
+#include "os/poller.hpp"
 #include "os/ports.hpp"
 #include "os/spawn.hpp"
 
@@ -24,40 +24,18 @@ namespace {
 
 /// Node 0 sends this and the time. Only a caller that has read them answers, with one byte.
 constexpr std::string_view greeting = "berth-doctor ";
-constexpr int stream_flags = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-
-/// On every address, as PyTorch's store does. On failure owns nothing, with errno set.
-Fd listen_on(int port) {
-  if (!port_is_free(port)) return {};
-  const auto open = [](int family, const auto& address) {
-    Fd server(socket(family, stream_flags, 0));
-    const int on = 1;
-    const int off = 0;
-    setsockopt(server.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (family == AF_INET6) setsockopt(server.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-    if (bind(server.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-        listen(server.get(), SOMAXCONN) != 0) {
-      server.close();
-    }
-    return server;
-  };
-  const auto number = htons(static_cast<std::uint16_t>(port));
-  Fd server = open(AF_INET6, sockaddr_in6{.sin6_family = AF_INET6, .sin6_port = number});
-  if (server) return server;
-  return open(AF_INET, sockaddr_in{.sin_family = AF_INET, .sin_port = number});
-}
 
 void greet_callers(int server, int expected, Instant deadline) {
   std::vector<Fd> callers;
-  while (expected > 0 && Clock::now() < deadline) {
-    std::vector<pollfd> watched{{server, POLLIN, 0}};
-    for (const Fd& caller : callers) watched.push_back({caller.get(), POLLIN, 0});
-    poll(watched.data(), watched.size(), poll_timeout(deadline));
-    for (std::size_t index = 0; index < callers.size(); ++index) {
-      if (watched[index + 1].revents == 0) continue;
-      if (char answer = 0; recv(callers[index].get(), &answer, 1, 0) == 1) --expected;
-      callers[index].close();
+  for (Poller poller; expected > 0 && !poller.reached(deadline);) {
+    poller.on_readable(server, [] {});
+    for (Fd& caller : callers) {
+      poller.on_readable(caller.get(), [&] {
+        if (char answer = 0; recv(caller.get(), &answer, 1, 0) == 1) --expected;
+        caller.close();
+      });
     }
+    poller.wait();
     std::erase_if(callers, [](const Fd& caller) { return !caller; });
     if (Fd caller{accept4(server, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)}) {
       const std::string line = fmt::format("{}{:.6f}\n", greeting, wall_time());
@@ -73,7 +51,7 @@ struct Call {
 };
 
 Call call_once(const addrinfo& address, Instant deadline) {
-  const Fd line(socket(address.ai_family, stream_flags, 0));
+  const Fd line(socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const double before = wall_time();
   if (connect(line.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) {
     return {.failure = errno_text()};

@@ -1,4 +1,4 @@
-#include "doctor/settings.hpp"
+#include "doctor/checks.hpp"
 
 #include <fmt/core.h>
 

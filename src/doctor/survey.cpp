@@ -8,7 +8,8 @@
 #include "head/questions.hpp"
 #include "job/node_plan.hpp"
 #include "job/resolve.hpp"
-#include "scheduler/scheduler.hpp"
+#include "scheduler/task.hpp"
+#include "wire/serial.hpp"
 
 namespace berth::doctor {
 
@@ -30,11 +31,9 @@ std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& ques
                         .timeout = questions.patience + launch.remote.timeout + time_to_start};
   std::vector<NodeReport> reports;
   for (const Reply& reply : ask_each_node(survey)) {
-    auto report = parse_report_line(reply.out);
-    if (!report)
-      throw Error(reply.host + " gave no report.", "Check that every node has the same berth.");
-    report->host = reply.host;
-    reports.push_back(std::move(*report));
+    NodeReport& report = reports.emplace_back();
+    within(reply.host + " gave no report", [&] { serial::Reader(reply.out).get(report); });
+    report.host = reply.host;
   }
   return reports;
 }
@@ -63,7 +62,9 @@ std::string answer_survey(const std::vector<std::string>& arguments,
 
   report.clock_offset = meeting.clock_offset;
   report.findings.add(meeting.findings);
-  return report_line(report);
+  std::string bytes;
+  serial::Writer(bytes).put(report);
+  return bytes;
 }
 
 }  // namespace berth::doctor

@@ -20,7 +20,7 @@ struct Questions {
 /// started. Throws Error if one gives none.
 std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& questions);
 
-/// A node's part in that: the line to print, given the arguments that follow `survey_flag`.
+/// A node's part in that: the bytes to print, given the arguments that follow `survey_flag`.
 std::string answer_survey(const std::vector<std::string>& arguments,
                           const Environment& environment);
 

@@ -11,7 +11,7 @@
 #include "os/stream.hpp"
 #include "output/input_relay.hpp"
 #include "pmi/router.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 namespace berth {
 namespace {

@@ -8,8 +8,7 @@ namespace berth {
 
 void LeaseBroker::ask_next() {
   const auto any = [this](Place place) {
-    return std::any_of(places_.begin(), places_.end(),
-                       [place](const auto& each) { return each.second == place; });
+    return std::ranges::any_of(places_, [place](const auto& each) { return each.second == place; });
   };
   if (any(Place::asked)) return;
   for (const auto& [host, agent] : agents_) {

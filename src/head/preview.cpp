@@ -5,7 +5,7 @@
 #include "head/setup.hpp"
 #include "job/resolve.hpp"
 #include "report/json.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 namespace berth {
 

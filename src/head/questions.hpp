@@ -7,17 +7,13 @@
 /// why a node gave no answer.
 namespace berth {
 
-/// A signal has asked berth to end.
-class Interrupted : public StatusError {
- public:
-  explicit Interrupted(int signal)
-      : StatusError(exit_status::of_signal(signal),
-                    "berth was stopped by " + signal_name(signal) + "."),
-        signal_(signal) {}
-  [[nodiscard]] int signal() const { return signal_; }
-
- private:
-  int signal_;
+/// A signal has asked berth to end. It is no Error, so code that recovers from those lets it pass.
+struct Interrupted : std::runtime_error, HasStatus {
+  explicit Interrupted(int number)
+      : std::runtime_error("berth was stopped by " + signal_name(number) + "."),
+        HasStatus{exit_status::of_signal(number)},
+        signal(number) {}
+  int signal;
 };
 
 /// Has every node plan its share, and starts no rank.

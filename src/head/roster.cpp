@@ -16,9 +16,8 @@ struct Folded {
 
 void fold(const std::vector<Finding>& findings, const std::string& host, std::vector<Folded>& all) {
   for (const Finding& finding : findings) {
-    auto group = std::find_if(all.begin(), all.end(), [&](const Folded& each) {
-      return each.findings.front().code == finding.code;
-    });
+    auto group = std::ranges::find_if(
+        all, [&](const Folded& each) { return each.findings.front().code == finding.code; });
     if (group == all.end()) group = all.insert(group, {{}, {host}});
     if (group->hosts.back() != host) group->hosts.push_back(host);
     if (group->hosts.size() == 1) group->findings.push_back(finding);
@@ -131,7 +130,7 @@ std::string Roster::master_addr(const std::string& found) const {
   if (std::string known = known_master_addr(); !known.empty()) return known;
   if (!found.empty()) return found;
   const protocol::Planned& first = plans_.front();
-  if (std::all_of(plans_.begin(), plans_.end(), [&](const protocol::Planned& plan) {
+  if (std::ranges::all_of(plans_, [&](const protocol::Planned& plan) {
         return plan.host == first.host && (plan.address.empty() || is_loopback(plan.address));
       })) {
     return "127.0.0.1";

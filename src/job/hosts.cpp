@@ -23,7 +23,7 @@ std::pair<std::string, std::optional<std::string_view>> cut_suffix(std::string_v
       return {checked_name(address, "address"), cut(*rest, ':').second};
     }
   }
-  const bool one_colon = std::count(text.begin(), text.end(), ':') == 1;
+  const bool one_colon = std::ranges::count(text, ':') == 1;
   const auto [name, suffix] =
       one_colon ? cut(text, ':') : std::pair(text, std::optional<std::string_view>());
   std::string checked = checked_name(name, "host name");

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "binding/bind.hpp"
-#include "machine/probe.hpp"
 #include "placement/place.hpp"
 
 namespace berth {

@@ -131,8 +131,8 @@ bool describes_one_host(std::string_view name) {
                              "ZE_AFFINITY_MASK"};
   constexpr std::array prefixes{"BERTH_RANK_", "DBUS_", "HWLOC_", "SSH_", "TMUX", "XDG_SESSION_"};
   return name.ends_with("_VISIBLE_DEVICES") || among(name, names) || is_launcher_variable(name) ||
-         std::any_of(prefixes.begin(), prefixes.end(),
-                     [name](const char* prefix) { return name.starts_with(prefix); });
+         std::ranges::any_of(prefixes,
+                             [name](const char* prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace berth

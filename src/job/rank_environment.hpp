@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "job/node_plan.hpp"
 #include "scheduler/task.hpp"
 

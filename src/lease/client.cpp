@@ -40,7 +40,7 @@ std::string find_daemon(const Environment& environment) {
     paths.push_back(*own + "/berth" + daemon_socket_name);
   }
   if (const auto named = lookup(environment, "BERTH_SOCKET")) paths = {*named};
-  const auto found = std::find_if(paths.begin(), paths.end(), path_exists);
+  const auto found = std::ranges::find_if(paths, path_exists);
   return found == paths.end() ? "" : *found;
 }
 

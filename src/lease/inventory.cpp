@@ -29,14 +29,14 @@ std::string gpu_key(const Gpu& gpu) {
 
 const Slot* Inventory::find(std::string_view key) const {
   const auto found =
-      std::find_if(slots.begin(), slots.end(), [key](const Slot& slot) { return slot.key == key; });
+      std::ranges::find_if(slots, [key](const Slot& slot) { return slot.key == key; });
   return found == slots.end() ? nullptr : &*found;
 }
 
 Inventory take_inventory(Machine machine) {
   machine.limits.cpus = machine.limits.cpuset;
-  const bool discrete = std::any_of(machine.gpus.begin(), machine.gpus.end(),
-                                    [](const Gpu& gpu) { return !gpu.integrated; });
+  const bool discrete =
+      std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return !gpu.integrated; });
   GpuChoice choice;
   for (std::size_t index = 0; index < machine.gpus.size(); ++index) {
     const Gpu& gpu = machine.gpus[index];
@@ -66,8 +66,8 @@ std::vector<std::size_t> closest_gpus(const std::vector<const Slot*>& free, std:
   for (std::size_t seed = 0; seed < free.size(); ++seed) {
     std::vector<std::size_t> order(free.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::size_t a, std::size_t b) { return apart[seed][a] < apart[seed][b]; });
+    std::ranges::stable_sort(
+        order, [&](std::size_t a, std::size_t b) { return apart[seed][a] < apart[seed][b]; });
     std::pair<long, long> cost;
     for (std::size_t a = 0; a < count; ++a) {
       for (std::size_t b = 0; b < free.size(); ++b) {
@@ -80,7 +80,7 @@ std::vector<std::size_t> closest_gpus(const std::vector<const Slot*>& free, std:
     best.assign(order.begin(), order.begin() + static_cast<std::ptrdiff_t>(count));
     best_cost = cost;
   }
-  std::sort(best.begin(), best.end());
+  std::ranges::sort(best);
   return best;
 }
 

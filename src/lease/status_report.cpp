@@ -31,12 +31,8 @@ std::string lease_table(const std::vector<LeaseStatus>& leases, bool queued, dou
 }
 
 std::string label(std::string_view name, std::string_view value) {
-  std::string escaped;
-  for (const char letter : printable(value)) {
-    if (letter == '\\' || letter == '"') escaped += '\\';
-    escaped += letter;
-  }
-  return fmt::format("{}=\"{}\"", name, escaped);
+  return fmt::format("{}=\"{}\"", name,
+                     replaced(replaced(printable(value), "\\", "\\\\"), "\"", "\\\""));
 }
 
 std::string heading(std::string_view name, std::string_view type, std::string_view help) {

@@ -20,16 +20,6 @@ std::string key_of(const Machine& machine, const VisibleGpu& gpu) {
   return join(parts, "+");
 }
 
-LeaseRequest slurm_request(const NodePlan& node, const std::vector<std::size_t>& devices) {
-  LeaseRequest request{.observe = true, .ancestors = 1};
-  for (const std::size_t device : devices) {
-    std::string key = key_of(node.machine, node.plan.gpus.gpus[device]);
-    if (!key.empty()) request.gpus.push_back(std::move(key));
-  }
-  request.count = static_cast<int>(request.gpus.size());
-  return request;
-}
-
 /// None if no daemon says so in good time: the job does not depend on it.
 CpuSet cpus_of_leases(const std::string& socket) {
   try {
@@ -68,18 +58,11 @@ Tenancy::Tenancy(Machine machine, Request request, const Environment& environmen
         "no-daemon",
         "berthd is not running, so berth cannot see other jobs, and takes the first GPUs.");
   }
-  if (!socket_.empty() && std::any_of(candidates_.begin(), candidates_.end(),
-                                      [](const VisibleGpu& gpu) { return gpu.parts.empty(); })) {
+  if (!socket_.empty() &&
+      std::ranges::any_of(candidates_, [](const VisibleGpu& gpu) { return gpu.parts.empty(); })) {
     findings_.note("no-lease", "berth cannot tell which GPUs the job uses, so it leases none.");
     socket_.clear();
   }
-}
-
-std::vector<std::string> Tenancy::keys() const {
-  std::vector<std::string> keys;
-  keys.reserve(candidates_.size());
-  for (const VisibleGpu& gpu : candidates_) keys.push_back(key_of(machine_, gpu));
-  return keys;
 }
 
 void Tenancy::do_without(const Error& error) {
@@ -93,17 +76,17 @@ void Tenancy::do_without(const Error& error) {
 Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::string& command,
                             int ancestors, std::int64_t ticket) {
   if (!wanted()) return State::settled;
-  const LeaseRequest request{.gpus = keys(),
-                             .count = static_cast<int>(choice_.job.gpus.size()),
-                             .allowed = allowed_,
-                             .job = job,
-                             .command = command.substr(0, 200),
-                             .wait = how == Asking::in_queue,
-                             .dry = how == Asking::dry,
-                             .ancestors = ancestors,
-                             .queued_as = lease_,
-                             .bound = request_.bind,
-                             .ticket = ticket};
+  LeaseRequest request{.count = static_cast<int>(choice_.job.gpus.size()),
+                       .allowed = allowed_,
+                       .job = job,
+                       .command = command.substr(0, 200),
+                       .wait = how == Asking::in_queue,
+                       .dry = how == Asking::dry,
+                       .ancestors = ancestors,
+                       .queued_as = lease_,
+                       .bound = request_.bind,
+                       .ticket = ticket};
+  for (const VisibleGpu& gpu : candidates_) request.gpus.push_back(key_of(machine_, gpu));
   Answer reply;
   try {
     reply = ask_daemon(socket_, "lease", request).get<Answer>();
@@ -134,7 +117,7 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
   if (reply.state != answer::done) throw Error("berthd refuses: " + reply.text);
 
   for (std::size_t at = 0; at < choice_.job.gpus.size(); ++at) {
-    const auto key = std::find(request.gpus.begin(), request.gpus.end(), reply.gpus.at(at));
+    const auto key = std::ranges::find(request.gpus, reply.gpus.at(at));
     choice_.job.gpus[at] = candidates_.at(static_cast<std::size_t>(key - request.gpus.begin()));
   }
   std::erase_if(choice_.job.findings.notes,
@@ -204,10 +187,14 @@ void report_slurm_grant(const NodePlan& node, std::size_t local_rank,
                         const Environment& environment, const std::string& job,
                         const std::string& command) {
   const std::string socket = find_daemon(environment);
-  LeaseRequest request = slurm_request(node, node.plan.ranks.at(local_rank).devices);
+  LeaseRequest request{
+      .job = job, .command = command.substr(0, 200), .observe = true, .ancestors = 1};
+  for (const std::size_t device : node.plan.ranks.at(local_rank).devices) {
+    std::string key = key_of(node.machine, node.plan.gpus.gpus[device]);
+    if (!key.empty()) request.gpus.push_back(std::move(key));
+  }
+  request.count = static_cast<int>(request.gpus.size());
   if (socket.empty() || request.count == 0) return;
-  request.job = job;
-  request.command = command.substr(0, 200);
   try {
     ask_daemon(socket, "lease", request, 0.2);
   } catch (const Error& error) {

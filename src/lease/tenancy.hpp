@@ -40,7 +40,6 @@ class Tenancy {
   [[nodiscard]] NodePlan plan() const;
 
  private:
-  [[nodiscard]] std::vector<std::string> keys() const;
   void do_without(const Error& error);
   [[nodiscard]] NodePlan plan_around_leases(Machine machine) const;
 

@@ -14,7 +14,7 @@ namespace {
 
 bool lists(std::string_view list, std::string_view item) {
   const auto items = split(list, ',');
-  return std::find(items.begin(), items.end(), item) != items.end();
+  return among(item, items);
 }
 
 std::optional<std::string_view> own_path(std::string_view membership, std::string_view controller) {
@@ -83,7 +83,7 @@ std::optional<double> Cgroups::cpu_quota() const {
 
 bool cgroup_has_limits(const std::string& cgroup) {
   constexpr std::array files{"/cpu.max", "/memory.max", "/memory.high"};
-  return std::any_of(files.begin(), files.end(), [&](const char* file) {
+  return std::ranges::any_of(files, [&](const char* file) {
     const std::string value = read_value(cgroup + file);
     return !value.empty() && !value.starts_with("max");
   });

@@ -91,8 +91,8 @@ void apply_list(const Machine& machine, const std::string& variable, const std::
       warn_bad_entry(variable, list, entry, view);
       break;
     }
-    if (std::any_of(view.gpus.begin(), view.gpus.end(),
-                    [&](const VisibleGpu& earlier) { return same_device(earlier, *gpu); })) {
+    if (std::ranges::any_of(
+            view.gpus, [&](const VisibleGpu& earlier) { return same_device(earlier, *gpu); })) {
       view.gpus.clear();
       view.findings.warn(
           "bad-device-list",

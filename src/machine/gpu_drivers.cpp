@@ -1,4 +1,4 @@
-#include "machine/gpu_drivers.hpp"
+#include "machine/devices.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -98,9 +98,8 @@ std::vector<Gpu> amd_gpus(const std::string& root, Gpu card, const std::vector<G
   const auto on_card = [&](const KfdNode& node) {
     PciAddress first = node.address;
     first.function = 0;
-    const bool is_a_card = std::any_of(cards.begin(), cards.end(), [&](const Gpu& other) {
-      return other.pci.address == node.address;
-    });
+    const bool is_a_card = std::ranges::any_of(
+        cards, [&](const Gpu& other) { return other.pci.address == node.address; });
     return card.pci.address == (is_a_card ? node.address : first);
   };
   const std::string directory = device_directory(root, card);
@@ -167,7 +166,7 @@ Gpu gaudi_gpu(const std::string& root, Gpu gpu) {
 
 /// The Neuron driver numbers its devices as the kernel finds them, in PCI order.
 Gpu trainium_gpu(const std::string& root, Gpu gpu, const std::vector<Gpu>& cards) {
-  const auto index = std::count_if(cards.begin(), cards.end(), [&](const Gpu& other) {
+  const auto index = std::ranges::count_if(cards, [&](const Gpu& other) {
     return other.vendor == gpu.vendor && other.pci.address < gpu.pci.address;
   });
   const bool driven = path_exists(root + "/sys/devices/virtual/neuron_device");

@@ -1,4 +1,5 @@
 #include "machine/gpu_types.hpp"
+#include "base/text.hpp"
 
 #include <fmt/core.h>
 
@@ -34,13 +35,12 @@ const std::vector<GpuType>& built_in_types() {
 }
 
 bool allows(const std::vector<int>& values, int value) {
-  return values.empty() || std::find(values.begin(), values.end(), value) != values.end();
+  return values.empty() || among(value, values);
 }
 
 bool is_integrated(const PciDevice& device) {
   if (device.vendor_id == intel_id) return device.address == PciAddress{0, 0, 2, 0};
-  return device.vendor_id == amd_id && std::find(amd_integrated.begin(), amd_integrated.end(),
-                                                 device.device_id) != amd_integrated.end();
+  return device.vendor_id == amd_id && among(device.device_id, amd_integrated);
 }
 
 }  // namespace
@@ -64,8 +64,7 @@ std::optional<Gpu> identify_gpu(const PciDevice& device, const std::vector<GpuTy
 
 bool may_be_gpu(int class_id, const std::vector<GpuType>& configured) {
   const auto matches = [class_id](const GpuType& type) { return allows(type.classes, class_id); };
-  return std::any_of(configured.begin(), configured.end(), matches) ||
-         std::any_of(built_in_types().begin(), built_in_types().end(), matches);
+  return std::ranges::any_of(configured, matches) || std::ranges::any_of(built_in_types(), matches);
 }
 
 std::string model_name(const Gpu& gpu) {

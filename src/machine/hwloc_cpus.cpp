@@ -1,4 +1,4 @@
-#include "machine/hwloc_cpus.hpp"
+#include "machine/hwloc_topology.hpp"
 
 #include <algorithm>
 #include <map>
@@ -87,8 +87,8 @@ void assign_kinds(const HwlocTopology& topology, std::vector<Core>& cores) {
   // hwloc lists the slowest kind first.
   for (int index = hwloc_cpukinds_get_nr(topology.get(), 0); index-- > 0;) {
     const KindTraits kind = read_kind(topology, static_cast<unsigned>(index));
-    const auto like = std::find_if(distinct.begin(), distinct.end(),
-                                   [&](const KindTraits& seen) { return seen.resembles(kind); });
+    const auto like = std::ranges::find_if(
+        distinct, [&](const KindTraits& seen) { return seen.resembles(kind); });
     const int number = static_cast<int>(like - distinct.begin());
     if (like == distinct.end()) distinct.push_back(kind);
     for (Core& core : cores) {
@@ -118,7 +118,7 @@ std::vector<NumaNode> read_nodes(const HwlocTopology& topology) {
     if (never_had_cpus && node.memory == MemoryKind::dram) node.memory = MemoryKind::other;
     nodes.push_back(std::move(node));
   }
-  std::sort(nodes.begin(), nodes.end(), [](const auto& a, const auto& b) { return a.id < b.id; });
+  std::ranges::sort(nodes, [](const auto& a, const auto& b) { return a.id < b.id; });
   return nodes;
 }
 
@@ -128,20 +128,19 @@ void assign_nodes(Machine& machine) {
   for (NumaNode& node : machine.nodes) {
     if (node.memory != MemoryKind::gpu) order.push_back(&node);
   }
-  std::stable_sort(order.begin(), order.end(), [](const NumaNode* a, const NumaNode* b) {
+  std::ranges::stable_sort(order, [](const NumaNode* a, const NumaNode* b) {
     return std::pair(a->near.size(), a->memory) < std::pair(b->near.size(), b->memory);
   });
   for (Core& core : machine.cores) {
-    const auto owner = std::find_if(order.begin(), order.end(), [&](const NumaNode* node) {
-      return node->near.contains(core.cpus.front());
-    });
+    const auto owner = std::ranges::find_if(
+        order, [&](const NumaNode* node) { return node->near.contains(core.cpus.front()); });
     if (owner == order.end()) continue;
     core.node = (*owner)->id;
     (*owner)->cpus |= core.cpus;
   }
   // Some files give no sizes at all, which is not a machine without memory.
-  const bool sized = std::any_of(machine.nodes.begin(), machine.nodes.end(),
-                                 [](const NumaNode& node) { return node.bytes > 0; });
+  const bool sized =
+      std::ranges::any_of(machine.nodes, [](const NumaNode& node) { return node.bytes > 0; });
   for (NumaNode& node : machine.nodes) {
     if (sized && node.bytes == 0) node.memory = MemoryKind::none;
     const bool beside_another = node.cpus.empty() && !node.near.empty();
@@ -159,8 +158,8 @@ void read_distances(const HwlocTopology& topology, std::vector<NumaNode>& nodes)
   for (unsigned row = 0; row < matrix->nbobjs; ++row) {
     rows[static_cast<Node>(matrix->objs[row]->os_index)] = row;
   }
-  const bool complete = std::all_of(nodes.begin(), nodes.end(),
-                                    [&](const NumaNode& node) { return rows.contains(node.id); });
+  const bool complete =
+      std::ranges::all_of(nodes, [&](const NumaNode& node) { return rows.contains(node.id); });
   for (std::size_t from = 0; complete && from < nodes.size(); ++from) {
     for (const NumaNode& to : nodes) {
       const auto value = matrix->values[rows[nodes[from].id] * matrix->nbobjs + rows[to.id]];

@@ -1,4 +1,4 @@
-#include "machine/hwloc_devices.hpp"
+#include "machine/hwloc_topology.hpp"
 
 #include <fmt/core.h>
 

@@ -5,8 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/id_set.hpp"
+#include "machine/gpu_types.hpp"
+#include "machine/machine.hpp"
 
 namespace berth {
 
@@ -46,5 +49,12 @@ IdSet<Id> to_set(hwloc_const_bitmap_t bitmap) {
 
 /// The value of an object's `info`; empty if it has none of that name.
 std::string info_of(hwloc_obj_t object, const char* name);
+
+/// A machine with the topology's cores, NUMA nodes and cgroup limits, and no devices yet.
+Machine read_cpus_and_memory(const HwlocTopology& topology);
+
+/// Adds the GPUs and NICs of a topology that lstopo saved to `machine`, which has its CPUs.
+void read_hwloc_devices(const HwlocTopology& topology, const std::vector<GpuType>& types,
+                        Machine& machine);
 
 }  // namespace berth

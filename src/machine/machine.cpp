@@ -13,8 +13,7 @@ constexpr int other_socket = 21;
 }  // namespace
 
 const NumaNode* Machine::node(Node id) const {
-  const auto found = std::lower_bound(nodes.begin(), nodes.end(), id,
-                                      [](const NumaNode& a, Node b) { return a.id < b; });
+  const auto found = std::ranges::lower_bound(nodes, id, {}, &NumaNode::id);
   return found != nodes.end() && found->id == id ? &*found : nullptr;
 }
 
@@ -66,7 +65,7 @@ int Machine::distance(const Core& from, const NumaNode& to) const {
     return home->distances[static_cast<std::size_t>(&to - nodes.data())];
   }
   if (to.near.intersects(from.cpus)) return same_node;
-  const bool shares_socket = std::any_of(cores.begin(), cores.end(), [&](const Core& other) {
+  const bool shares_socket = std::ranges::any_of(cores, [&](const Core& other) {
     return other.socket == from.socket && other.cpus.intersects(to.near);
   });
   return shares_socket ? same_socket : other_socket;

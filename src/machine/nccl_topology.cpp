@@ -1,4 +1,4 @@
-#include "machine/nccl_topology.hpp"
+#include "machine/devices.hpp"
 
 #include <fmt/core.h>
 
@@ -67,9 +67,9 @@ bool locate(const Places& places, const Machine& machine, PciDevice& device) {
 }  // namespace
 
 void apply_nccl_topology(const std::string& path, Machine& machine) {
-  const bool needed = machine.nodes_with(machine.online_cpus()).size() > 1 &&
-                      std::any_of(machine.gpus.begin(), machine.gpus.end(),
-                                  [](const Gpu& gpu) { return !gpu.pci.cpus; });
+  const bool needed =
+      machine.nodes_with(machine.online_cpus()).size() > 1 &&
+      std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return !gpu.pci.cpus; });
   if (!needed) return;
   pugi::xml_document document;
   try {

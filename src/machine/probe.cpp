@@ -9,11 +9,8 @@
 #include "base/kernel_mask.hpp"
 #include "base/text.hpp"
 #include "machine/cgroup.hpp"
-#include "machine/hwloc_cpus.hpp"
-#include "machine/hwloc_devices.hpp"
-#include "machine/nccl_topology.hpp"
+#include "machine/hwloc_topology.hpp"
 #include "machine/saved_facts.hpp"
-#include "machine/sysfs_devices.hpp"
 #include "machine/topology_file.hpp"
 #include "machine/visibility.hpp"
 
@@ -23,8 +20,8 @@ namespace {
 /// Puts the devices in order and fills in what follows from the whole machine.
 Machine finish(Machine machine, const Environment& environment) {
   const auto pci_order = [](const auto& a, const auto& b) { return a.pci.address < b.pci.address; };
-  std::stable_sort(machine.gpus.begin(), machine.gpus.end(), pci_order);
-  std::stable_sort(machine.nics.begin(), machine.nics.end(), pci_order);
+  std::ranges::stable_sort(machine.gpus, pci_order);
+  std::ranges::stable_sort(machine.nics, pci_order);
   for (std::size_t index = 1; index < machine.gpus.size(); ++index) {
     Gpu& previous = machine.gpus[index - 1];
     if (previous.pci.address != machine.gpus[index].pci.address) continue;

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "machine/devices.hpp"
 #include "machine/gpu_types.hpp"
 #include "machine/machine.hpp"
-#include "machine/sysfs_devices.hpp"
 
 namespace berth {
 

@@ -1,12 +1,9 @@
-#include "machine/sysfs_devices.hpp"
+#include "machine/devices.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "machine/gpu_drivers.hpp"
 
 namespace berth {
 namespace {
@@ -84,7 +81,7 @@ void read_sysfs_devices(const std::string& root, const std::vector<GpuType>& typ
   std::vector<PciAddress> addresses = nvidia;
   for (const std::string& name : list_directory(bus)) {
     const auto address = PciAddress::parse(name);
-    if (address && std::find(nvidia.begin(), nvidia.end(), *address) == nvidia.end()) {
+    if (address && !among(*address, nvidia)) {
       addresses.push_back(*address);
     }
   }

@@ -35,8 +35,7 @@ VendorView unfiltered_view(const Machine& machine, const std::string& vendor_nam
     // Level Zero lists discrete cards first.
     return std::pair(gpu.integrated && vendor_name == vendor::intel, gpu.number.value_or(max_id));
   };
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
+  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
   VendorView view{.vendor = vendor_name};
   for (const std::size_t index : order) {
     view.gpus.push_back({{index}, std::to_string(view.gpus.size())});
@@ -68,9 +67,7 @@ void filter_amd(const Machine& machine, const Environment& variables, VendorView
 void group_tiles(const Machine& machine, const std::string& mask, VendorView& view) {
   std::vector<std::string> entries;
   for (const auto entry : split(mask, ',')) entries.emplace_back(trim(entry));
-  const auto picks = [&](const std::string& name) {
-    return std::find(entries.begin(), entries.end(), name) != entries.end();
-  };
+  const auto picks = [&](const std::string& name) { return among(name, entries); };
   std::map<PciAddress, std::size_t> ordinals;
   std::map<std::size_t, VisibleGpu> cards;
   for (const VisibleGpu& tile : view.gpus) {
@@ -98,7 +95,7 @@ void filter_intel(const Machine& machine, const Environment& variables, VendorVi
   if (mask.empty()) return;
   apply_list(machine, intel_mask, mask, view);
   // A mask selects devices and does not reorder them.
-  std::stable_sort(view.gpus.begin(), view.gpus.end(), [](const auto& a, const auto& b) {
+  std::ranges::stable_sort(view.gpus, [](const auto& a, const auto& b) {
     return parse_count(a.name) < parse_count(b.name);
   });
 }
@@ -186,9 +183,8 @@ std::vector<VendorView> visible_gpus(const Machine& machine, const Environment& 
   const Environment variables = device_variables(machine, environment);
   std::vector<VendorView> views;
   for (const Gpu& gpu : machine.gpus) {
-    const bool seen = std::any_of(views.begin(), views.end(), [&](const VendorView& view) {
-      return view.vendor == gpu.vendor;
-    });
+    const bool seen = std::ranges::any_of(
+        views, [&](const VendorView& view) { return view.vendor == gpu.vendor; });
     if (!seen) views.push_back(view_of(machine, gpu, variables));
   }
   if (views.empty() && lookup_nonempty(variables, cuda_list)) {

@@ -58,8 +58,7 @@ pugi::xml_document parse_xml(const std::string& bytes, const std::string& path) 
   pugi::xml_parse_result result;
   Extent extent;
   // A tag of four bytes takes 64 in memory, so a file that is far past the limit is not parsed.
-  const auto marks =
-      std::count_if(bytes.begin(), bytes.end(), [](char c) { return c == '<' || c == '='; });
+  const auto marks = std::ranges::count_if(bytes, [](char c) { return c == '<' || c == '='; });
   if (marks > 8 * max_nodes) {
     extent.nodes = marks;
   } else {
@@ -82,7 +81,7 @@ pugi::xml_document parse_xml(const std::string& bytes, const std::string& path) 
     throw Error(fmt::format("{}: there is no XML element in it.", path));
   const std::string before = decode_text(bytes).substr(0, static_cast<std::size_t>(result.offset));
   throw Error(fmt::format("{}:{}: this is not well-formed XML: {}.", path,
-                          std::count(before.begin(), before.end(), '\n') + 1, result.description()),
+                          std::ranges::count(before, '\n') + 1, result.description()),
               "If it was copied or pasted, check that all of it arrived.");
 }
 

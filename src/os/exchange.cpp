@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <functional>
 #include <thread>
 
 #include "base/clock.hpp"

@@ -4,11 +4,10 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace berth {
 namespace {
@@ -16,6 +15,22 @@ namespace {
 // Kubernetes has its node ports from 30000 up, and Linux its outgoing ones from 32768.
 constexpr int first_port = 15000;
 constexpr int port_count = 14000;
+
+/// On every address of the family, or with `both` of IPv4 and IPv6. On failure errno says why.
+Fd bound_socket(int family, int port, bool both = false) {
+  Fd server(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  const int off = 0;
+  // As servers do, so that the connections of a job that has just ended are not in the way.
+  setsockopt(server.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (both) setsockopt(server.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  // An IPv4 address starts with the same two fields, and zeros mean every address in both.
+  const sockaddr_in6 address{static_cast<sa_family_t>(family),
+                             htons(static_cast<std::uint16_t>(port))};
+  if (bind(server.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+    server.close();
+  return server;
+}
 
 std::optional<PortClaim> try_claim(int port) {
   Fd lock = listen_locally(fmt::format("berth-port-{}", port));
@@ -36,17 +51,18 @@ int port_for_name(std::string_view name) {
 }
 
 bool port_is_free(int port) {
-  const auto number = htons(static_cast<std::uint16_t>(port));
-  const auto binds = [](int family, const auto& address) {
-    const Fd probe(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    // As servers do, so that the connections of a job that has just ended are not in the way.
-    setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    return bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
-           (errno != EADDRINUSE && errno != EACCES);
+  const auto binds = [port](int family) {
+    return bound_socket(family, port) || (errno != EADDRINUSE && errno != EACCES);
   };
-  return binds(AF_INET, sockaddr_in{.sin_family = AF_INET, .sin_port = number}) &&
-         binds(AF_INET6, sockaddr_in6{.sin6_family = AF_INET6, .sin6_port = number});
+  return binds(AF_INET) && binds(AF_INET6);
+}
+
+Fd listen_on(int port) {
+  if (!port_is_free(port)) return {};
+  Fd server = bound_socket(AF_INET6, port, true);
+  if (!server) server = bound_socket(AF_INET, port);
+  if (server && listen(server.get(), SOMAXCONN) != 0) server.close();
+  return server;
 }
 
 PortClaim claim_port(std::optional<int> required, std::optional<int> usual,
@@ -58,7 +74,7 @@ PortClaim claim_port(std::optional<int> required, std::optional<int> usual,
   }
   for (int tries = 0; tries < 1000; ++tries) {
     const int port = tries == 0 && usual ? *usual : port_for_number(random_number());
-    if (std::find(avoid.begin(), avoid.end(), port) != avoid.end()) continue;
+    if (among(port, avoid)) continue;
     if (auto claim = try_claim(port)) return std::move(*claim);
   }
   throw Error("found no free port for MASTER_PORT.", "Give one with --master-port.");

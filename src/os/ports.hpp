@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +18,9 @@ int port_for_name(std::string_view name);
 
 /// Whether a server could listen on `port` on this host. If not, errno says why.
 bool port_is_free(int port);
+
+/// Listens on every address, as PyTorch's store does. On failure owns nothing, with errno set.
+Fd listen_on(int port);
 
 /// A free port that no other berth on this host takes while `lock` is open. Rank 0 may be minutes
 /// from listening on it.

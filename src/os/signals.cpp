@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <csignal>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -51,7 +48,7 @@ std::vector<int> unless_ignored(std::vector<int> wanted) {
 
 void reset_signals(const std::vector<int>& ignored) {
   for (int number = 1; number < NSIG; ++number) {
-    const bool ignore = std::find(ignored.begin(), ignored.end(), number) != ignored.end();
+    const bool ignore = among(number, ignored);
     set_action(number, ignore ? SIG_IGN : SIG_DFL);
   }
   change_mask(SIG_SETMASK, {});

@@ -109,13 +109,13 @@ bool Console::idle(bool only_stderr) const {
 }
 
 bool Console::backed_up() const {
-  return std::any_of(destinations_.begin(), destinations_.end(),
-                     [](const Destination& each) { return !each.outlet.empty(); });
+  return std::ranges::any_of(destinations_,
+                             [](const Destination& each) { return !each.outlet.empty(); });
 }
 
 bool Console::closed() const {
-  return std::any_of(destinations_.begin(), destinations_.end(),
-                     [](const Destination& each) { return each.outlet.closed(); });
+  return std::ranges::any_of(destinations_,
+                             [](const Destination& each) { return each.outlet.closed(); });
 }
 
 void Console::report_loss() const {

@@ -86,13 +86,12 @@ Instant LineMixer::drain(std::string& out, std::size_t limit, Instant now) {
       if (const Instant yield = owner_yields_at(now); yield > now) return yield;
     }
     // A prompt goes last, since it makes the others wait.
-    auto next = std::find_if(waiting_.begin(), waiting_.end(), [this](std::size_t index) {
+    auto next = std::ranges::find_if(waiting_, [this](std::size_t index) {
       return sources_[index].whole > 0 || sources_[index].pending.size() >= long_line;
     });
     if (next == waiting_.end()) {
-      next = std::min_element(waiting_.begin(), waiting_.end(), [this](auto a, auto b) {
-        return due(sources_[a]) < due(sources_[b]);
-      });
+      next = std::ranges::min_element(
+          waiting_, [this](auto a, auto b) { return due(sources_[a]) < due(sources_[b]); });
     }
     if (next == waiting_.end()) return never;
     const Source& source = sources_[*next];
@@ -123,7 +122,7 @@ void LineMixer::emit(std::size_t index, std::size_t count, std::string& out, Ins
   }
   source.pending.erase(0, count);
   source.whole -= std::min(source.whole, count);
-  waiting_.erase(std::find(waiting_.begin(), waiting_.end(), index));
+  waiting_.erase(std::ranges::find(waiting_, index));
   if (!source.pending.empty()) waiting_.push_back(index);
   taken_(index, count);
 }

@@ -1,7 +1,5 @@
 #include "placement/claim.hpp"
 
-#include "machine/core_index.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "placement/cores.hpp"
+#include "placement/steps.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "placement/shares.hpp"
-#include "placement/split.hpp"
 
 namespace berth {
 namespace {
@@ -59,7 +58,7 @@ std::optional<GpuMap> map_all_gpus(const Machine& machine, const CoreIndex& look
     const auto alike = [&](std::size_t gpu) {
       return machine.gpus[gpu].same_model(machine.gpus[index]);
     };
-    if (std::any_of(used.begin(), used.end(), alike)) all.push_back({index});
+    if (std::ranges::any_of(used, alike)) all.push_back({index});
   }
   if (all.size() == used.size() || all.size() > usable.size()) return std::nullopt;
 
@@ -216,13 +215,12 @@ class CpuChooser {
 
   void warn_of_unknown_places(const std::vector<Claim>& claims) {
     const auto unknown = [](const Claim& claim) { return claim.unknown_place; };
-    if (std::none_of(claims.begin(), claims.end(), unknown)) return;
+    if (std::ranges::none_of(claims, unknown)) return;
     plan_.findings.warn(
         "unknown-locality",
         fmt::format("{} does not say which NUMA node {} GPUs are on, so the cores are split "
                     "evenly, and a rank may be far from its GPU.",
-                    machine_.name,
-                    std::all_of(claims.begin(), claims.end(), unknown) ? "its" : "some of its"),
+                    machine_.name, std::ranges::all_of(claims, unknown) ? "its" : "some of its"),
         "In a virtual machine, set NCCL_TOPO_FILE to your cloud's file for this machine type. "
         "Otherwise update the firmware, or use --map.");
   }
@@ -248,8 +246,8 @@ class CpuChooser {
     };
     const CoreSet idle = usable_ - owned - kept_;
     const CoreSet in_scope = idle.where([&](CoreId id) {
-      return std::any_of(claims.begin(), claims.end(),
-                         [id](const Claim& claim) { return claim.scope.contains(id); });
+      return std::ranges::any_of(claims,
+                                 [id](const Claim& claim) { return claim.scope.contains(id); });
     });
     add("reserved", cpus(allowed_ - usable_), "left to the system by --reserve-cores");
     add("other-gpus", cpus(kept_ - owned),

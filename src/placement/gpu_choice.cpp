@@ -19,15 +19,15 @@ const Gpu& hardware(const Machine& machine, const VisibleGpu& gpu) {
 /// The sets of GPUs that a job could use: what an inherited list names, or else each model.
 std::vector<VendorView> candidates(const Machine& machine, const std::vector<VendorView>& views) {
   std::vector<VendorView> found;
-  std::copy_if(views.begin(), views.end(), std::back_inserter(found),
-               [](const VendorView& view) { return view.listed; });
+  std::ranges::copy_if(views, std::back_inserter(found),
+                       [](const VendorView& view) { return view.listed; });
   if (!found.empty()) return found;
-  const bool has_discrete = std::any_of(machine.gpus.begin(), machine.gpus.end(),
-                                        [](const Gpu& gpu) { return !gpu.integrated; });
+  const bool has_discrete =
+      std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return !gpu.integrated; });
   for (const VendorView& view : views) {
     for (const VisibleGpu& gpu : view.gpus) {
       if (has_discrete && hardware(machine, gpu).integrated) continue;
-      auto model = std::find_if(found.begin(), found.end(), [&](const VendorView& other) {
+      auto model = std::ranges::find_if(found, [&](const VendorView& other) {
         return hardware(machine, other.gpus.front()).same_model(hardware(machine, gpu));
       });
       if (model == found.end()) model = found.insert(model, {view.vendor, view.variable});
@@ -45,9 +45,8 @@ VendorView most_numerous(const Machine& machine, const std::vector<VendorView>& 
     const bool computes = !view.listed && hardware(machine, view.gpus[0]).pci.class_id != vga_class;
     return std::tuple(view.gpus.size(), view.vendor == vendor::nvidia, computes);
   };
-  const auto best = std::max_element(found.begin(), found.end(), [&](const auto& a, const auto& b) {
-    return merit(a) < merit(b);
-  });
+  const auto best = std::ranges::max_element(
+      found, [&](const auto& a, const auto& b) { return merit(a) < merit(b); });
   VendorView chosen = *best;
   if (chosen.listed || found.size() == 1) return chosen;
 
@@ -58,8 +57,7 @@ VendorView most_numerous(const Machine& machine, const std::vector<VendorView>& 
   std::vector<std::string> variables;
   for (const VendorView& view : found) {
     if (&view != &*best) others.push_back(describe(view));
-    const bool known =
-        std::find(variables.begin(), variables.end(), view.variable) != variables.end();
+    const bool known = among(view.variable, variables);
     if (!known && !view.variable.empty()) variables.push_back(view.variable);
   }
   chosen.findings.warn("mixed-gpus",
@@ -167,14 +165,14 @@ GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& requ
 }
 
 void explain_access(const Machine& machine, VendorView& job) {
-  const auto denied = std::count_if(machine.gpus.begin(), machine.gpus.end(),
-                                    [](const Gpu& gpu) { return gpu.access == GpuAccess::denied; });
+  const auto denied = std::ranges::count_if(
+      machine.gpus, [](const Gpu& gpu) { return gpu.access == GpuAccess::denied; });
   if (denied > 0 && job.gpus.empty()) {
     job.findings.note("denied-gpus",
                       fmt::format("{} has {} that this process may not open, so the job has none.",
                                   machine.name, counted(static_cast<std::size_t>(denied), "GPU")));
   }
-  if (std::any_of(job.gpus.begin(), job.gpus.end(), [&](const VisibleGpu& gpu) {
+  if (std::ranges::any_of(job.gpus, [&](const VisibleGpu& gpu) {
         return !gpu.parts.empty() && hardware(machine, gpu).access == GpuAccess::no_driver;
       })) {
     job.findings.note(
@@ -191,11 +189,11 @@ void explain_access(const Machine& machine, VendorView& job) {
 }  // namespace
 
 void GpuChoice::add_to_last_rank(const VisibleGpu& gpu) {
-  auto known = std::find(job.gpus.begin(), job.gpus.end(), gpu);
+  auto known = std::ranges::find(job.gpus, gpu);
   if (known == job.gpus.end()) known = job.gpus.insert(known, gpu);
   const auto position = static_cast<std::size_t>(known - job.gpus.begin());
   auto& own = of_rank.back();
-  if (std::find(own.begin(), own.end(), position) == own.end()) own.push_back(position);
+  if (!among(position, own)) own.push_back(position);
 }
 
 GpuChoice choose_gpus(const Machine& machine, const std::vector<VendorView>& views,

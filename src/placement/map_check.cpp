@@ -1,4 +1,4 @@
-#include "placement/map_check.hpp"
+#include "placement/steps.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "placement/memory.hpp"
 
 namespace berth {
 namespace {
@@ -21,7 +20,7 @@ bool far_from_gpus(const Machine& machine, const Plan& plan, const RankPlan& ran
       sockets.insert(machine.core(id).socket);
   }
   const CoreSet cores = machine.cores_with(rank.binding.cpus);
-  return !sockets.empty() && std::none_of(cores.begin(), cores.end(), [&](CoreId id) {
+  return !sockets.empty() && std::ranges::none_of(cores, [&](CoreId id) {
     return sockets.contains(machine.core(id).socket);
   });
 }

@@ -1,9 +1,8 @@
-#include "placement/memory.hpp"
+#include "placement/steps.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 namespace berth {
@@ -15,8 +14,7 @@ std::optional<Node> memory_of(const Machine& machine, const Core& core) {
     return node.memory == MemoryKind::dram && node.near.intersects(core.cpus);
   };
   if (own != nullptr && holds_host_memory(machine, *own) &&
-      (own->memory == MemoryKind::dram ||
-       std::none_of(machine.nodes.begin(), machine.nodes.end(), beside_dram))) {
+      (own->memory == MemoryKind::dram || std::ranges::none_of(machine.nodes, beside_dram))) {
     return own->id;
   }
   std::optional<std::tuple<MemoryKind, int, Node>> best;

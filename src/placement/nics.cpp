@@ -1,4 +1,4 @@
-#include "placement/nics.hpp"
+#include "placement/steps.hpp"
 
 #include <algorithm>
 #include <climits>
@@ -17,9 +17,8 @@ class NicChooser {
         index_(lookup),
         nodes_(machine.nics.size()),
         users_(machine.nics.size()) {
-    const bool fast = std::any_of(machine.nics.begin(), machine.nics.end(), [](const Nic& nic) {
-      return nic.up && nic.kind != NicKind::ethernet;
-    });
+    const bool fast = std::ranges::any_of(
+        machine.nics, [](const Nic& nic) { return nic.up && nic.kind != NicKind::ethernet; });
     for (std::size_t at = 0; at < machine.nics.size(); ++at) {
       const Nic& nic = machine.nics[at];
       if (!nic.up || (fast && nic.kind == NicKind::ethernet)) continue;

@@ -1,4 +1,4 @@
-#include "placement/packing.hpp"
+#include "placement/shares.hpp"
 
 #include <algorithm>
 #include <map>
@@ -18,8 +18,8 @@ std::vector<Group> l3_groups(const Machine& machine, const CoreSet& cores) {
   std::vector<Group> groups;
   groups.reserve(by_cache.size());
   for (auto& entry : by_cache) groups.push_back(std::move(entry.second));
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const Group& a, const Group& b) { return a.size() > b.size(); });
+  std::ranges::stable_sort(groups,
+                           [](const Group& a, const Group& b) { return a.size() > b.size(); });
   return groups;
 }
 
@@ -65,7 +65,7 @@ class ExactSearch {
     if (group == groups_.size()) return true;
     // The room left tells which group is next, and which part has which room does not matter.
     std::vector<std::size_t> state = room_;
-    std::sort(state.begin(), state.end());
+    std::ranges::sort(state);
     if (steps_left_ < state.size() || !seen_.insert(std::move(state)).second) return false;
     steps_left_ -= room_.size();
     const std::size_t size = groups_[group].size();
@@ -110,8 +110,8 @@ Parts whole_groups_first(std::vector<Group> groups, const std::vector<std::size_
         return group.size() >= room ? std::pair(false, group.size() - room)
                                     : std::pair(true, room - group.size());
       };
-      move(*std::min_element(groups.begin(), groups.end(),
-                             [&](const Group& a, const Group& b) { return misfit(a) < misfit(b); }),
+      move(*std::ranges::min_element(
+               groups, [&](const Group& a, const Group& b) { return misfit(a) < misfit(b); }),
            part);
     }
   }
@@ -127,8 +127,7 @@ Parts best_parts(const Machine& machine, const CoreSet& cores,
 
   std::size_t unit = 0;
   for (const Group& group : groups) unit = std::gcd(unit, group.size());
-  if (std::all_of(sizes.begin(), sizes.end(),
-                  [unit](std::size_t size) { return size % unit == 0; })) {
+  if (std::ranges::all_of(sizes, [unit](std::size_t size) { return size % unit == 0; })) {
     if (auto exact = ExactSearch(groups, sizes).run()) return *exact;
   }
   Parts greedy = whole_groups_first(groups, sizes);

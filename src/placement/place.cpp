@@ -7,10 +7,7 @@
 
 #include "base/text.hpp"
 #include "machine/core_index.hpp"
-#include "placement/cores.hpp"
-#include "placement/map_check.hpp"
-#include "placement/memory.hpp"
-#include "placement/nics.hpp"
+#include "placement/steps.hpp"
 
 namespace berth {
 namespace {

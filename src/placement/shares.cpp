@@ -5,8 +5,6 @@
 #include <map>
 #include <tuple>
 
-#include "placement/split.hpp"
-
 namespace berth {
 namespace {
 
@@ -109,8 +107,7 @@ CoreSet trim(const Machine& machine, const CoreSet& share, const Claim& claim, s
                       !claim.socket.contains(id), core.kind, -in_cache[core.l3], id);
   };
   std::vector<CoreId> cores(share.begin(), share.end());
-  std::sort(cores.begin(), cores.end(),
-            [&](CoreId a, CoreId b) { return demerit(a) < demerit(b); });
+  std::ranges::sort(cores, [&](CoreId a, CoreId b) { return demerit(a) < demerit(b); });
   cores.resize(count);
   return CoreSet(std::move(cores));
 }
@@ -139,7 +136,7 @@ Shares share_cores(const Machine& machine, const CoreSet& usable, const std::vec
 
   for (Domain& domain : domains) {
     if (domain.members.empty()) continue;
-    std::sort(domain.members.begin(), domain.members.end());
+    std::ranges::sort(domain.members);
     std::vector<const Claim*> members;
     CoreSet gpu_nodes;
     for (const std::size_t member : domain.members) {

@@ -1,10 +1,8 @@
-#include "placement/split.hpp"
+#include "placement/shares.hpp"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
-
-#include "placement/packing.hpp"
 
 namespace berth {
 namespace {
@@ -32,7 +30,7 @@ class Splitter {
       if (!cores.empty()) groups[{cores.size(), std::move(cores)}].push_back(index);
     }
     for (auto& [key, members] : groups) {
-      std::stable_sort(members.begin(), members.end(), [this](std::size_t a, std::size_t b) {
+      std::ranges::stable_sort(members, [this](std::size_t a, std::size_t b) {
         return std::pair(claims_[a]->home, claims_[a]->order) <
                std::pair(claims_[b]->home, claims_[b]->order);
       });
@@ -142,8 +140,7 @@ std::vector<CoreSet> double_up(const CoreSet& cores, const std::vector<Claim>& c
     for (std::size_t index = 0; index < claims.size(); ++index) {
       if (!shares[index].empty()) continue;
       const CoreSet& wanted = tier == nullptr ? cores : claims[index].*tier;
-      const auto core =
-          std::find_if(wanted.begin(), wanted.end(), [&](CoreId id) { return seats[id] > 0; });
+      const auto core = std::ranges::find_if(wanted, [&](CoreId id) { return seats[id] > 0; });
       if (core == wanted.end()) continue;
       --seats[*core];
       shares[index] = {*core};

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -173,7 +174,7 @@ pmix_status_t on_fence(const pmix_proc_t* procs, std::size_t count, const pmix_i
   if (std::none_of(procs, procs + count, everyone)) {
     for (std::size_t at = 0; at < count; ++at)
       fence.ranks.push_back(static_cast<int>(procs[at].rank));
-    std::sort(fence.ranks.begin(), fence.ranks.end());
+    std::ranges::sort(fence.ranks);
   }
   {
     const std::lock_guard lock(state.mutex);

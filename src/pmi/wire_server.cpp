@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
@@ -192,7 +191,7 @@ void PmiWireServer::put(const PmiCommand& request) {
   const std::string key = request.get("key");
   const std::string value = request.get("value");
   const std::string pair = key + '\0' + value + '\0';
-  if (std::count(pair.begin(), pair.end(), '\0') != 2) throw Error("a value holds a zero byte");
+  if (std::ranges::count(pair, '\0') != 2) throw Error("a value holds a zero byte");
   if (unshared_.size() + pair.size() > most_unshared) {
     throw Error(fmt::format("a node put more than the limit of {} between two barriers",
                             byte_size(most_unshared)));

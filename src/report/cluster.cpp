@@ -26,8 +26,8 @@ std::vector<Kind> kinds_of(const std::vector<HostReport>& hosts) {
     if (fresh) kinds.push_back({&host.text, {}});
     kinds[known->second].hosts.push_back(host.host);
   }
-  std::stable_sort(kinds.begin(), kinds.end(),
-                   [](const Kind& a, const Kind& b) { return a.hosts.size() > b.hosts.size(); });
+  std::ranges::stable_sort(
+      kinds, [](const Kind& a, const Kind& b) { return a.hosts.size() > b.hosts.size(); });
   return kinds;
 }
 

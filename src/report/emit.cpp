@@ -71,8 +71,7 @@ std::string rankfile(const Machine& machine, const Plan& plan, Findings& finding
     CoreSet slots;
     for (const CoreId id : cores) {
       slots.insert(
-          static_cast<CoreId>(std::lower_bound(counted_cores.begin(), counted_cores.end(), id) -
-                              counted_cores.begin()));
+          static_cast<CoreId>(std::ranges::lower_bound(counted_cores, id) - counted_cores.begin()));
     }
     text += fmt::format("rank {}={} slot={}\n", rank, host, slots.str());
   }

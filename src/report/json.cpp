@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.hpp"
 #include "job/rank_environment.hpp"
 #include "machine/gpu_types.hpp"
 #include "report/json_values.hpp"
@@ -60,10 +61,9 @@ Json cpu_groups(const Machine& machine, int Core::*member) {
 }
 
 bool is_visible(const std::vector<VendorView>& views, std::size_t index) {
-  return std::any_of(views.begin(), views.end(), [index](const VendorView& view) {
-    return std::any_of(view.gpus.begin(), view.gpus.end(), [index](const VisibleGpu& gpu) {
-      return std::find(gpu.parts.begin(), gpu.parts.end(), index) != gpu.parts.end();
-    });
+  return std::ranges::any_of(views, [index](const VendorView& view) {
+    return std::ranges::any_of(view.gpus,
+                               [index](const VisibleGpu& gpu) { return among(index, gpu.parts); });
   });
 }
 

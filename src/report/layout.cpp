@@ -13,9 +13,8 @@ namespace {
 /// "8 cores" if every rank has as many, else "7 to 8 cores".
 template <typename Count>
 std::string per_rank(const Plan& plan, std::string_view noun, Count count) {
-  const auto [least, most] = std::minmax_element(
-      plan.ranks.begin(), plan.ranks.end(),
-      [&](const RankPlan& a, const RankPlan& b) { return count(a) < count(b); });
+  const auto [least, most] = std::ranges::minmax_element(
+      plan.ranks, [&](const RankPlan& a, const RankPlan& b) { return count(a) < count(b); });
   const std::string upper = counted(count(*most), noun);
   return count(*least) == count(*most) ? upper : fmt::format("{} to {}", count(*least), upper);
 }
@@ -56,8 +55,7 @@ std::string address_of(const Gpu& gpu) {
 }
 
 std::string machine_summary(const Machine& machine) {
-  const auto gpus = std::count_if(machine.gpus.begin(), machine.gpus.end(),
-                                  [](const Gpu& gpu) { return gpu.open(); });
+  const auto gpus = std::ranges::count_if(machine.gpus, [](const Gpu& gpu) { return gpu.open(); });
   return join(
       {counted(machine.socket_count(), "socket"), counted(machine.nodes.size(), "NUMA node"),
        counted(machine.cores.size(), "core"), counted(machine.online_cpus().size(), "CPU"),

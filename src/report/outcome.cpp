@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -98,20 +97,12 @@ std::vector<std::string> last_lines(std::string_view text) {
 
 std::string signal_name(int number) {
   // sigabbrev_np would need glibc 2.32.
-  static const std::map<int, const char*> names{
-      {SIGHUP, "SIGHUP"},       {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"},
-      {SIGILL, "SIGILL"},       {SIGTRAP, "SIGTRAP"},     {SIGABRT, "SIGABRT"},
-      {SIGBUS, "SIGBUS"},       {SIGFPE, "SIGFPE"},       {SIGKILL, "SIGKILL"},
-      {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"},     {SIGUSR2, "SIGUSR2"},
-      {SIGPIPE, "SIGPIPE"},     {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"},
-      {SIGSTKFLT, "SIGSTKFLT"}, {SIGCHLD, "SIGCHLD"},     {SIGCONT, "SIGCONT"},
-      {SIGSTOP, "SIGSTOP"},     {SIGTSTP, "SIGTSTP"},     {SIGTTIN, "SIGTTIN"},
-      {SIGTTOU, "SIGTTOU"},     {SIGURG, "SIGURG"},       {SIGXCPU, "SIGXCPU"},
-      {SIGXFSZ, "SIGXFSZ"},     {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"},
-      {SIGWINCH, "SIGWINCH"},   {SIGPOLL, "SIGPOLL"},     {SIGPWR, "SIGPWR"},
-      {SIGSYS, "SIGSYS"}};
-  const auto found = names.find(number);
-  return found != names.end() ? found->second : fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
+  static const auto names = words(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+      "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS");
+  static_assert(SIGUSR1 == 10 && SIGSYS == 31, "this architecture numbers its signals otherwise");
+  if (number > SIGSYS || number < 1) return fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
+  return fmt::format("SIG{}", names[static_cast<std::size_t>(number - 1)]);
 }
 
 std::string closing_message(const AttemptRecord& attempt) {

@@ -1,8 +1,6 @@
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 #include <fmt/core.h>
-
-#include <algorithm>
 
 #include "base/text.hpp"
 #include "report/layout.hpp"

@@ -148,8 +148,8 @@ class Picture {
   std::vector<std::size_t> take_gpus_beside(const CoreRow& row) {
     const auto elsewhere = [&](std::size_t index) {
       const CoreSet near = machine_.cores_with(machine_.gpus[index].pci.cpus.value_or(CpuSet()));
-      return std::none_of(row.groups.begin(), row.groups.end(),
-                          [&](const CoreSet& group) { return group.intersects(near); });
+      return std::ranges::none_of(row.groups,
+                                  [&](const CoreSet& group) { return group.intersects(near); });
     };
     const auto first = std::stable_partition(undrawn_.begin(), undrawn_.end(), elsewhere);
     std::vector<std::size_t> taken(first, undrawn_.end());

@@ -40,7 +40,7 @@ std::vector<std::size_t> column_widths(const std::vector<std::vector<std::string
     }
   }
   while (std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1)) > report_width) {
-    --*std::max_element(widths.begin(), widths.end());
+    --*std::ranges::max_element(widths);
   }
   return widths;
 }

@@ -1,4 +1,4 @@
-#include "report/topo_text.hpp"
+#include "report/machine_text.hpp"
 
 #include <fmt/core.h>
 

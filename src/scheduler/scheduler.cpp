@@ -20,7 +20,7 @@ constexpr std::array known{&schedulers::torchrun, &schedulers::open_mpi, &schedu
 template <typename Test>
 const Scheduler* first_scheduler(Test test) {
   const auto found =
-      std::find_if(known.begin(), known.end(), [&](const Scheduler* each) { return test(*each); });
+      std::ranges::find_if(known, [&](const Scheduler* each) { return test(*each); });
   return found == known.end() ? nullptr : *found;
 }
 
@@ -128,7 +128,7 @@ void forget_outer_launcher(Environment& environment) {
 bool is_launcher_variable(std::string_view name) {
   if (name.starts_with("PMIX_MCA_")) return false;  // The user's own settings.
   return first_scheduler([name](const Scheduler& each) {
-           return std::any_of(each.prefixes.begin(), each.prefixes.end(), [name](auto prefix) {
+           return std::ranges::any_of(each.prefixes, [name](auto prefix) {
              return !prefix.empty() && name.starts_with(prefix);
            });
          }) != nullptr;

@@ -26,11 +26,7 @@ auto expand_variable(const Environment& environment, const char* name, Expand ex
     throw Error(fmt::format("{} is not set in this Slurm step.", name),
                 "srun sets it; look for a script or container that drops it.");
   }
-  try {
-    return expand(*value);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", name, error.what()));
-  }
+  return within(name, [&] { return expand(*value); });
 }
 
 /// With --distribution=arbitrary the list of nodes is sorted, and the tasks' order is elsewhere.

@@ -14,11 +14,7 @@ namespace {
 
 std::vector<int> counts_in(const Environment& environment, const char* name) {
   const auto value = lookup_nonempty(environment, name);
-  try {
-    return value ? expand_count_list(*value) : std::vector<int>();
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", name, error.what()));
-  }
+  return value ? within(name, [&] { return expand_count_list(*value); }) : std::vector<int>();
 }
 
 /// Reads "4", "a100:4" or "a100:2,h100:2".
@@ -65,8 +61,8 @@ void count_gpus(const Environment& environment, Allocation& allocation) {
 }
 
 bool has_option(const std::vector<std::string>& arguments, std::string_view name) {
-  return std::any_of(arguments.begin(), arguments.end(),
-                     [name](const std::string& word) { return cut(word, '=').first == name; });
+  return std::ranges::any_of(
+      arguments, [name](const std::string& word) { return cut(word, '=').first == name; });
 }
 
 /// `environment` without the variables of the allocation, or of an outer step, that srun would take
@@ -97,8 +93,8 @@ Environment srun_environment(Environment environment) {
   std::erase_if(environment, [&](const auto& entry) {
     const std::string& name = entry.first;
     return name == "SLURM_GPUS" || (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
-           std::any_of(prefixes.begin(), prefixes.end(),
-                       [&](const char* prefix) { return name.starts_with(prefix); });
+           std::ranges::any_of(prefixes,
+                               [&](const char* prefix) { return name.starts_with(prefix); });
   });
   return environment;
 }

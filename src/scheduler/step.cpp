@@ -27,7 +27,7 @@ std::vector<int> count_tasks(const StepRequest& step, const Allocation& allocati
   std::vector<int> asked = allocation.tasks;
   if (!asked.empty()) asked.resize(static_cast<std::size_t>(nodes));
   // One task a node is how scripts for torchrun ask for nodes, and says nothing about ranks.
-  const bool several = std::any_of(asked.begin(), asked.end(), [](int n) { return n > 1; });
+  const bool several = std::ranges::any_of(asked, [](int n) { return n > 1; });
   const auto gpus = request.gpus_per_node ? request.gpus_per_node : allocation.gpus_per_node;
   if (several && !request.gpus_per_node && !request.gpus_per_rank) return asked;
   if (!gpus && allocation.gpus) {
@@ -57,7 +57,7 @@ std::optional<StepShape> shape_step(const StepRequest& step, const Allocation& a
   std::vector<int> counts = count_tasks(step, allocation, nodes);
   std::erase(counts, 0);
   if (counts.empty()) return std::nullopt;
-  const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
+  const auto [fewest, most] = std::ranges::minmax_element(counts);
   const std::int64_t tasks = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
   if (*most > max_ranks_per_node || tasks > max_ranks) {
     throw Error(fmt::format("that is {} ranks, up to {} on a node; the limits are {} and {}.",
@@ -75,7 +75,7 @@ std::optional<StepShape> shape_step(const StepRequest& step, const Allocation& a
   if (allocation.cpus.empty()) return shape;
 
   const auto cpus = std::span(allocation.cpus).first(counts.size());
-  const auto [narrowest, widest] = std::minmax_element(cpus.begin(), cpus.end());
+  const auto [narrowest, widest] = std::ranges::minmax_element(cpus);
   const bool fits = std::accumulate(cpus.begin(), cpus.end(), std::int64_t{0}) >= tasks;
   if (step.total_ranks && fits && *narrowest < *most) shape.even = false;
   shape.overcommit = shape.even ? *narrowest < *most : !fits;

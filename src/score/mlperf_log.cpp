@@ -52,8 +52,7 @@ std::optional<Json> leading_json(std::string_view text) {
     if (first == '}' || first == ']') --depth;
     if (first != '"') {
       strict += strict_word(token);
-    } else if (std::all_of(token.begin(), token.end(),
-                           [](char byte) { return byte >= ' ' && byte <= '~'; })) {
+    } else if (std::ranges::all_of(token, [](char byte) { return byte >= ' ' && byte <= '~'; })) {
       strict += token;
     } else {
       // printable() writes a byte that is no text as \xNN, and JSON needs that backslash doubled.
@@ -179,11 +178,11 @@ class Scanner {
     const auto mentioned = [text](const std::string& key) {
       return memmem(text.data(), text.size(), key.data(), key.size()) != nullptr;
     };
-    if (!keys.empty() && std::none_of(keys.begin(), keys.end(), mentioned)) return;
+    if (!keys.empty() && std::ranges::none_of(keys, mentioned)) return;
     std::optional<Event> event = parse_event(text);
     if (!event) {
       if (summary_.unreadable++ == 0) summary_.first_unreadable = line_;
-    } else if (keys.empty() || std::find(keys.begin(), keys.end(), event->key) != keys.end()) {
+    } else if (keys.empty() || among(event->key, keys)) {
       event->line = line_;
       if (reader_.on_event) reader_.on_event(*event);
     }

@@ -117,7 +117,7 @@ std::optional<double> olympic_mean(std::vector<ScoredRun>& runs, std::size_t dro
   std::vector<ScoredRun*> order;
   order.reserve(runs.size());
   for (ScoredRun& run : runs) order.push_back(&run);
-  std::stable_sort(order.begin(), order.end(), [](const Run* a, const Run* b) {
+  std::ranges::stable_sort(order, [](const Run* a, const Run* b) {
     return !a->failed() && (b->failed() || a->seconds < b->seconds);
   });
   const std::size_t end = order.size() - dropped;
@@ -168,8 +168,7 @@ void flag_copies(Score& score) {
 void apply_rules(Score& score) {
   const std::size_t runs = score.runs.size();
   const std::size_t failed = score.failed_runs();
-  if (std::none_of(score.runs.begin(), score.runs.end(),
-                   [](const Run& run) { return run.has_events; })) {
+  if (std::ranges::none_of(score.runs, [](const Run& run) { return run.has_events; })) {
     refuse_score(score, "no-events", "No log has a line with :::MLLOG, :::MLL or :::MLPv0.5.0.",
                  "Save the training's own output, as uncompressed UTF-8 text.");
   } else if (failed > score.rules.dropped) {
@@ -194,7 +193,7 @@ void apply_rules(Score& score) {
 
 std::size_t Score::failed_runs() const {
   return static_cast<std::size_t>(
-      std::count_if(runs.begin(), runs.end(), [](const Run& run) { return run.failed(); }));
+      std::ranges::count_if(runs, [](const Run& run) { return run.failed(); }));
 }
 
 Score score_directory(const std::string& folder, const ScoreOptions& options) {

@@ -86,8 +86,8 @@ void Agents::dismiss(bool at_once) {
 }
 
 bool Agents::finished() const {
-  return std::all_of(transports_.begin(), transports_.end(),
-                     [](const OwnedTransport& each) { return each->finished(); });
+  return std::ranges::all_of(transports_,
+                             [](const OwnedTransport& each) { return each->finished(); });
 }
 
 }  // namespace berth

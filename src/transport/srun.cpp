@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "base/text.hpp"
 #include "transport/link.hpp"
 #include "wire/task_lines.hpp"
 

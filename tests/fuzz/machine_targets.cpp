@@ -3,12 +3,12 @@
 
 #include "fuzz/fuzz.hpp"
 #include "job/node_plan.hpp"
-#include "machine/nccl_topology.hpp"
+#include "machine/devices.hpp"
 #include "machine/saved_facts.hpp"
 #include "machine/visibility.hpp"
 #include "machine/xml.hpp"
 #include "report/json.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 #include "report/svg.hpp"
 
 namespace berth::fuzz {

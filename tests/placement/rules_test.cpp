@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "placement/generated_machines.hpp"
 #include "placement/place.hpp"
-#include "report/plan_text.hpp"
+#include "report/machine_text.hpp"
 
 namespace berth::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "compat/compat.hpp"
+#include "config/arguments.hpp"
 
 namespace berth::compat {
 
@@ -35,5 +35,12 @@ class MpirunLayout {
   bool overload_ = false;
   bool oversubscribe_ = false;
 };
+
+/// `words` with each "--mca NAME VALUE" before the command as one word, "--mca=NAME=VALUE".
+Words join_mca_words(const Syntax& syntax, const Words& words);
+
+/// Applies the parameters, the last of a name counting. Throws Error for one that berth cannot
+/// honour.
+void apply_mca(const Environment& parameters, Job& job);
 
 }  // namespace berth::compat
