@@ -35,6 +35,8 @@ void Shutdown::postpone(Clock::duration pause) {
 
 void Shutdown::watch(Poller& poller) {
   if (poller.reached(explain_at_)) {
+    poller.wake_at(Clock::now());  // The console has had its turn.
+
     explain_at_ = never;
     events_.say(log::Level::info, explanation_);
   }
