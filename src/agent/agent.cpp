@@ -1,18 +1,17 @@
 #include "agent/agent.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <csignal>
 
-#include "agent/node_job.hpp"
 #include "agent/node_launch.hpp"
+#include "agent/planner.hpp"
+#include "agent/signal_gate.hpp"
 #include "agent/sweep.hpp"
+#include "agent/takeover.hpp"
 #include "agent/uplink.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "os/address.hpp"
-#include "os/ports.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth {
@@ -22,6 +21,7 @@ enum class Phase {
   planning,  ///< From the greeting to the head's Start, leases included.
   starting,
   running,
+  hesitating,  ///< It is to stop, and waits a moment for a scheduler's signal to the ranks.
   stopping,
   done,  ///< Only the last messages are left to send.
 };
@@ -37,19 +37,21 @@ class Agent {
           guarded([&] { std::visit([this](const auto& content) { on(content); }, message); });
         }) {}
 
-  void run() {
+  /// Ends with _exit, since the planner's thread and libpmix's may still be running.
+  [[noreturn]] void run() {
     uplink_.send(protocol::Hello{task_ ? scheduled_node_name(current_environment()) : host_name()});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
       advance(poller);
       if (launch_ && phase_ != Phase::done) {
+        if (RankInput* input = launch_->input()) input->watch(poller);
         launch_->ranks().watch(poller, uplink_.lost());
         launch_->pmi().watch(poller);
       }
       uplink_.watch(poller);
-      if (phase_ == Phase::done && uplink_.flushed()) return;
-      if (uplink_.lost() && phase_ < Phase::stopping) {
-        stop(uplink_.fell_silent() ? grace_when_lost_ : notes_.grace);
+      if (phase_ == Phase::done && uplink_.flushed()) _exit(0);
+      if (uplink_.lost() && (phase_ < Phase::hesitating || suspended_at_)) {
+        on(protocol::Stop{notes_.grace, 0, in_scheduled_job(current_environment())});
         poller.wake_at(Clock::now());
       }
     }
@@ -57,19 +59,23 @@ class Agent {
 
  private:
   void advance(Poller& poller) {
-    if (uplink_.lost()) suspend(false);
     if (suspended_at_) return;
+    for (const SignalGate::Held& held : gate_.release(poller)) {
+      if (held.for_the_step) ranks_were_signalled(held.signal);
+      held.for_the_step ? deliver(held.signal) : on(protocol::Forward{held.signal});
+    }
     if (phase_ == Phase::planning) {
-      if (poller.reached(ask_again_at_)) guarded([&] { on(protocol::Acquire{true, ticket_}); });
-      poller.wake_at(ask_again_at_);
+      planner_.watch(poller);
+      guarded([&] { take_over(poller); });
     } else if (phase_ == Phase::starting) {
       // A few ranks in each turn, so that the head is heard while thousands start.
       guarded([&] { launch_->start_some(notes_); });
       if (launch_->all_started()) phase_ = Phase::running;
       poller.wake_at(Clock::now());
-    } else if (phase_ == Phase::stopping && sweep_->advance(poller)) {
-      finish();
     }
+    if (phase_ == Phase::hesitating && (scheduler_signal() || poller.reached(hesitate_until_)))
+      begin_sweep();
+    if (phase_ == Phase::stopping && sweep_->advance(poller)) finish();
   }
 
   /// The head decides what follows an error, so the agent reports it and goes on listening.
@@ -79,87 +85,62 @@ class Agent {
       action();
     } catch (const Error& error) {
       uplink_.send(protocol::Failed{status_of(error, exit_status::launch_error), error.what()});
+      takeover_.reset();
       if (phase_ == Phase::starting) phase_ = Phase::running;
     }
   }
 
+  // Until the ranks start.
+
   void on(const protocol::Setup& setup) {
     notes_.grace = setup.patience.grace;
     setup.job.id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
-    grace_when_lost_ = setup.patience.grace_when_lost;
+    remote_ = setup.seat.role == protocol::Role::remote;
     uplink_.expect_heartbeats(setup.patience.silence);
+    if (setup.job.max_restarts > 0) uplink_.send(own_presence(keeper_));
     if (setup.ranks.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
     if (setup.ranks.input == protocol::InputMode::none)
       input_ = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    const Tenancy* tenancy = job_.emplace(setup, current_environment()).tenancy();
-    if (tenancy != nullptr && tenancy->wanted())
-      return uplink_.send(protocol::NeedsLease{host_name()});
-    on(protocol::Proceed{});
+    planner_.on(setup);
   }
 
-  void on(const protocol::Acquire& request) {
-    if (!job_ || job_->tenancy() == nullptr) return;
-    const bool was_queued = std::exchange(ask_again_at_, never) != never;
-    // The keeper holds the lease too. So does the head, on a job's only node, from one attempt to
-    // the next; among hosts that would be to hold one node while waiting for another.
-    const bool keeps_for_restarts =
-        job_->setup().job.max_restarts > 0 && !job_->setup().seat.among_hosts;
-    Tenancy& tenancy = *job_->tenancy();
-    const auto state = tenancy.ask(request.wait ? Tenancy::Asking::in_queue : Tenancy::Asking::now,
-                                   job_->setup().job.id, job_->title(), keeps_for_restarts ? 2 : 1,
-                                   request.ticket);
-    ticket_ = request.ticket;
-    const bool queued = state == Tenancy::State::queued;
-    if (queued) ask_again_at_ = after(0.2);
-    if (queued && was_queued) return;
-    uplink_.send(protocol::Acquired{state == Tenancy::State::settled ? "" : tenancy.obstacle(),
-                                    queued, ticket_, tenancy.ticket_ahead()});
+  void on(const protocol::TakeOver& request) {
+    takeover_.emplace(request.lost, notes_.job_id.data(), notes_.grace);
   }
 
-  void on(const protocol::Release& /*release*/) {
-    ask_again_at_ = never;
-    if (job_ && job_->tenancy() != nullptr) job_->tenancy()->release();
-  }
-
-  void on(const protocol::Proceed& /*proceed*/) {
-    if (!job_) return;
-    job_->plan();
-    uplink_.send(job_->report());
-  }
-
-  void on(const protocol::FindAddress& request) {
-    port_ = claim_port(request.required_port, request.usual_port, request.used_ports);
-    uplink_.send(protocol::Address{address_towards(request.peers), port_.port});
+  void take_over(Poller& poller) {
+    if (!takeover_ || !takeover_->advance(poller)) return;
+    takeover_.reset();
+    uplink_.send(protocol::Cleared{});
   }
 
   void on(const protocol::Start& start) {
-    if (!job_ || phase_ != Phase::planning) return;
-    launch_.emplace(*job_, start, space_.emplace(job_->setup().job.id, keeper_), std::move(input_),
-                    [this](const protocol::Message& message) { uplink_.send(message); });
+    const NodeJob* job = phase_ == Phase::planning ? planner_.finish() : nullptr;
+    if (job == nullptr) return;
+    // By now, every agent of the node has been loaded from it.
+    if (job->setup().seat.sent_copy) unlink(own_program().path.c_str());
+    launch_.emplace(*job, start, space_.emplace(job->setup().job.id, keeper_), std::move(input_),
+                    send_);
     phase_ = Phase::starting;
   }
+
+  // While they run.
 
   void on(const protocol::Credit& credit) {
     if (launch_) launch_->ranks().credit(credit);
   }
-  void on(const protocol::Input& input) {
-    if (launch_) launch_->ranks().give_input(input.bytes);
-  }
-  void on(const protocol::Forward& forward) {
-    if (launch_) launch_->ranks().signal(forward.signal);
-  }
+
   void on(const PmiMessage& message) {
     if (launch_) launch_->pmi().deliver(message);
   }
 
-  void on(const protocol::Suspend& request) {
-    uplink_.set_suspended(request.suspended);
-    suspend(request.suspended);
+  void on(const protocol::Describe& /*question*/) {
+    if (launch_) launch_->ranks().describe();
   }
 
-  void suspend(bool suspended) {
-    if (suspended_at_.has_value() == suspended) return;
-    if (suspended) {
+  void on(const protocol::Suspend& request) {
+    if (suspended_at_.has_value() == request.suspended) return;
+    if (request.suspended) {
       suspended_at_ = Clock::now();
       freeze_descendants();
       return;
@@ -169,39 +150,19 @@ class Agent {
     suspended_at_.reset();
   }
 
-  void on(const protocol::Stop& request) { stop(request.grace); }
-  void on(const protocol::Describe& /*question*/) {
-    if (launch_) launch_->ranks().describe();
-  }
-
-  /// Heartbeats have done their work by arriving.
+  /// The other messages are the planner's or rank 0's, or heartbeats, which have done their work by
+  /// arriving.
   template <typename Other>
-  void on(const Other& /*message*/) {}
-
-  void take_signals() {
-    while (const auto info = signals_.take()) {
-      const auto number = static_cast<int>(info->ssi_signo);
-      if (number == SIGCHLD) {
-        reap();
-      } else if (number == SIGUSR1 || number == SIGUSR2) {
-        forward_from_keeper(number, static_cast<pid_t>(info->ssi_pid));
-      } else if (phase_ < Phase::stopping) {
-        uplink_.send(protocol::Interrupted{getppid() == keeper_ ? number : 0});
-        stop(notes_.grace);
-      }
-    }
-  }
-
-  /// Whoever signals the agent as well as the keeper is signalling every process, ranks included.
-  void forward_from_keeper(int number, pid_t sender) {
-    if (sender != keeper_) {
-      all_signalled_until_ = after(1);
-    } else if (Clock::now() >= all_signalled_until_) {
-      on(protocol::Forward{number});
+  void on(const Other& message) {
+    if constexpr (requires { planner_.on(message); }) {
+      planner_.on(message);
+    } else if constexpr (requires { launch_->input()->on(message); }) {
+      if (launch_ && launch_->input() != nullptr) launch_->input()->on(message);
     }
   }
 
   void reap() {
+    if (sweep_) sweep_->look_soon();
     if (!launch_) return;
     const std::vector<protocol::Exited> exits = launch_->ranks().reap();
     // The head must know that a rank ended MPI before it hears of its exit.
@@ -212,39 +173,106 @@ class Agent {
     }
   }
 
-  void stop(double grace) {
-    if (phase_ >= Phase::stopping) return sweep_->shorten_grace(grace);
+  // Signals.
+
+  void take_signals() {
+    while (const auto info = signals_.take()) {
+      const auto passed = passed_signal(*info, keeper_);
+      const int number = passed ? passed->number : static_cast<int>(info->ssi_signo);
+      if (number == SIGCHLD) {
+        reap();
+      } else if (launch_ && passed && passed->from_scheduler) {
+        gate_.hold(number, true);
+      } else if (launch_ && !passed && sent_by_scheduler(*info, current_environment()) &&
+                 getppid() == keeper_) {
+        gate_.reached_ranks(number);
+        ranks_were_signalled(number);
+      } else if (is_stop_signal(number)) {
+        interrupt(getppid() == keeper_ ? number : 0);
+      }
+    }
+  }
+
+  void on(const protocol::Forward& forward) {
+    if (forward.from_scheduler && !remote_) return gate_.hold(forward.signal, false);
+    is_stop_signal(forward.signal) ? interrupt(forward.signal) : deliver(forward.signal);
+  }
+
+  void deliver(int signal) {
+    if (launch_) launch_->ranks().signal(signal);
+  }
+
+  void ranks_were_signalled(int signal) {
+    if (is_stop_signal(signal)) uplink_.send(protocol::Signalled{signal});
+  }
+
+  /// `signal` is 0 if the keeper has died.
+  void interrupt(int signal) {
+    if (phase_ >= Phase::hesitating) return;
+    uplink_.send(protocol::Interrupted{signal});
+    on(protocol::Stop{notes_.grace, signal});
+  }
+
+  // The end.
+
+  void on(const protocol::Stop& request) {
+    on(protocol::Suspend{false});
+    if (phase_ >= Phase::stopping) return sweep_->shorten_grace(request.grace);
+    if (std::exchange(phase_, Phase::hesitating) == Phase::hesitating) {
+      stop_.grace = std::min(stop_.grace, request.grace);
+    } else {
+      stop_ = request;
+      hesitate_until_ = after(SignalGate::delay);
+    }
+    if (!stop_.maybe_signalled || remote_ || !launch_ || stop_.grace == 0) begin_sweep();
+  }
+
+  /// The signal from a scheduler that the ranks are acting on. Another would cut their work short.
+  [[nodiscard]] std::optional<int> scheduler_signal() const {
+    constexpr double moment = 5;
+    if (stop_.signal == 0) return gate_.stop_signal_within(std::max(moment, notes_.grace));
+    return stop_.maybe_signalled ? gate_.stop_signal_within(moment) : std::nullopt;
+  }
+
+  void begin_sweep() {
     phase_ = Phase::stopping;
     reap();
-    suspend(false);
-    sweep_.emplace(grace, space_ ? &*space_ : nullptr, std::vector<pid_t>(),
-                   launch_ ? launch_->ranks().filters() : std::vector<pid_t>());
+    const auto had = scheduler_signal();
+    const bool as_sent = stop_.signal != 0 && stop_.signal != SIGQUIT;
+    sweep_.emplace(Sweep::Order{.grace = stop_.grace,
+                                .signal = had.value_or(as_sent ? stop_.signal : SIGTERM),
+                                .ranks = launch_ ? launch_->ranks().pids() : std::vector<pid_t>(),
+                                .input = notes_.input.data(),
+                                .told = had ? Sweep::Told::all : Sweep::Told::none},
+                   space_ ? &*space_ : nullptr);
   }
 
   void finish() {
     if (launch_) launch_->ranks().drain();
+    if (launch_ && launch_->input() != nullptr) launch_->input()->acknowledge();
     if (space_) space_->remove();
-    uplink_.send(protocol::Done{Sweep::survivors()});
+    uplink_.send(protocol::Done{Sweep::survivors(), sweep_->killed_filters()});
     phase_ = Phase::done;
   }
 
   bool task_;
+  bool remote_ = false;
   pid_t keeper_;
   SignalQueue& signals_;
   KeeperNotes& notes_;
   Uplink uplink_;
-  double grace_when_lost_ = 0;
+  protocol::Send send_ = [this](const protocol::Message& message) { uplink_.send(message); };
+  Phase phase_ = Phase::planning;
+  Planner planner_{send_};
+  std::optional<Takeover> takeover_;
   Fd input_;
-  PortClaim port_;
-  std::optional<NodeJob> job_;
   std::optional<JobSpace> space_;
   std::optional<NodeLaunch> launch_;
-  std::optional<Sweep> sweep_;
-  Instant ask_again_at_ = never;
-  std::int64_t ticket_ = 0;
-  Instant all_signalled_until_;
-  Phase phase_ = Phase::planning;
+  SignalGate gate_;
   std::optional<Instant> suspended_at_;
+  protocol::Stop stop_;
+  Instant hesitate_until_;
+  std::optional<Sweep> sweep_;
 };
 
 }  // namespace

@@ -6,23 +6,23 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "agent/agent.hpp"
 #include "agent/sweep.hpp"
 #include "base/error.hpp"
+#include "base/local_socket.hpp"
 #include "base/log.hpp"
 #include "base/wait.hpp"
 #include "binding/live_ranks.hpp"
 #include "os/shared_page.hpp"
 #include "os/signals.hpp"
 #include "os/spawn.hpp"
+#include "scheduler/scheduler.hpp"
 #include "wire/task_lines.hpp"
 
 namespace berth {
 namespace {
 
-/// Ends with _exit, since libpmix's threads may still be running.
 [[noreturn]] void be_agent(std::optional<int> task, pid_t keeper, SignalQueue& signals,
                            KeeperNotes& notes) {
   try {
@@ -50,12 +50,9 @@ int wait_for(pid_t agent, SignalQueue& signals) {
   for (Poller poller;; poller.wait()) {
     while (const auto info = signals.take()) {
       const auto number = static_cast<int>(info->ssi_signo);
-      // Slurm signals the keeper alone or the whole step, as the site is set up. The agent can
-      // tell which if its own copy comes first.
-      if (number == SIGUSR1 || number == SIGUSR2) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(100));
-      }
-      if (number != SIGCHLD) kill(agent, number);
+      if (number == SIGCHLD) continue;
+      const bool scheduled = sent_by_scheduler(*info, current_environment());
+      sigqueue(agent, SIGRTMIN, {.sival_int = scheduled ? -number : number});
     }
     int status = 0;
     if (waitpid(agent, &status, WNOHANG) == agent) return status;
@@ -65,12 +62,21 @@ int wait_for(pid_t agent, SignalQueue& signals) {
 
 }  // namespace
 
+std::optional<PassedSignal> passed_signal(const signalfd_siginfo& info, pid_t keeper) {
+  if (info.ssi_code != SI_QUEUE || static_cast<pid_t>(info.ssi_pid) != keeper) return std::nullopt;
+  return PassedSignal{std::abs(info.ssi_int), info.ssi_int < 0};
+}
+
 int keep_agent(std::optional<int> task) {
   reset_signals({});
-  SignalQueue signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
+  std::vector<int> watched = job_signals();
+  watched.push_back(SIGCHLD);
+  SignalQueue signals(watched);
   prctl(PR_SET_NAME, "berth-keeper");
   become_subreaper();
   const SharedPage<KeeperNotes> notes;
+  const auto [store_in, store_out] = make_socket_pair();
+  notes->pipe_store = store_in.get();
   const pid_t keeper = getpid();
   const pid_t agent = checked(fork(), "start the agent");
   if (agent == 0) be_agent(task, keeper, signals, *notes);
@@ -81,7 +87,11 @@ int keep_agent(std::optional<int> task) {
 
   const bool head_told = task && write_all(STDOUT_FILENO, task_end_line(*task));
   const JobSpace space(notes->job_id.data(), keeper);
-  sweep_and_reap(Sweep(notes->grace, &space, {notes->ranks.begin(), notes->ranks.end()}));
+  Sweep::Order order{
+      .grace = notes->grace, .input = notes->input.data(), .told = Sweep::Told::ranks};
+  std::ranges::copy_if(notes->ranks, std::back_inserter(order.ranks), std::identity());
+  raise_descriptor_limit();
+  sweep_and_reap(Sweep(std::move(order), &space), receive_descriptors(store_out.get()));
   space.remove();
   // srun answers a task's failure by killing the step, which would cut the others' grace short.
   if (head_told) return 0;

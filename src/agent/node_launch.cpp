@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/local_socket.hpp"
 #include "binding/bind.hpp"
 
 namespace berth {
@@ -12,9 +13,12 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
       start_(std::move(start)),
       layout_(job.layout(start_)),
       cgroup_(job.setup().seat.role == protocol::Role::task ? Fd() : space.make_cgroup()),
-      ranks_(layout_.first_rank, layout_.served, start_.window, job.setup().ranks.merge_stderr,
-             std::move(input), send),
+      ranks_(layout_.first_rank, layout_.served,
+             {start_.window, job.setup().ranks.merge_stderr,
+              job.pmi().native || job.setup().ranks.as_mpirun},
+             send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
+  if (layout_.first_rank == 0) input_.emplace(std::move(input), send);
   live_.reserve(static_cast<std::size_t>(layout_.served));
 }
 
@@ -46,13 +50,18 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
   for (std::size_t index = live_.size(); index < end; ++index) {
     batch.emplace(sharers[job_.binding(index).cpus]++, prepare(index));
   }
+  if (input_) input_->target().copy(notes.input.data(), notes.input.size() - 1);
+  std::vector<int> pipes;
   for (auto& [turn, rank] : batch) {
     LiveRank& live = rank.live;
-    live.pid = ranks_.start(live.rank, rank.child, rank.pmi_socket.get());
+    const Fd input = live.rank == 0 ? input_->take_descriptor() : Fd();
+    live.pid = ranks_.start(live.rank, rank.child, input.get(), rank.pmi_socket.get());
+    std::ranges::copy(ranks_.pipes(live.rank), std::back_inserter(pipes));
     rank.pmi_socket.close();
     notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
     live_.push_back(std::move(live));
   }
+  send_descriptors(notes.pipe_store, pipes);
   if (all_started()) published_ = publish_ranks(live_);
 }
 

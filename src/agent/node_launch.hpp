@@ -5,6 +5,7 @@
 #include "agent/keeper.hpp"
 #include "agent/node_job.hpp"
 #include "agent/pmi_service.hpp"
+#include "agent/rank_input.hpp"
 #include "agent/ranks.hpp"
 #include "binding/live_ranks.hpp"
 
@@ -22,6 +23,8 @@ class NodeLaunch {
 
   [[nodiscard]] int first_rank() const { return layout_.first_rank; }
   [[nodiscard]] Ranks& ranks() { return ranks_; }
+  /// Null unless rank 0 is here.
+  [[nodiscard]] RankInput* input() { return input_ ? &*input_ : nullptr; }
   [[nodiscard]] PmiService& pmi() { return pmi_; }
 
  private:
@@ -37,6 +40,7 @@ class NodeLaunch {
   protocol::Start start_;
   PmiLayout layout_;
   Fd cgroup_;
+  std::optional<RankInput> input_;
   Ranks ranks_;
   PmiService pmi_;
   std::vector<LiveRank> live_;

@@ -35,22 +35,7 @@ void check_protocol(Pmi asked, MpiUse use, const std::string& name, Findings& fi
   }
 }
 
-}  // namespace
-
-PmiChoice choose_pmi(const protocol::Setup& setup, const std::vector<std::string>& paths,
-                     const Environment& environment, Findings& findings) {
-  // The program that says most about MPI decides for all, since they are one world.
-  MpiUse use = MpiUse::none;
-  std::string name;
-  for (std::size_t at = 0; at < paths.size(); ++at) {
-    const MpiUse own = mpi_use(paths[at], environment);
-    if (at > 0 && own <= use) continue;
-    use = own;
-    name = quote(setup.ranks.programs[at].command.front());
-  }
-  check_protocol(setup.ranks.pmi, use, name, findings);
-  if (setup.seat.role == protocol::Role::task)
-    return under_scheduler(setup.ranks.pmi, use, environment);
+PmiChoice served_by_berth(const protocol::Setup& setup, MpiUse use, const std::string& name) {
   if (setup.ranks.pmi == Pmi::none || (setup.ranks.pmi == Pmi::automatic && use == MpiUse::none))
     return {};
 
@@ -71,7 +56,31 @@ PmiChoice choose_pmi(const protocol::Setup& setup, const std::vector<std::string
   }
   return {.wire = setup.ranks.pmi != Pmi::pmix,
           .pmix = obstacle.empty(),
-          .forbid_singleton = !obstacle.empty()};
+          .forbid_singleton = !obstacle.empty(),
+          .needs_pmix = needs_pmix,
+          .no_pmix = wants_pmix ? obstacle : ""};
+}
+
+}  // namespace
+
+PmiChoice choose_pmi(const protocol::Setup& setup, const std::vector<std::string>& paths,
+                     const Environment& environment, Findings& findings) {
+  // The program that says most about MPI decides for all, since they are one world.
+  MpiUse use = MpiUse::none;
+  std::string name;
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    const MpiUse own = mpi_use(paths[at], environment);
+    if (at > 0 && own <= use) continue;
+    use = own;
+    name = quote(setup.ranks.programs[at].command.front());
+  }
+  check_protocol(setup.ranks.pmi, use, name, findings);
+  PmiChoice choice = setup.seat.role == protocol::Role::task
+                         ? under_scheduler(setup.ranks.pmi, use, environment)
+                         : served_by_berth(setup, use, name);
+  choice.native =
+      use > MpiUse::possible || setup.ranks.pmi == Pmi::pmi || setup.ranks.pmi == Pmi::pmix;
+  return choice;
 }
 
 }  // namespace berth

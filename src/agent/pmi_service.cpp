@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "os/address.hpp"
 #include "os/spawn.hpp"
 
 namespace berth {
@@ -13,7 +15,7 @@ PmiService::Socket::Socket(Fd fd)
 
 PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space, bool crowded,
                        protocol::Send send)
-    : choice_(choice), layout_(std::move(layout)), send_(std::move(send)) {
+    : choice_(std::move(choice)), layout_(std::move(layout)), send_(std::move(send)) {
   if (choice_.outer_fd >= 0) outer_.emplace(Fd(choice_.outer_fd));
   if (layout_.world_size == 1) return;  // Every MPI can run one rank by itself.
   if (choice_.wire) {
@@ -24,25 +26,39 @@ PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space
         },
         [this](PmiMessage message) { send_(std::move(message)); });
   }
+  if (choice_.pmix) {
+    try {
+      serve_pmix(space, crowded);
+    } catch (const Error& error) {
+      if (choice_.needs_pmix) throw;
+      choice_.forbid_singleton = true;
+      choice_.no_pmix = cut(error.what(), '\n').first;
+    }
+  }
+  if (!choice_.no_pmix.empty()) send_(protocol::NoPmix{choice_.no_pmix});
   if (choice_.forbid_singleton) {
     // It is this part of Open MPI 4 that falls back to a world of one. Open MPI 5 fails, as it
     // should, when it has a namespace and no rank.
     open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"},
                           {"PMIX_NAMESPACE", layout_.job + "-has-no-pmix"}};
   }
-  if (choice_.pmix) {
-    const std::string directory = space.make_directory();
-    pmix_.emplace(layout_, directory);
-    open_mpi_defaults_ = {
-        // Open MPI 4 takes any launcher but its own and Slurm for no launcher at all.
-        {"OMPI_MCA_schizo", "^orte,slurm"},
-        // Or else it binds a rank that may use the whole node to one core.
-        {"OMPI_MCA_hwloc_base_binding_policy", "none"},
-        // So that its shared memory goes when the job does, however that ends.
-        {"OMPI_MCA_btl_vader_backing_directory", directory},
-        {"OMPI_MCA_btl_sm_backing_directory", directory}};
-    if (crowded) open_mpi_defaults_["OMPI_MCA_mpi_yield_when_idle"] = "1";
-  }
+}
+
+void PmiService::serve_pmix(const JobSpace& space, bool crowded) {
+  if (!has_network())
+    throw Error("cannot serve PMIx: no network interface is up.",
+                "Bring up the loopback: ip link set lo up");
+  const std::string directory = space.make_directory();
+  pmix_.emplace(layout_, directory);
+  open_mpi_defaults_ = {
+      // Open MPI 4 takes any launcher but its own and Slurm for no launcher at all.
+      {"OMPI_MCA_schizo", "^orte,slurm"},
+      // Or else it binds a rank that may use the whole node to one core.
+      {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+      // So that its shared memory goes when the job does, however that ends.
+      {"OMPI_MCA_btl_vader_backing_directory", directory},
+      {"OMPI_MCA_btl_sm_backing_directory", directory}};
+  if (crowded) open_mpi_defaults_["OMPI_MCA_mpi_yield_when_idle"] = "1";
 }
 
 Fd PmiService::admit(Environment& environment) {

@@ -34,6 +34,7 @@ class PmiService {
     Outbox out;
   };
 
+  void serve_pmix(const JobSpace& space, bool crowded);
   void read(std::size_t client);
   void read_outer(Socket& outer);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,40 +33,32 @@ std::string activity(const Process& process) {
 
 }  // namespace
 
-Ranks::Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
-             protocol::Send send)
+Ranks::Ranks(int first_rank, int count, Streams streams, protocol::Send send)
     : first_rank_(first_rank),
-      window_(window),
-      merge_stderr_(merge_stderr),
+      streams_(streams),
       send_(std::move(send)),
       ranks_(static_cast<std::size_t>(count)),
-      given_input_(std::move(input)),
+
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(int rank, const ReadyChild& child, int pmi_socket) {
-  Fd input = rank == 0 ? std::move(given_input_) : Fd();
-  if (rank == 0 && !input) {
-    Pipe pipe = make_pipe();
-    input = std::move(pipe.read);
-    input_ = Outbox(std::move(pipe.write));
-  }
-  if (rank == 0) input_name_ = read_link(fmt::format("/proc/self/fd/{}", input.get()));
-  Pipe out = make_pipe();
-  Pipe err = merge_stderr_ ? Pipe() : make_pipe();
-  const Descriptors descriptors{rank == 0 ? input.get() : nothing_.get(), out.write.get(),
-                                (merge_stderr_ ? out : err).write.get(), pmi_socket,
-                                pmi_descriptor};
+pid_t Ranks::start(int rank, const ReadyChild& child, int input, int pmi_socket) {
+  if (input >= 0) input_target_ = descriptor_target(getpid(), input);
+  Pipe out = streams_.terminal ? make_terminal() : make_pipe();
+  Pipe err = streams_.merge_stderr ? Pipe() : make_pipe();
+  const Descriptors descriptors{input >= 0 ? input : nothing_.get(), out.write.get(),
+                                (err.write ? err : out).write.get(), pmi_socket, pmi_descriptor};
   const double began = wall_time();
   Child forked = child.start(descriptors);
   const pid_t pid = forked.pid;
 
   Running& running = ranks_.at(static_cast<std::size_t>(rank - first_rank_));
-  running = {rank,
-             std::move(forked),
-             began,
-             open_pidfd(pid),
-             {Source{std::move(out.read), window_}, Source{std::move(err.read), window_}}};
+  running = {
+      rank,
+      std::move(forked),
+      began,
+      open_pidfd(pid),
+      {Source{std::move(out.read), streams_.window}, Source{std::move(err.read), streams_.window}}};
   for (const Source& source : running.sources) {
     if (source.pipe) set_nonblocking(source.pipe.get());
   }
@@ -81,7 +72,8 @@ void Ranks::confirm(Running& rank) {
   if (!rank.child.report) return;
   try {
     rank.child.confirm();
-    send_(protocol::Started{rank.rank, rank.child.pid, rank.began});
+    send_(protocol::Started{rank.rank, rank.child.pid, rank.began,
+                            rank.rank == 0 ? input_target_ : ""});
   } catch (const StatusError& error) {
     send_(protocol::Failed{error.status, error.what()});
   }
@@ -122,30 +114,31 @@ std::vector<protocol::Exited> Ranks::reap() {
   }
 }
 
-void Ranks::signal(int number) const {
-  for (const Running& rank : ranks_) {
-    if (rank.child.pid != 0)
-      kill(rank.child.pid, number);  // Its pid is not free until it is reaped.
+std::vector<int> Ranks::pipes(int rank) const {
+  std::vector<int> open;
+  for (const Source& source : ranks_.at(static_cast<std::size_t>(rank - first_rank_)).sources) {
+    if (source.pipe) open.push_back(source.pipe.get());
   }
+  return open;
 }
 
-std::vector<pid_t> Ranks::filters() const {
-  std::vector<pid_t> found;
-  if (!has_children()) return found;
-  const pid_t self = getpid();
-  for (const Process& process : descendants_of(self)) {
-    const bool orphan =
-        process.parent == self && std::ranges::none_of(ranks_, [&](const Running& rank) {
-          return rank.child.pid == process.pid;
-        });
-    // One that has not reached exec yet may not have its pipe as stdin either.
-    const std::string input = orphan ? read_link(fmt::format("/proc/{}/fd/0", process.pid)) : "";
-    if ((input.starts_with("pipe:") && input != input_name_) ||
-        (orphan && process.forked_only && process.state == 'R') || among(process.parent, found)) {
-      found.push_back(process.pid);
-    }
+std::vector<pid_t> Ranks::pids() const {
+  std::vector<pid_t> running;
+  for (const Running& rank : ranks_) {
+    if (rank.child.pid != 0) running.push_back(rank.child.pid);
   }
-  return found;
+  return running;
+}
+
+void Ranks::signal(int number) const {
+  const std::vector<pid_t> running = pids();
+  const std::vector<Process> processes = living_descendants();
+  const Roles roles(processes);
+  for (const Process& process : processes) {
+    if (!among(process.pid, running)) continue;
+    for (const Process& each : recipients(roles.cast_of(process), number))
+      signal_process(each, number);
+  }
 }
 
 void Ranks::describe() const {
@@ -161,12 +154,6 @@ void Ranks::describe() const {
     if (busiest != below.rend()) text += "; below it, " + activity(*busiest);
     send_(protocol::State{rank.rank, text});
   }
-}
-
-void Ranks::give_input(std::string_view bytes) {
-  if (bytes.empty()) return input_.close();
-  input_.queue() += bytes;
-  input_unanswered_ = true;
 }
 
 void Ranks::credit(const protocol::Credit& credit) {
@@ -185,15 +172,11 @@ std::size_t Ranks::read(Running& rank, std::size_t stream, std::size_t limit) {
 }
 
 void Ranks::watch(Poller& poller, bool unlimited) {
-  input_.flush(poller);
-  if (input_.open() && input_.empty() && std::exchange(input_unanswered_, false)) {
-    send_(protocol::InputTaken{});
-  }
   for (Running& rank : ranks_) {
     poller.on_readable(rank.child.report.get(), [this, &rank] { confirm(rank); });
     for (std::size_t stream = 0; stream < rank.sources.size(); ++stream) {
       Source& source = rank.sources.at(stream);
-      if (unlimited) source.credit = window_;
+      if (unlimited) source.credit = streams_.window;
       if (source.credit == 0) continue;
       poller.on_readable(source.pipe.get(),
                          [this, &rank, stream, &source] { read(rank, stream, source.credit); });
@@ -204,10 +187,8 @@ void Ranks::watch(Poller& poller, bool unlimited) {
 void Ranks::drain() {
   for (Running& rank : ranks_) {
     for (std::size_t stream = 0; stream < rank.sources.size(); ++stream) {
-      // Only what is there now: a process that could not be ended may write for ever.
-      int waiting = 0;
-      ioctl(rank.sources.at(stream).pipe.get(), FIONREAD, &waiting);
-      for (auto left = static_cast<std::size_t>(waiting); left > 0;) {
+      // No more than a pipe can hold: a process that could not be ended may write for ever.
+      for (std::size_t left = mebibyte; left > 0;) {
         const std::size_t count = read(rank, stream, left);
         left = count == 0 ? 0 : left - count;
       }

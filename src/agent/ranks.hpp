@@ -13,23 +13,31 @@ namespace berth {
 /// The processes of an agent's ranks, and the pipes to and from them.
 class Ranks {
  public:
-  /// `window` is how much of each stream may be sent before the head gives credit for more.
-  /// Rank 0 reads `input` or, if that is empty, what `give_input` is given.
-  Ranks(int first_rank, int count, std::size_t window, bool merge_stderr, Fd input,
-        protocol::Send send);
+  struct Streams {
+    std::size_t window =
+        0;  ///< How much of each may be sent before the head gives credit for more.
+    bool merge_stderr = false;
+    bool terminal = false;  ///< stdout is a pseudo-terminal, so that C's stdio flushes each line.
+  };
 
-  /// Starts a rank; the head is told once it is bound and running, or has failed.
-  pid_t start(int rank, const ReadyChild& child, int pmi_socket);
+  Ranks(int first_rank, int count, Streams streams, protocol::Send send);
+
+  /// Starts a rank, with /dev/null for an `input` of -1. The head is told once it is bound and
+  /// running, or has failed.
+  pid_t start(int rank, const ReadyChild& child, int input, int pmi_socket);
+
+  /// The descriptors from which a rank's output is read.
+  [[nodiscard]] std::vector<int> pipes(int rank) const;
   /// Reaps every child that has ended, orphans too, and gives the ranks in the order of their ends.
   std::vector<protocol::Exited> reap();
+  /// Those that have not been reaped.
+  [[nodiscard]] std::vector<pid_t> pids() const;
+
+  /// Sends a signal to each rank's program, and to the shells that are to have it.
   void signal(int number) const;
-  /// What ranks that have ended left reading from a pipe, such as the tee of `exec > >(tee log)`,
-  /// with its descendants. It is about to write the last of their output, and end.
-  [[nodiscard]] std::vector<pid_t> filters() const;
   /// Sends the head what each running rank is doing.
   void describe() const;
 
-  void give_input(std::string_view bytes);
   void credit(const protocol::Credit& credit);
   /// With `unlimited`, the head is lost: output is read and dropped, so that no rank waits for it.
   void watch(Poller& poller, bool unlimited);
@@ -54,17 +62,14 @@ class Ranks {
   std::size_t read(Running& rank, std::size_t stream, std::size_t limit);
 
   int first_rank_;
-  std::size_t window_;
-  bool merge_stderr_;
+  Streams streams_;
   protocol::Send send_;
   std::vector<Running> ranks_;
-  Fd given_input_;
+
   Fd nothing_;
   Fd exit_queue_;
   OomWatch oom_;
-  std::string input_name_;  ///< What /proc calls rank 0's stdin.
-  Outbox input_;
-  bool input_unanswered_ = false;
+  std::string input_target_;
 };
 
 }  // namespace berth

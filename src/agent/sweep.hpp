@@ -1,10 +1,13 @@
 #pragma once
 
+#include <csignal>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "agent/job_space.hpp"
+#include "agent/roles.hpp"
 #include "base/clock.hpp"
 #include "os/poller.hpp"
 #include "os/process.hpp"
@@ -15,6 +18,8 @@ namespace berth {
 void become_subreaper();
 /// Whether this process has a child, running or not yet reaped.
 bool has_children();
+std::vector<Process> living_descendants();
+
 /// Stops every descendant, and goes round again until none has forked meanwhile.
 std::vector<Process> freeze_descendants();
 void thaw_descendants();
@@ -23,38 +28,69 @@ void thaw_descendants();
 /// member.
 void await_dying_agent();
 
-/// Ends every descendant of this subreaper: TERM first, and KILL after the grace period. The caller
-/// reaps the children.
+/// Ends every descendant of this subreaper. The caller reaps the children.
+///
+/// Each rank's program, and the shells around it, get the signal once. Any other process gets TERM
+/// when its parent is gone, or shortly before KILL. Filters get none, and end with their input.
 class Sweep {
  public:
-  /// `told` have had their TERM already. `finishing` get theirs after a moment, if they need it.
-  Sweep(double grace, const JobSpace* space, const std::vector<pid_t>& told = {},
-        std::vector<pid_t> finishing = {});
+  /// Which processes have had a signal from elsewhere, and so get none.
+  enum class Told { none, ranks, all };
+
+  struct Order {
+    double grace = 0;  ///< Seconds until KILL.
+    int signal = SIGTERM;
+    std::vector<pid_t> ranks;
+    std::string input;  ///< What rank 0's stdin leads to. A reader of that is no filter.
+    Told told = Told::none;
+  };
+
+  Sweep(Order order, const JobSpace* space);
+
+  void shorten_grace(double grace);
 
   /// The job was suspended for this long, which does not count against its grace.
-  void postpone(Clock::duration pause) { kill_at_ += pause; }
-  void shorten_grace(double grace) {
-    kill_at_ = std::min(kill_at_, after(grace));
-    next_scan_ = std::min(next_scan_, kill_at_);
-  }
+  void postpone(Clock::duration pause);
+
+  /// A child has ended, so others may have lost their parent.
+  void look_soon() { next_scan_ = std::min(next_scan_, after(0.002)); }
+
   /// Does what is due. True once they are all gone, or there is no more hope of that.
   bool advance(Poller& poller);
+
+  /// The filters that were killed before they had finished, for a message; empty if none was.
+  [[nodiscard]] std::string killed_filters() const;
+
   /// Those that outlived KILL, for a message; empty if none did.
   [[nodiscard]] static std::string survivors();
 
  private:
-  [[nodiscard]] bool spared(const Process& process) const;
-  void tell_newcomers();
+  struct Sent {
+    int signal = 0;
+    bool before_exec = false;
+  };
 
+  void tell(const Process& process, int signal);
+  void tell_cast(const Roles& roles, const Process& root, int signal);
+  void tell_orphan(const Roles& roles, const Process& orphan);
+  void look(const std::vector<Process>& processes);
+  bool kill(const std::vector<Process>& processes);
+
+  Order order_;
   const JobSpace* space_;
+  std::uint64_t began_;  ///< On the clock of Process::started.
+  Instant settled_at_;
+  Instant warn_at_;
   Instant kill_at_;
   Instant next_scan_;
-  std::vector<pid_t> finishing_;
-  Instant finished_by_;
-  std::map<pid_t, Process> told_;
+  std::map<ProcessId, Sent> told_;
+  std::set<ProcessId> filters_;
+  std::set<std::string> inputs_;  ///< The pipes that programs read.
+  std::set<std::string> killed_filters_;
 };
 
-/// Runs a sweep to its end, for a process that has nothing else to do.
-void sweep_and_reap(Sweep sweep);
+/// Runs a sweep to its end, for a process that has nothing else to do. What the processes write to
+/// `pipes` meanwhile is dropped.
+void sweep_and_reap(Sweep sweep, std::vector<Fd> pipes);
 
 }  // namespace berth

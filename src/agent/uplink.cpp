@@ -56,15 +56,13 @@ void Uplink::read() {
 }
 
 void Uplink::watch(Poller& poller) {
-  if (silence_ > 0 && !suspended_ && !lost()) {
+  if (silence_ > 0 && !lost()) {
     if (Clock::now() >= next_heartbeat_) {
       send(protocol::Heartbeat{});
       next_heartbeat_ = after(protocol::heartbeat_interval(silence_));
     }
     poller.wake_at(next_heartbeat_);
-    // If this process was the one that stood still, the head's heartbeats are waiting to be read.
-    fell_silent_ = poller.reached(after(silence_, heard_)) && !is_ready(in_.get());
-    if (fell_silent_) in_.close();
+    if (poller.expired(after(silence_, heard_)) && !is_ready(in_.get())) in_.close();
   }
   out_.flush(poller);
   if (lost()) return out_.close();

@@ -19,12 +19,11 @@ class Uplink {
   /// Sends heartbeats from now on, and counts the head as lost after `seconds` of silence.
   /// With 0 it does neither.
   void expect_heartbeats(double seconds);
-  /// A head that was stopped with Ctrl-Z is silent, and not lost.
-  void set_suspended(bool suspended) { suspended_ = suspended; }
+
   void watch(Poller& poller);
 
   [[nodiscard]] bool lost() const { return !in_ || !out_.open(); }
-  [[nodiscard]] bool fell_silent() const { return fell_silent_; }
+
   [[nodiscard]] bool flushed() const { return out_.empty(); }
 
  private:
@@ -38,8 +37,6 @@ class Uplink {
   double silence_ = 60;  ///< Until the head has said how long to wait.
   Instant heard_ = Clock::now();
   Instant next_heartbeat_ = never;
-  bool suspended_ = false;
-  bool fell_silent_ = false;
 };
 
 }  // namespace berth

@@ -23,6 +23,9 @@ class Fd {
 
   [[nodiscard]] int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
+  /// Gives the descriptor up, without closing it.
+  int release() { return std::exchange(fd_, -1); }
+
   /// Closes the descriptor and leaves errno as it was.
   void close() noexcept;
 

@@ -12,6 +12,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -170,8 +171,10 @@ bool names_descriptor(std::string_view path) {
 OwnProgram own_program() {
   constexpr std::string_view gone = " (deleted)";
   const std::string link = read_link(running_program);
-  const bool removed = link.ends_with(gone);
-  return {link.substr(0, link.size() - (removed ? gone.size() : 0)), removed};
+  const std::string path = link.substr(0, link.size() - (link.ends_with(gone) ? gone.size() : 0));
+  // The link does not show it when another client of a network file system replaces the file.
+  std::error_code error;
+  return {path, !std::filesystem::equivalent(path, running_program, error)};
 }
 
 std::string host_name() {

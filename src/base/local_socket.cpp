@@ -2,8 +2,10 @@
 
 #include <sys/un.h>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
 
 namespace berth {
 namespace {
@@ -38,6 +40,42 @@ std::optional<ucred> peer_of(int socket) {
   socklen_t size = sizeof peer;
   if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
   return peer;
+}
+
+namespace {
+
+/// A message of one byte, with room for descriptors.
+struct Parcel {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(253 * sizeof(int))> room{};
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = room.data(), .msg_controllen = room.size()};
+};
+
+}  // namespace
+
+void send_descriptors(int socket, const std::vector<int>& descriptors) {
+  const std::size_t bytes = descriptors.size() * sizeof(int);
+  Parcel parcel;
+  parcel.message.msg_controllen = CMSG_SPACE(bytes);
+  cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
+  *header = {.cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), descriptors.data(), bytes);
+  sendmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+std::vector<Fd> receive_descriptors(int socket) {
+  std::vector<Fd> descriptors;
+  for (;;) {
+    Parcel parcel;
+    if (recvmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0) return descriptors;
+    const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
+    if (header == nullptr) continue;
+    std::vector<int> numbers((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(numbers.data(), CMSG_DATA(header), numbers.size() * sizeof(int));
+    for (const int number : numbers) descriptors.emplace_back(number);
+  }
 }
 
 }  // namespace berth

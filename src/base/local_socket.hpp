@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -18,5 +19,11 @@ Fd listen_locally(std::string_view name, SocketName kind = SocketName::abstract)
 Fd connect_locally(std::string_view name, SocketName kind = SocketName::abstract);
 /// The kernel's word on who is at the other end of a Unix socket.
 std::optional<ucred> peer_of(int socket);
+
+/// Sends up to 253 descriptors, if the socket takes them now. They stay open while on their way.
+void send_descriptors(int socket, const std::vector<int>& descriptors);
+
+/// All the descriptors that wait in a socket.
+std::vector<Fd> receive_descriptors(int socket);
 
 }  // namespace berth

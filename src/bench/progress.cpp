@@ -40,7 +40,8 @@ void Progress::show() const {
   if (!shown_) return;
   winsize window{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-  const double seconds = std::chrono::duration<double>(Clock::now() - began_).count();
+  const double seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
   std::string line =
       printable(fmt::format("{}, {} | {}", label_, duration_text(seconds), last_line_of(log_)));
   std::ranges::replace(line, '\t', ' ');

@@ -20,7 +20,7 @@ class Progress {
  private:
   std::string label_;
   std::string log_;
-  Instant began_ = Clock::now();
+  Instant began_ = std::chrono::steady_clock::now();
   bool shown_;
 };
 

@@ -116,9 +116,10 @@ class Trial {
   /// Throws Interrupted, after it has given the launch's summary to `keep`.
   AttemptRecord run_logged(const Launch& launch,
                            const std::function<void(const std::string&)>& keep = {}) {
-    const Progress progress(title_, paths_.log, lookup(bench_.inherited, "TERM") != "dumb");
+    const auto progress = std::make_shared<const Progress>(
+        title_, paths_.log, lookup(bench_.inherited, "TERM") != "dumb");
     const ForegroundOutcome result = run_in_foreground(
-        launch, {-1, log_.get(), log_.get(), [&] { progress.show(); }}, keep != nullptr);
+        launch, {-1, log_.get(), log_.get(), [progress] { progress->show(); }}, keep != nullptr);
     if (keep) keep(result.summary);
     if (result.interruption != 0) throw Interrupted(result.interruption);
     return result.outcome.attempts.back();
@@ -181,11 +182,12 @@ class Trial {
 
   void run_command() {
     record_.started = wall_time();
-    const Instant began = Clock::now();
+    const auto began = std::chrono::steady_clock::now();
     const AttemptRecord attempt = launch_command();
     const Cause& cause = attempt.cause;
     const double queued = attempt.queued_seconds;
-    const double seconds = std::chrono::duration<double>(Clock::now() - began).count() - queued;
+    const double seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() - queued;
     record_.status = cause.status;
     record_.started += queued;
     record_.seconds = seconds;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -81,6 +82,29 @@ Fd publish_ranks(const std::vector<LiveRank>& ranks) {
   Fd file(memfd_create(record_name, MFD_CLOEXEC));
   if (file) write_all(file.get(), text);
   return file;
+}
+
+std::vector<Process> remains_of_job(const std::string& job, ProcessId agent, uid_t user) {
+  std::vector<Process> processes = all_processes();
+  // A session keeps its leader's pid from being used again, so with a new leader it is another.
+  const bool reused = std::ranges::any_of(processes, [&](const Process& each) {
+    return each.pid == agent.pid && each.started != agent.started;
+  });
+  std::ranges::stable_sort(processes, {}, &Process::started);
+  std::set<pid_t> members;
+  std::erase_if(processes, [&](const Process& process) {
+    if (process.started < agent.started || process.dead() || owner_of(process.pid) != user)
+      return true;
+    const auto is_marked = [&] {
+      const auto mark = mark_in_environment(process.pid);
+      return mark && mark->job == job;
+    };
+    const bool member = (process.session == agent.pid && !reused) ||
+                        members.contains(process.parent) || is_marked();
+    if (member) members.insert(process.pid);
+    return !member;
+  });
+  return processes;
 }
 
 std::vector<LiveRank> find_live_ranks() { return ranks_among(own_processes()); }

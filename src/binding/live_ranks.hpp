@@ -32,4 +32,8 @@ std::vector<LiveRank> find_live_ranks();
 /// The same among some processes, which have parents before their children.
 std::vector<LiveRank> ranks_among(const std::vector<Process>& processes);
 
+/// What `user` still has of a job that `agent` ran: the processes in the agent's session or with
+/// the job's name in their environment, and their descendants. None is older than the agent.
+std::vector<Process> remains_of_job(const std::string& job, ProcessId agent, uid_t user);
+
 }  // namespace berth

@@ -7,6 +7,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/summary_file.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth::cli {
@@ -97,7 +98,10 @@ int dispatch(Words words, int& error_status) {
   }
   const Command& command = command_named(name);
   error_status = command.error_status;
-  return command.run({words.begin() + 1, words.end()}, current_environment());
+  words.erase(words.begin());
+  const auto run = [&] { return command.run(words, current_environment()); };
+  return among(command.name, {"run", "mpirun", "bind-launch"}) ? summarizing_errors(words, run)
+                                                               : run();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/summary_file.hpp"
 #include "compat/compat.hpp"
 #include "config/arguments.hpp"
 #include "doctor/survey.hpp"
@@ -14,18 +15,9 @@
 namespace berth::cli {
 namespace {
 
-void write_summary(const std::string& path, const std::string& text) {
-  // Opening berth's own stdout again would write over the ranks' output.
-  const int own = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO
-                  : path == "/dev/stderr"              ? STDERR_FILENO
-                                                       : -1;
-  if (own < 0) return write_file(path, text);
-  if (!write_all(own, text))
-    throw Error(fmt::format("cannot write the summary: {}.", errno_text()));
-}
-
 int run_to_the_end(const Launch& launch) {
   const std::string& summary = launch.output.summary;
+  clear_summary(summary);
   const ForegroundOutcome result = run_in_foreground(launch, {}, !summary.empty());
   int status = result.outcome.cause().status;
   try {
@@ -58,13 +50,7 @@ int start(const Job& job, const Environment& environment) {
 void review(const Launch& launch) {
   log::findings(launch.findings);
   if (launch.strict && !launch.findings.warnings.empty()) throw strict_refusal();
-  const std::string& path = launch.output.summary;
-  if (path.empty() || path == "-") return;
-  const std::string directory = path.substr(0, path.size() - base_name(path).size()) + ".";
-  const bool folder = is_directory(path);
-  if (!folder && access((path_exists(path) ? path : directory).c_str(), W_OK) == 0) return;
-  const std::string reason = errno_text(folder ? EISDIR : errno);
-  throw Error(fmt::format("cannot write the summary {}: {}.", quote(path), reason));
+  check_summary_path(launch.output.summary);
 }
 
 int run_command(const Words& words, const Environment& environment) {

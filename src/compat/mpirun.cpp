@@ -90,7 +90,6 @@ std::vector<Refusal> mpirun_refusals() {
           {{"display-map", "display-allocation", "do-not-launch"}, "--dry-run shows the plan."},
           {{"app"}, "berth runs one command: choose by $OMPI_COMM_WORLD_RANK in a script."},
           {{"nolocal"}, "Leave this host out of the list."},
-          {{"stdin"}, "Rank 0 gets stdin; redirect it from /dev/null for none."},
           {{"am", "tune"}, "Give each parameter with --mca, and each variable with -x."}};
 }
 

@@ -139,10 +139,11 @@ void add_host_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.remote.berth_path = path(text); });
   add("send-self", "", configurable, "Copy this berth to each host for the length of the job",
       [](Job& job, Text text) { job.remote.send_self = parse_switch(text); });
-  add("host-timeout", "TIME", configurable, "End the job if a host is silent for this long (15s)",
+  add("host-timeout", "TIME", configurable,
+      "End the job if a host is silent for this long (5m; 15s with restarts)",
       [](Job& job, Text text) {
         job.remote.timeout = parse_duration(text);
-        if (job.remote.timeout < 1) throw Error("it must be at least a second.");
+        if (*job.remote.timeout < 1) throw Error("it must be at least a second.");
       });
   add("nnodes", "N", flag_only, "The job's nodes; with --node-rank, each has its own launcher",
       set_nnodes);
@@ -169,6 +170,10 @@ void add_launch_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.work.pmi = parse_name<Pmi>(text); });
   add("srun-args", "OPTIONS", configurable, "More options for srun, inside a Slurm job",
       [](Job& job, Text text) { job.remote.step_arguments = word_list(text); });
+  add("stdin", "0|none", configurable, "Whether rank 0 gets berth's stdin",
+      [](Job& job, Text text) {
+        job.work.reads_stdin = choose(text, {"0", "none"}) == 0;
+      });
   add("lease", "on|off", configurable, "With off, do not ask berthd for the GPUs",
       [](Job& job, Text text) { job.lease.on = parse_switch(text); });
   add("wait", "", configurable, "Queue for GPUs that berthd has leased to other jobs",
@@ -177,7 +182,7 @@ void add_launch_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.report.dry_run = parse_switch(text); });
 
   group = supervision_options;
-  add("grace", "TIME", configurable, "How long ranks have between TERM and KILL (30s)",
+  add("grace", "TIME", configurable, "How long ranks have to end, before they are killed (30s)",
       [](Job& job, Text text) { job.supervision.grace = parse_duration(text); });
   add("timeout", "TIME", configurable, "End the job after this long, with status 124",
       [](Job& job, Text text) { job.supervision.timeout = time_limit(text); });

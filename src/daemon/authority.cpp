@@ -98,15 +98,22 @@ void Authority::follow_hardware() {
   }
 }
 
-/// Ends the leases whose holders have all ended.
+/// Ends the leases of which no process is left.
 void Authority::reap() {
   holders_.update(ledger_.leases);
-  const std::size_t before = ledger_.leases.size();
+  bool changed = false;
   for (auto lease = ledger_.leases.begin(); lease != ledger_.leases.end();) {
     const auto current = lease++;
-    if (!holders_.holds(*current)) end(current, "has ended");
+    if (holders_.holds(*current)) continue;
+    changed = true;
+    if (!pass_to_remains(*current)) end(current, "has ended");
   }
-  if (ledger_.leases.size() == before) return;
+  if (!changed) return;
+  holders_.update(ledger_.leases);
+  // One that has ended just now would bring no event.
+  if (!std::ranges::all_of(ledger_.leases,
+                           [this](const Lease& lease) { return holders_.holds(lease); }))
+    reap();
   save();
   promote();
 }
@@ -122,7 +129,7 @@ void Authority::end(Entry lease, const char* how) {
   drift_.erase(lease->id);
   // What was seen on its GPUs was the job itself.
   if (!users_.empty()) users_valid_until_ = {};
-  ledger_.leases.erase(lease);
+  ledger_.remove(lease);
 }
 
 const GpuUsers& Authority::users() {
@@ -170,6 +177,10 @@ Answer Authority::lease(const Caller& caller, LeaseRequest request) {
               std::back_inserter(wanted.holders));
   const std::int64_t last = ledger_.last_id;
   Answer reply = ledger_.ask(std::move(wanted), inventory_, users(), ancestors);
+  if (reply.nested) {
+    holders_.update(ledger_.leases);
+    save();
+  }
   if (ledger_.last_id == last) return reply;
   try {
     state_.save(ledger_);
@@ -208,7 +219,7 @@ void Authority::release(const Caller& caller, std::int64_t id) {
 void Authority::begin(const Caller& caller, std::int64_t id) {
   refresh();
   Lease& lease = *find(caller, id);
-  if (config_.confine.empty() || lease.cpus.empty() ||
+  if (config_.confine.empty() || lease.cpus.empty() || lease.within != 0 ||
       !process_of_user(caller.peer.uid, caller.peer.pid))
     return;
   try {

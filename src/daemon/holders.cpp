@@ -1,6 +1,7 @@
 #include "daemon/holders.hpp"
 
 #include "base/wait.hpp"
+#include "binding/live_ranks.hpp"
 
 namespace berth {
 
@@ -22,6 +23,16 @@ std::vector<Holder> ancestors_of(uid_t user, Process process, std::size_t least,
     process = *parent;
   }
   return ancestors;
+}
+
+bool pass_to_remains(Lease& lease) {
+  if (lease.waiting() || lease.request.observe) return false;
+  // One at a time is enough, since its end brings another look.
+  const std::vector<Process> remains =
+      remains_of_job(lease.request.job, lease.holders.front(), lease.uid);
+  if (remains.empty()) return false;
+  lease.holders = {lease.holders.front(), {remains.front().pid, remains.front().started}};
+  return true;
 }
 
 void HolderWatch::update(const std::list<Lease>& leases) {

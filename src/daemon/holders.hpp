@@ -19,6 +19,10 @@ std::optional<Process> process_of_user(uid_t user, pid_t pid);
 std::vector<Holder> ancestors_of(uid_t user, Process process, std::size_t least,
                                  std::optional<std::uint64_t> oldest);
 
+/// For a lease whose holders have all ended. If they were killed, the job's other processes may
+/// live on, and these become its holders. False if there is none.
+bool pass_to_remains(Lease& lease);
+
 /// Knows which holders still run.
 class HolderWatch {
  public:

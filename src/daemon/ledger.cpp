@@ -29,17 +29,26 @@ CpuSet share_of(const Inventory& inventory, const std::vector<std::string>& gpus
   return cpus;
 }
 
+std::size_t gpus_in_common(const Lease& lease, const LeaseRequest& request) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      request.gpus, [&](const std::string& gpu) { return among(gpu, lease.gpus); }));
+}
+
 /// What stands in the way of one request: all grants, and those who asked before it.
 ///
 /// Anyone can say that Slurm gave them a GPU, so such a record counts for no more than a place in
 /// the queue: it is in the way only of those who ask after it.
 class Obstacles {
  public:
-  Obstacles(const Ledger& ledger, const Inventory& inventory, const GpuUsers& users)
-      : inventory_(inventory) {
+  /// For a request `within` a lease, only the others within that lease count.
+  Obstacles(const Ledger& ledger, const Inventory& inventory, const GpuUsers& users,
+            std::int64_t within = 0)
+      : inventory_(inventory), within_(within) {
     for (const Lease& lease : ledger.leases) {
-      if (!lease.request.observe) add_grant(lease);
+      if (within != 0 && lease.id == within) outer_ = &lease;
+      if (!lease.request.observe && lease.within == within) add_grant(lease);
     }
+    if (outer_ != nullptr) return;
     for (const auto& [key, user] : users) reasons_.emplace(key, user + " is using");
   }
 
@@ -49,7 +58,7 @@ class Obstacles {
   }
   /// `lease` asked before the request.
   void add_earlier(const Lease& lease) {
-    if (!lease.waiting() && !lease.request.observe) return;
+    if (lease.within != within_ || (!lease.waiting() && !lease.request.observe)) return;
     const std::string reason =
         lease.name() + (lease.waiting() ? " is ahead in the queue for" : " holds");
     for (const std::string& part : parts_of(lease.request.gpus)) reasons_.emplace(part, reason);
@@ -64,6 +73,7 @@ class Obstacles {
     std::vector<const Slot*> slots;
     std::map<std::string, std::vector<std::string>> blocked;
     for (const std::string& gpu : request.gpus) {
+      if (outer_ != nullptr && !among(gpu, outer_->gpus)) continue;
       if (const std::string reason = reason_against(gpu); !reason.empty()) {
         blocked[reason].push_back(gpu);
         continue;
@@ -75,7 +85,8 @@ class Obstacles {
     if (free.size() < count) {
       std::string text = fmt::format(
           "the job needs {}, and {} of the {} that it could use {} free.", counted(count, "GPU"),
-          free.size(), request.gpus.size(), free.size() == 1 ? "is" : "are");
+          free.size(), outer_ != nullptr ? gpus_in_common(*outer_, request) : request.gpus.size(),
+          free.size() == 1 ? "is" : "are");
       for (const auto& [reason, gpus] : blocked)
         text += fmt::format("\n {} {}", reason, join(gpus, ", "));
       return text;
@@ -86,6 +97,9 @@ class Obstacles {
     // With every GPU go the cores that belong to none.
     const bool all = parts_of(lease.gpus).size() == inventory_.slots.size();
     lease.cpus = (all ? inventory_.machine.limits.cpus : share_of(inventory_, lease.gpus)) - held_;
+    if (outer_ != nullptr)
+      lease.cpus =
+          lease.gpus.size() == outer_->gpus.size() ? outer_->cpus : lease.cpus & outer_->cpus;
     return "";
   }
 
@@ -112,6 +126,8 @@ class Obstacles {
   }
 
   const Inventory& inventory_;
+  std::int64_t within_;
+  const Lease* outer_ = nullptr;
   std::map<std::string, std::string> reasons_;
   CpuSet held_;
 };
@@ -177,15 +193,27 @@ bool may_share(const Lease& asker, const Lease& outer) {
 
 Answer granted(const Lease& lease) { return {answer::done, "", lease.id, lease.gpus, lease.cpus}; }
 
-std::optional<Answer> part_of(const Lease& outer, const LeaseRequest& request,
-                              const Inventory& inventory) {
-  Answer part{.lease = outer.id, .cpus = outer.cpus, .nested = true};
-  for (const std::string& gpu : request.gpus) {
-    if (std::ssize(part.gpus) < request.count && among(gpu, outer.gpus)) part.gpus.push_back(gpu);
+/// The lease of the nearest of its `ancestors` that has enough of the GPUs that `asker` wants.
+Lease* lease_around(std::list<Lease>& leases, const Lease& asker,
+                    const std::vector<Holder>& ancestors) {
+  for (const Holder& ancestor : ancestors) {
+    for (Lease& known : leases) {
+      if (may_share(asker, known) && among(ancestor, known.holders) &&
+          gpus_in_common(known, asker.request) >= static_cast<std::size_t>(asker.request.count))
+        return &known;
+    }
   }
-  if (std::ssize(part.gpus) < request.count) return std::nullopt;
-  if (part.gpus.size() < outer.gpus.size()) part.cpus = outer.cpus & share_of(inventory, part.gpus);
-  return part;
+  return nullptr;
+}
+
+Obstacles obstacles_of(const Ledger& ledger, const Lease& asker, const Inventory& inventory,
+                       const GpuUsers& users) {
+  Obstacles obstacles(ledger, inventory, users, asker.within);
+  for (const Lease& known : ledger.leases) {
+    if (&known == &asker) break;
+    obstacles.add_earlier(known);
+  }
+  return obstacles;
 }
 
 }  // namespace
@@ -197,29 +225,34 @@ std::string Lease::name() const {
 
 Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& users,
                    const std::vector<Holder>& ancestors) {
-  Obstacles obstacles(*this, inventory, users);
   std::size_t users_own = 0;
   for (const Lease& known : leases) {
     users_own += known.uid == lease.uid ? 1 : 0;
     if (asks_again(lease, known)) {
       Lease trial = known;
-      return known.waiting() ? Answer{answer::queued, obstacles.grant(trial), known.id}
-                             : granted(known);
+      return known.waiting()
+                 ? Answer{answer::queued, obstacles_of(*this, known, inventory, users).grant(trial),
+                          known.id}
+                 : granted(known);
     }
-    obstacles.add_earlier(known);
   }
   if (Answer fault = check(lease.request, inventory); fault.state != answer::done) return fault;
   if (lease.request.queued_as != 0) return {answer::refused, "the job was taken out of the queue."};
-  for (const Lease& known : leases) {
-    const auto around = std::find_first_of(known.holders.begin(), known.holders.end(),
-                                           ancestors.begin(), ancestors.end());
-    if (!may_share(lease, known) || around == known.holders.end()) continue;
-    if (const auto part = part_of(known, lease.request, inventory)) return *part;
+  if (Lease* outer = lease.request.observe ? nullptr : lease_around(leases, lease, ancestors)) {
+    // The head holds the lease from one attempt to the next, which takes it over.
+    if (outer->request.job == lease.request.job && lease.holders.size() > 2 &&
+        among(lease.holders.back(), outer->holders) &&
+        std::ssize(outer->gpus) == lease.request.count) {
+      if (!lease.request.dry) outer->holders = lease.holders;
+      return {.lease = outer->id, .gpus = outer->gpus, .cpus = outer->cpus, .nested = true};
+    }
+    lease.within = outer->id;
   }
   if (users_own >= most_leases_for_a_user) {
     return {answer::refused, fmt::format("a user may have {} leases.", most_leases_for_a_user)};
   }
-  if (const std::int64_t ahead = ticket_ahead(leases, lease.request); ahead != 0) {
+  if (const std::int64_t ahead = ticket_ahead(leases, lease.request);
+      ahead != 0 && lease.within == 0) {
     return {.state = answer::busy,
             .text = "a job with a later ticket is ahead.",
             .ticket_ahead = ahead};
@@ -228,7 +261,8 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
     lease.gpus = lease.request.gpus;
     lease.request.count = static_cast<int>(lease.gpus.size());
   }
-  const std::string reason = lease.request.observe ? "" : obstacles.grant(lease);
+  const std::string reason =
+      lease.request.observe ? "" : obstacles_of(*this, lease, inventory, users).grant(lease);
   if (lease.waiting() && (!lease.request.wait || lease.request.dry)) return {answer::busy, reason};
   if (lease.waiting() && waits_for_itself(leases, lease, inventory)) {
     return {answer::refused,
@@ -241,11 +275,20 @@ Answer Ledger::ask(Lease lease, const Inventory& inventory, const GpuUsers& user
   return kept.waiting() ? Answer{answer::queued, reason, kept.id} : granted(kept);
 }
 
+void Ledger::remove(std::list<Lease>::iterator lease) {
+  for (Lease& inner : leases) {
+    if (inner.within == lease->id) inner.within = lease->within;
+  }
+  leases.erase(lease);
+}
+
 std::vector<const Lease*> Ledger::promote(const Inventory& inventory, const GpuUsers& users,
                                           double now) {
-  Obstacles obstacles(*this, inventory, users);
+  std::map<std::int64_t, Obstacles> levels;
   std::vector<const Lease*> promoted;
   for (Lease& lease : leases) {
+    Obstacles& obstacles =
+        levels.try_emplace(lease.within, *this, inventory, users, lease.within).first->second;
     if (!lease.waiting() || !obstacles.grant(lease).empty()) {
       obstacles.add_earlier(lease);
       continue;
@@ -260,7 +303,7 @@ std::vector<const Lease*> Ledger::promote(const Inventory& inventory, const GpuU
 void Ledger::follow(const Inventory& inventory) {
   CpuSet held = leased_cpus(leases);
   for (Lease& lease : leases) {
-    if (lease.request.observe) continue;
+    if (lease.request.observe || lease.within != 0) continue;
     lease.cpus |= share_of(inventory, lease.gpus) - held;
     held |= lease.cpus;
   }
@@ -292,7 +335,7 @@ std::optional<std::uint64_t> Ledger::oldest_sharer(const Lease& asker) const {
   for (const Lease& known : leases) {
     if (asks_again(asker, known)) return std::nullopt;
     if (!may_share(asker, known)) continue;
-    const std::uint64_t started = known.holders.back().started;
+    const std::uint64_t started = std::ranges::min(known.holders, {}, &Holder::started).started;
     oldest = std::min(oldest.value_or(started), started);
   }
   return oldest;

@@ -10,15 +10,11 @@
 
 #include "lease/inventory.hpp"
 #include "lease/messages.hpp"
+#include "os/process.hpp"
 
 namespace berth {
 
-/// One process, for ever.
-struct Holder {
-  pid_t pid = 0;
-  std::uint64_t started = 0;
-  auto operator<=>(const Holder&) const = default;
-};
+using Holder = ProcessId;
 
 /// A grant of GPUs and their cores, or a place in the queue for one.
 struct Lease {
@@ -31,7 +27,8 @@ struct Lease {
   std::vector<std::string> gpus;  ///< Empty while it waits.
   CpuSet cpus;
   double since = 0;
-  std::string cgroup;  ///< Where it is confined, if it is.
+  std::string cgroup;       ///< Where it is confined, if it is.
+  std::int64_t within = 0;  ///< The lease of the job that this one runs in, of which it has a part.
 
   [[nodiscard]] bool waiting() const { return gpus.empty(); }
   /// "lease 7 of ann (train.py, pid 4242)".
@@ -47,9 +44,12 @@ struct Ledger {
   std::int64_t last_id = 0;
 
   /// Grants, queues or refuses `lease`, of which the caller has filled in who asks for what.
-  /// If one of its `ancestors` holds enough of the GPUs that it wants, it shares those.
+  /// If one of its `ancestors` holds enough of the GPUs that it wants, it gets a part of those.
   Answer ask(Lease lease, const Inventory& inventory, const GpuUsers& users,
              const std::vector<Holder>& ancestors = {});
+  /// Ends a lease. Those within it keep what they have.
+  void remove(std::list<Lease>::iterator lease);
+
   /// Grants what the queue can have now, and gives those leases.
   std::vector<const Lease*> promote(const Inventory& inventory, const GpuUsers& users, double now);
   /// After CPUs have gone or come: gives each lease those of its GPUs' share that no other has.

@@ -17,7 +17,7 @@ namespace berth {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Holder, pid, started)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, uid, user, holders, request, gpus, cpus,
-                                                since, cgroup)
+                                                since, cgroup, within)
 
 namespace {
 constexpr int state_version = 1;

@@ -8,6 +8,7 @@
 #include "doctor/checks.hpp"
 #include "doctor/rendezvous.hpp"
 #include "head/preview.hpp"
+#include "head/questions.hpp"
 #include "job/resolve.hpp"
 #include "os/ports.hpp"
 #include "report/json_values.hpp"
@@ -96,9 +97,18 @@ Diagnosis diagnose_cluster(const Job& job, Launch launch, const Questions& quest
   Preview plan;
   attempt(findings, see_more, [&] {
     launch = settle(job, launch.environment);
-    plan = preview(launch);
-    findings = plan.findings;
+    try {
+      plan = preview(launch);
+    } catch (const Unreachable& error) {
+      attempt(findings, see_more, [&] { throw error; });
+      for (auto node = error.nodes.rbegin(); node != error.nodes.rend(); ++node)
+        launch.nodes.erase(launch.nodes.begin() + static_cast<std::ptrdiff_t>(*node));
+      if (error.nodes.front() == 0) launch.master.address.clear();
+      if (!launch.nodes.empty()) plan = preview(launch);
+    }
+    findings.add(plan.findings);
   });
+  if (launch.nodes.empty() && !launch.step) return diagnosis;
   attempt(findings, see_more, [&] { diagnosis.nodes = survey_nodes(launch, questions); });
   std::vector<NodeReport>& nodes = diagnosis.nodes;
   const bool port_taken =

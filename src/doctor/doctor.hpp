@@ -9,7 +9,7 @@
 namespace berth::doctor {
 
 struct Diagnosis {
-  std::vector<NodeReport> nodes;  ///< None if they could not all be reached.
+  std::vector<NodeReport> nodes;  ///< Those that could be reached.
   Findings findings;              ///< Those of the nodes included.
 };
 

@@ -27,8 +27,8 @@ std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& ques
       launch,
       node_berth({"doctor", std::string(survey_flag), fmt::format("{}", questions.patience),
                   std::to_string(launch.master.port.value_or(0)), join(questions.declared, ",")}));
-  survey.supervision = {.grace = 1,
-                        .timeout = questions.patience + launch.remote.timeout + time_to_start};
+  survey.supervision = {
+      .grace = 1, .timeout = questions.patience + launch.remote.time_to_answer() + time_to_start};
   std::vector<NodeReport> reports;
   for (const Reply& reply : ask_each_node(survey)) {
     NodeReport& report = reports.emplace_back();

@@ -4,14 +4,16 @@
 
 #include "base/text.hpp"
 #include "head/first_cause.hpp"
+#include "head/pause.hpp"
 #include "head/plan_round.hpp"
 #include "head/setup.hpp"
 #include "head/shutdown.hpp"
 #include "head/time_limits.hpp"
 #include "os/stream.hpp"
-#include "output/input_relay.hpp"
 #include "pmi/router.hpp"
+#include "report/cluster.hpp"
 #include "report/machine_text.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 namespace {
@@ -26,27 +28,29 @@ class Attempt final : Control {
         number_(static_cast<int>(outcome.attempts.size())),
         record_(outcome.attempts.emplace_back()),
         cause_(record_, launch.launchers.count > 1),
-        agents_(launch,
-                {[this](std::size_t agent, const protocol::Message& message) {
-                   receive(agent, message);
-                 },
-                 [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); },
-                 [this](log::Level level, std::string_view text) { events_.say(level, text); }}),
+        agents_(launch, {[this](std::size_t agent, const protocol::Message& message) {
+                           receive(agent, message);
+                         },
+                         [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); },
+                         [this](log::Level level, std::string_view text) { say(level, text); }}),
         // A restart is not to fail because another job has slipped in.
         planning_(launch, agents_, events, launch.lease.wait || number_ > 0),
         limits_(launch.supervision, state.deadline),
-        shutdown_(agents_, events) {}
+        shutdown_(agents_, [this](log::Level level, std::string_view text) { say(level, text); }),
+        answered_(agents_.size()) {}
 
   void run() {
     record_.started = wall_time();
     guarded([this] { start_agents(); });
     while (!agents_.finished()) turn();
     record_.ended = wall_time();
+    conclude();
   }
 
  private:
   enum class Phase {
     planning,    ///< The agents take their leases and plan.
+    clearing,    ///< Ranks of the last attempt may still be there.
     addressing,  ///< Rank 0's agent finds the address and the port.
     running,
     stopping,
@@ -62,15 +66,20 @@ class Attempt final : Control {
     if (cause_.known()) begin_to_stop();
   }
 
+  void say(log::Level level, std::string_view text) {
+    events_.say(level, text);
+    poller_.wake_at(Clock::now());  // The caller may have had its part of this turn.
+  }
+
   void start_agents() {
     protocol::Setup setup = describe_launch(launch_);
     setup.job.id = state_.job_id;
     setup.job.attempt = number_;
     setup.ranks.ignored_signals = state_.ignored;
-    const int input = events_.input();
-    if (input >= 0) setup.ranks.input = protocol::InputMode::forwarded;
-    patience_ = setup.patience;
-    relays_input_ = !agents_.start(setup, input) && input >= 0;
+    InputRelay& input = state_.input;
+    input.rewind();
+    if (input.exists()) setup.ranks.input = protocol::InputMode::forwarded;
+    relays_input_ = !agents_.start(setup, input.shareable()) && input.exists();
   }
 
   void turn() {
@@ -80,9 +89,11 @@ class Attempt final : Control {
       agents_.reap();
     });
     if (!ending()) {
-      if (input_) input_->watch(poller_);
+      watch_mpi();
       if (auto limit = limits_.watch(poller_, events_.backed_up())) end(std::move(*limit));
     }
+    if (phase_ == Phase::clearing && poller_.reached(state_.handover.clear_at())) find_address();
+    state_.input.watch(poller_);
     shutdown_.watch(poller_);
     agents_.watch(poller_);
     if (agents_.finished()) poller_.wake_at(Clock::now());
@@ -96,12 +107,34 @@ class Attempt final : Control {
 
   // From the plans to the start.
 
+  void on(std::size_t agent, const protocol::Hello& /*hello*/) {
+    answered_.at(agent) = true;
+    planning_.answered();
+    end_if_all_have_been_tried();
+  }
+
+  /// So that all the hosts that cannot be reached are named, and not only the first.
+  void end_if_all_have_been_tried() {
+    const std::string text = planning_.unreachable_text();
+    if (text.empty() || ending()) return;
+    outcome_.unreachable = planning_.unreachable();
+    end({Ending::host_lost, exit_status::launch_error, std::nullopt, text});
+  }
+
+  void on(std::size_t agent, const protocol::Presence& presence) {
+    if (const auto request = state_.handover.arrived(agent, agents_.host(agent), presence))
+      agents_.send(agent, *request);
+  }
+
+  void on(std::size_t agent, const protocol::Cleared& /*cleared*/) {
+    state_.handover.cleared(agent);
+  }
+
   void on(std::size_t agent, const protocol::NeedsLease& need) { planning_.on(agent, need); }
   void on(std::size_t agent, const protocol::Acquired& answer) { planning_.on(agent, answer); }
 
   void on(std::size_t agent, const protocol::Planned& planned) {
     if (phase_ != Phase::planning || !planning_.add(agent, planned)) return;
-    phase_ = Phase::addressing;
     record_.queued_seconds += planning_.leave_queue();
     const Roster& roster = roster_.emplace(planning_.roster());
     record_.first_rank = roster.first_rank();
@@ -114,10 +147,18 @@ class Attempt final : Control {
     }
     if (number_ == 0) events_.planned(findings);
     if (launch_.strict && !findings.warnings.empty()) throw strict_refusal();
+    if (Clock::now() >= state_.handover.clear_at()) return find_address();
+    phase_ = Phase::clearing;
+    say(log::Level::info, fmt::format("waiting until the last attempt's ranks on {} are gone.",
+                                      fold_host_names(state_.handover.hosts())));
+  }
+
+  void find_address() {
+    phase_ = Phase::addressing;
     const Master& master = launch_.master;
     if (launch_.launchers.index > 0) return on(0, protocol::Address{"", master.port.value_or(0)});
     agents_.send(0, protocol::FindAddress{master.port, master.usual_port, state_.used_ports,
-                                          roster.peers()});
+                                          roster_->peers()});
   }
 
   void on(std::size_t /*agent*/, const protocol::Address& address) {
@@ -140,6 +181,7 @@ class Attempt final : Control {
   }
 
   void on(std::size_t agent, const protocol::Failed& failed) {
+    if (!planning_.unreachable().empty()) return;
     const std::string host = launch_.only_here() ? "" : "on " + agents_.host(agent) + ": ";
     end({Ending::error, failed.status, std::nullopt, host + failed.text});
   }
@@ -152,8 +194,7 @@ class Attempt final : Control {
     rank.started = started.time;
     // Only now has the agent a pipe to write it to.
     if (started.rank == 0 && relays_input_) {
-      input_.emplace(events_.input(),
-                     [this](const protocol::Message& message) { agents_.send(0, message); });
+      state_.input.connect([this](const protocol::Message& message) { agents_.send(0, message); });
     }
     if (!log::enabled(log::Level::debug)) return;
     events_.say(log::Level::debug,
@@ -171,8 +212,19 @@ class Attempt final : Control {
     events_.output(output);
   }
 
-  void on(std::size_t /*agent*/, const protocol::InputTaken& /*taken*/) {
-    if (input_) input_->taken();
+  void on(std::size_t /*agent*/, const protocol::InputTaken& /*taken*/) { state_.input.taken(); }
+
+  void on(std::size_t /*agent*/, const protocol::InputWanted& /*wanted*/) { state_.input.wanted(); }
+
+  void on(std::size_t /*agent*/, const protocol::NoPmix& notice) { no_pmix_ = notice.reason; }
+
+  void watch_mpi() {
+    constexpr double patience = 20;
+    const std::size_t ranks = record_.ranks.size();
+    if (mpi_explained_ || !cause_.mpi().incomplete(ranks)) return;
+    explain_mpi_at_ = std::min(explain_mpi_at_, after(patience));
+    mpi_explained_ = poller_.reached(explain_mpi_at_);
+    if (mpi_explained_) say(log::Level::warning, cause_.mpi().waiting_text(ranks));
   }
 
   void on(std::size_t agent, const PmiMessage& message) {
@@ -188,24 +240,45 @@ class Attempt final : Control {
     cause_.exited(exited.rank, exited.end);
   }
 
+  void on(std::size_t /*agent*/, const protocol::Signalled& signalled) {
+    if (std::exchange(record_.signalled, signalled.signal) == signalled.signal || ending()) return;
+    say(log::Level::info,
+        fmt::format("the ranks have been sent {} from outside, and their exits decide.",
+                    signal_name(signalled.signal)));
+  }
+
   void on(std::size_t agent, const protocol::Interrupted& interrupted) {
     const std::string& host = agents_.host(agent);
     if (interrupted.signal == 0) {
       return end({Ending::host_lost, exit_status::launch_error, std::nullopt,
                   fmt::format("the keeper of berth's agent on {} was killed.", host)});
     }
+    if (interrupted.signal == passed_on_) return interrupt(passed_on_, false);
+    if (!ending()) stop_.signal = interrupted.signal;
     end({Ending::signal, exit_status::of_signal(interrupted.signal), std::nullopt,
          fmt::format("berth's agent on {} got {}, and stopped the job.", host,
                      signal_name(interrupted.signal))});
   }
 
   void on_lost(std::size_t agent, const Loss& loss) {
+    if (!answered_[agent] && !launch_.step && !ending()) {
+      planning_.lost(agent, loss);
+      return end_if_all_have_been_tried();
+    }
     if (shutdown_.confirmed(agent) || std::exchange(last_loss_, loss.text) == loss.text) return;
-    if (!cause_.lost(loss) && record_.ranks_started) events_.say(log::Level::warning, loss.text);
+    if (!cause_.lost(loss) && record_.ranks_started) say(log::Level::warning, loss.text);
     begin_to_stop();
   }
 
-  void forward(int signal) override { agents_.broadcast(protocol::Forward{signal}); }
+  // What the caller may do.
+
+  void forward(int signal, bool from_scheduler) override {
+    if (is_stop_signal(signal)) {
+      passed_on_ = signal;
+      if (!record_.ranks_started) return interrupt(signal, false);
+    }
+    agents_.broadcast(protocol::Forward{signal, from_scheduler});
+  }
 
   void credit(const protocol::Credit& credit) override {
     agents_.send(roster_->agents().at(static_cast<std::size_t>(credit.rank - record_.first_rank)),
@@ -219,11 +292,9 @@ class Attempt final : Control {
     poller_.wake_at(Clock::now());
     agents_.watch(poller_);
     poller_.wait();
-    const Instant stopped = Clock::now();
-    std::exchange(pause_, nullptr)();
-    shutdown_.postpone(Clock::now() - stopped);
+    with_stand_in(agents_, protocol::heartbeat_interval(launch_.silence_limit()),
+                  std::exchange(pause_, nullptr));
     agents_.broadcast(protocol::Suspend{false});
-    agents_.resumed();
     if (record_.ranks_started) limits_.sign_of_life();
   }
 
@@ -232,6 +303,14 @@ class Attempt final : Control {
   void end(Cause cause) override {
     cause_.offer(std::move(cause));
     begin_to_stop();
+  }
+
+  void interrupt(int signal, bool from_keyboard) override {
+    if (!ending())
+      stop_ = {.signal = signal,
+               .maybe_signalled = !from_keyboard && in_scheduled_job(launch_.environment)};
+    end({Ending::signal, exit_status::of_signal(signal), std::nullopt,
+         fmt::format("the job was stopped by {}.", signal_name(signal))});
   }
 
   [[nodiscard]] bool ending() const override { return phase_ == Phase::stopping; }
@@ -245,15 +324,52 @@ class Attempt final : Control {
     if (!record_.ranks_started) return agents_.dismiss(false);
     const Cause& cause = record_.cause;
     if (cause.ending == Ending::stall) agents_.broadcast(protocol::Describe{});
-    shutdown_.begin(
-        cause, cause.ending == Ending::host_lost ? patience_.grace_when_lost : patience_.grace);
+    stop_.grace = launch_.supervision.grace_seconds();
+    // A rank may die of a scheduler's signal before that has reached the other nodes.
+    if (cause.rank &&
+        (record_.signalled != 0 || (is_stop_signal(cause.status - exit_status::of_signal(0)) &&
+                                    in_scheduled_job(launch_.environment))))
+      stop_.maybe_signalled = true;
+    // The end of a good job's output is worth waiting for while a host is silent.
+    shutdown_.begin(cause, stop_, cause.ending == Ending::success ? launch_.silence_limit() : 0);
   }
 
   void on(std::size_t /*agent*/, const protocol::State& state) {
     record_.rank(state.rank).state = state.text;
   }
 
-  void on(std::size_t agent, const protocol::Done& done) { shutdown_.confirm(agent, done); }
+  void on(std::size_t agent, const protocol::Done& done) {
+    if (done.survivors.empty()) state_.handover.confirmed(agent);
+    if (!done.killed_filters.empty()) {
+      record_loss(fmt::format(
+          "on {}, {} had not finished with a rank's output within --grace, and was killed.",
+          agents_.host(agent), done.killed_filters));
+    }
+    shutdown_.confirm(agent, done);
+  }
+
+  void record_loss(std::string text) {
+    say(log::Level::warning, record_.losses.emplace_back(std::move(text)));
+  }
+
+  void conclude() {
+    constexpr double margin = 10;
+    state_.handover.ended(
+        after(launch_.silence_limit() + launch_.supervision.grace_seconds() + margin));
+    if (passed_on_ != 0) record_.signalled = passed_on_;
+    if (!state_.input.failure().empty()) record_loss(state_.input.failure());
+    const Cause& cause = record_.cause;
+    for (std::size_t agent = 0; agent < agents_.size(); ++agent) {
+      if (cause.ending != Ending::success || !record_.ranks_started || shutdown_.confirmed(agent))
+        continue;
+      record_loss(
+          fmt::format("the end of the output from {} may be missing.", agents_.host(agent)));
+    }
+    if (cause.rank && !no_pmix_.empty() &&
+        record_.rank(*cause.rank).last_errors.find("MPI") != std::string::npos) {
+      say(log::Level::warning, "Open MPI could not start here: " + no_pmix_);
+    }
+  }
 
   /// Heartbeats have done their work by arriving.
   template <typename Other>
@@ -267,7 +383,8 @@ class Attempt final : Control {
   AttemptRecord& record_;
   FirstCause cause_;
   Phase phase_ = Phase::planning;
-  protocol::Patience patience_;
+  protocol::Stop stop_;
+  int passed_on_ = 0;  ///< A signal to end that berth has had from a scheduler.
   Poller poller_;
   Agents agents_;
   PlanRound planning_;
@@ -276,7 +393,10 @@ class Attempt final : Control {
   std::optional<Roster> roster_;
   std::optional<PmiRouter> router_;
   bool relays_input_ = false;
-  std::optional<InputRelay> input_;
+  std::vector<bool> answered_;
+  std::string no_pmix_;
+  Instant explain_mpi_at_ = never;
+  bool mpi_explained_ = false;
   std::function<void()> pause_;
   std::string last_loss_;
 };

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "head/handover.hpp"
 #include "head/run.hpp"
 #include "os/signals.hpp"
+#include "output/input_relay.hpp"
 
 namespace berth {
 
@@ -9,9 +11,11 @@ namespace berth {
 struct RunState {
   std::string job_id;
   Instant deadline;
+  InputRelay input;
   std::vector<int> ignored = ignored_signals();  ///< Ranks ignore what berth's caller did.
   SignalQueue children{{SIGCHLD}};
   std::vector<int> used_ports;
+  Handover handover;
 };
 
 /// Starts the agents and the ranks, and adds the attempt to `outcome` when all of them are gone.

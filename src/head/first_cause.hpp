@@ -13,6 +13,8 @@ class FirstCause {
 
   [[nodiscard]] bool known() const { return known_; }
 
+  [[nodiscard]] const MpiWatch& mpi() const { return mpi_; }
+
   /// Counts only if it is the first.
   void offer(std::optional<Cause> cause);
   void heard(const PmiMessage& message) { offer(mpi_.heard(message)); }

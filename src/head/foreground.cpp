@@ -1,5 +1,6 @@
 #include "head/foreground.hpp"
 
+#include "base/text.hpp"
 #include "head/signal_relay.hpp"
 #include "output/console.hpp"
 
@@ -11,22 +12,41 @@ class Presenter final : Events {
   Presenter(const Launch& launch, const Foreground& foreground)
       : launch_(launch),
         foreground_(foreground),
+        signals_(launch.environment),
         console_(launch.output, foreground.out, foreground.err),
+        // The logs have it all, or else the caller has said that a closed pipe is to end nothing.
+        needs_reader_(launch.output.log_dir.empty() && !among(SIGPIPE, ignored_signals())),
         deadline_(launch.supervision.timeout ? after(*launch.supervision.timeout) : never) {}
 
   ForegroundOutcome present(bool summarize) {
     ForegroundOutcome result{run(launch_, *this)};
-    console_.report_loss();
+    const std::uint64_t lost_bytes = account_for_losses(result.outcome.attempts);
     flush(true);
     if (summarize)
-      result.summary = summary_json(launch_.work.programs.front().command, result.outcome.attempts,
-                                    console_.lost_bytes());
-    result.interruption = signals_.interruption();
+      result.summary =
+          summary_json(launch_.work.programs.front().command, result.outcome.attempts, lost_bytes);
+    result.interruption = signals_.interruption() != 0 ? signals_.interruption()
+                                                       : result.outcome.attempts.back().signalled;
     result.from_keyboard = signals_.from_keyboard();
     return result;
   }
 
  private:
+  /// A job that has lost anything does not end with status 0. Gives the bytes that were lost.
+  std::uint64_t account_for_losses(std::vector<AttemptRecord>& attempts) {
+    AttemptRecord& last = attempts.back();
+    const Console::Losses losses = console_.losses();
+    for (const std::string& text : losses.texts) log::warning(last.losses.emplace_back(text));
+    const auto lossy = std::ranges::find_if(
+        attempts, [](const AttemptRecord& each) { return !each.losses.empty(); });
+    if (last.cause.status == 0 && lossy != attempts.end()) {
+      last.cause = {Ending::output_lost, exit_status::launch_error, std::nullopt,
+                    "the ranks have succeeded, but " + lossy->losses.front()};
+      log::error("the ranks have succeeded, but not all of their input or output has arrived.");
+    }
+    return losses.bytes;
+  }
+
   [[nodiscard]] int input() const override { return foreground_.in; }
   void say(log::Level level, std::string_view text) override { log::write(level, text); }
   void planned(const Findings& findings) override { log::findings(findings); }
@@ -40,13 +60,15 @@ class Presenter final : Events {
 
   void watch(Poller& poller, Control& control) override {
     signals_.watch(poller, control);
+    if (control.ending()) console_.hurry();
     console_.watch(poller);
-    if (console_.closed()) {
+    if (console_.closed() && needs_reader_) {
       control.end({Ending::output_closed, exit_status::of_signal(SIGPIPE), std::nullopt,
                    "the reader of the job's output closed its pipe."});
     }
     if (!foreground_.tick || !poller.reached(next_tick_)) return;
-    foreground_.tick();
+    if (!ticker_) ticker_.emplace();
+    if (!ticker_->busy(poller)) ticker_->start(foreground_.tick);
     poller.wake_at(next_tick_ = after(1));
   }
 
@@ -63,21 +85,25 @@ class Presenter final : Events {
       cause = {Ending::signal, exit_status::of_signal(*signal), std::nullopt,
                signal_name(*signal) + " came before all of the job's output was written."};
     }
-    return signals_.interruption() == 0 && !console_.closed();
+    return signals_.interruption() == 0 && record.signalled == 0 &&
+           !(console_.closed() && needs_reader_);
   }
 
   /// Writes the rest of the output, however slow its reader. After a signal or the time limit it
-  /// waits only for a reader that keeps reading. Gives the signal that cut this short, if any.
+  /// waits only for a reader that keeps reading, and for a disk as long as the grace period. Gives
+  /// the signal that cut this short, if any.
   std::optional<int> flush(bool only_stderr) {
     for (Poller poller;; poller.wait()) {
       console_.watch(poller);
       const auto signal = signals_.take(poller);
       if (console_.idle(only_stderr)) return std::nullopt;
       const Instant last_read = console_.last_write();
-      const Instant give_up = signals_.interruption() != 0 ? after(1, last_read)
-                              : deadline_ == never         ? never
-                                                   : after(10, std::max(deadline_, last_read));
-      if (signal || poller.reached(give_up)) return signal;
+      const double for_disk = console_.waits_for_disk() ? launch_.supervision.grace_seconds() : 0;
+      const Instant give_up =
+          signals_.interruption() != 0 ? after(std::max(1.0, for_disk), last_read)
+          : deadline_ == never         ? never
+                               : after(std::max(10.0, for_disk), std::max(deadline_, last_read));
+      if (signal || poller.expired(give_up)) return signal;
     }
   }
 
@@ -85,7 +111,9 @@ class Presenter final : Events {
   const Foreground& foreground_;
   SignalRelay signals_;
   Console console_;
+  bool needs_reader_;
   Instant deadline_;
+  std::optional<Worker> ticker_;
   Instant next_tick_;
 };
 

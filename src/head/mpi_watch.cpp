@@ -33,6 +33,14 @@ std::optional<Cause> MpiWatch::succeeded(int rank) {
   return absent();
 }
 
+std::string MpiWatch::waiting_text(std::size_t ranks) const {
+  return fmt::format(
+      "{} of {} ranks, rank {} among them, wait in MPI_Init for the others.\nIf only a tool that "
+      "they run links MPI, start the job with --pmi none. If the others are still loading, there "
+      "is nothing to do.",
+      inside_.size(), ranks, *inside_.begin());
+}
+
 std::optional<Cause> MpiWatch::absent() const {
   if (!never_joined_ || inside_.empty()) return std::nullopt;
   return Cause{Ending::rank_failed, 1, never_joined_,

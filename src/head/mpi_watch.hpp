@@ -19,6 +19,14 @@ class MpiWatch {
   /// A rank has exited with status 0.
   std::optional<Cause> succeeded(int rank);
 
+  /// Whether some ranks are in MPI_Init, and others of the `ranks` have not come yet.
+  [[nodiscard]] bool incomplete(std::size_t ranks) const {
+    return !inside_.empty() && joined_.size() < ranks;
+  }
+
+  /// A warning about that.
+  [[nodiscard]] std::string waiting_text(std::size_t ranks) const;
+
  private:
   [[nodiscard]] std::optional<Cause> absent() const;
 

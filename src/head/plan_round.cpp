@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
+#include "report/cluster.hpp"
 
 namespace berth {
 
@@ -27,12 +29,11 @@ void PlanRound::on(std::size_t agent, const protocol::NeedsLease& need) {
 void PlanRound::on(std::size_t agent, const protocol::Acquired& answer) {
   const std::string host = launch_.only_here() ? "" : "on " + agents_.host(agent) + ", ";
   if (answer.queued) {
-    queued_at_ = std::min(queued_at_, Clock::now());
+    queued_at_ = std::min(queued_at_, std::chrono::steady_clock::now());
     events_.say(log::Level::info, fmt::format("waiting: {}{}", host, answer.obstacle));
   }
   if (leases_.answered(agent, answer)) return;
-  throw Error(host + answer.obstacle,
-              "Add --wait to queue for them, or ask for fewer with --gpus.");
+  throw Error(host + answer.obstacle, answer.cure);
 }
 
 bool PlanRound::add(std::size_t agent, const protocol::Planned& planned) {
@@ -42,9 +43,32 @@ bool PlanRound::add(std::size_t agent, const protocol::Planned& planned) {
   return planned_ == agents_.size();
 }
 
+std::vector<std::size_t> PlanRound::unreachable() const {
+  std::vector<std::size_t> agents;
+  agents.reserve(unreachable_.size());
+  for (const auto& entry : unreachable_) agents.push_back(entry.first);
+  return agents;
+}
+
+std::string PlanRound::unreachable_text() const {
+  constexpr std::size_t most_explained = 5;
+  if (unreachable_.empty() || answered_ + unreachable_.size() < agents_.size()) return "";
+  std::vector<std::string> hosts;
+  std::vector<std::string> texts;
+  for (const auto& [agent, text] : unreachable_) {
+    hosts.push_back(agents_.host(agent));
+    if (texts.size() < most_explained) texts.push_back(text);
+  }
+  if (hosts.size() == 1) return texts.front();
+  return fmt::format("{} of {} hosts cannot be used: {}.\n{}", hosts.size(), agents_.size(),
+                     fold_host_names(hosts), join(texts, "\n"));
+}
+
 double PlanRound::leave_queue() {
   if (queued_at_ == never) return 0;
-  return std::chrono::duration<double>(Clock::now() - std::exchange(queued_at_, never)).count();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() -
+                                       std::exchange(queued_at_, never))
+      .count();
 }
 
 }  // namespace berth

@@ -18,6 +18,15 @@ class PlanRound {
   void on(std::size_t agent, const protocol::NeedsLease& need);
   /// Throws Error if the job cannot have its GPUs.
   void on(std::size_t agent, const protocol::Acquired& answer);
+  /// An agent has answered, or could not be started.
+  void answered() { ++answered_; }
+  void lost(std::size_t agent, const Loss& loss) { unreachable_.emplace(agent, loss.text); }
+
+  [[nodiscard]] std::vector<std::size_t> unreachable() const;
+
+  /// What to say of those, once every other agent has answered; until then, empty.
+  [[nodiscard]] std::string unreachable_text() const;
+
   /// Whether that was the last.
   bool add(std::size_t agent, const protocol::Planned& planned);
   /// Once all have planned. Throws Error if the plans do not make one job.
@@ -34,6 +43,8 @@ class PlanRound {
   LeaseBroker leases_;
   std::vector<protocol::Planned> plans_;
   std::size_t planned_ = 0;
+  std::size_t answered_ = 0;
+  std::map<std::size_t, std::string> unreachable_;
   Instant queued_at_ = never;
 };
 

@@ -8,17 +8,21 @@ namespace {
 
 class Collector final : Events {
  public:
+  explicit Collector(const Launch& launch) : launch_(launch), signals_(launch.environment) {}
+
   std::vector<Reply> replies;
 
-  Outcome ask(Launch launch) {
-    Outcome outcome = run(std::move(launch), *this);
+  Outcome ask() {
+    Outcome outcome = run(launch_, *this);
     const Cause& cause = outcome.cause();
     if (signals_.interruption() != 0) throw Interrupted(signals_.interruption());
+    if (const int signal = outcome.attempts.back().signalled) throw Interrupted(signal);
     if (cause.ending == Ending::success) return outcome;
     const std::string text = complaints_ + closing_message(outcome.attempts.back());
     if (cause.ending == Ending::signal ||
         (cause.ending == Ending::error && cause.status != exit_status::launch_error))
       throw StatusError(cause.status, text);
+    if (!outcome.unreachable.empty()) throw Unreachable(text, std::move(outcome.unreachable));
     throw Error(text);
   }
 
@@ -45,6 +49,7 @@ class Collector final : Events {
 
   static constexpr std::size_t longest_reply = 64 * mebibyte;
 
+  const Launch& launch_;
   SignalScope scope_;
   SignalRelay signals_;
   std::string complaints_;  ///< Such as srun's, which say why a step did not start.
@@ -54,12 +59,12 @@ class Collector final : Events {
 
 Outcome ask_for_plans(Launch launch) {
   launch.plan_only = true;
-  return Collector().ask(std::move(launch));
+  return Collector(launch).ask();
 }
 
 std::vector<Reply> ask_each_node(const Launch& launch) {
-  Collector collector;
-  collector.ask(launch);
+  Collector collector(launch);
+  collector.ask();
   return std::move(collector.replies);
 }
 

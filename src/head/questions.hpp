@@ -16,6 +16,13 @@ struct Interrupted : std::runtime_error, HasStatus {
   int signal;
 };
 
+/// No agent could be started on some of a launch's nodes.
+struct Unreachable : Error {
+  Unreachable(const std::string& text, std::vector<std::size_t> which)
+      : Error(text), nodes(std::move(which)) {}
+  std::vector<std::size_t> nodes;
+};
+
 /// Has every node plan its share, and starts no rank.
 Outcome ask_for_plans(Launch launch);
 

@@ -13,11 +13,14 @@ class Control {
  public:
   /// Stops the job, with its grace period. Only the first cause counts.
   virtual void end(Cause cause) = 0;
+  /// The same for a signal that berth was sent, which the ranks then get.
+  virtual void interrupt(int signal, bool from_keyboard) = 0;
   [[nodiscard]] virtual bool ending() const = 0;
   /// Cuts the grace period short.
   virtual void kill() = 0;
-  /// Sends a signal to each rank.
-  virtual void forward(int signal) = 0;
+  /// Sends a signal to each rank's program. One `from_scheduler` goes only to those that do not
+  /// get it from there.
+  virtual void forward(int signal, bool from_scheduler) = 0;
   /// At the end of this turn, stops every rank, calls `wait`, and continues them.
   virtual void pause(std::function<void()> wait) = 0;
   /// So much of a rank's output has been dealt with, and as much more may come.
@@ -52,9 +55,10 @@ class Events {
 };
 
 struct Outcome {
-  std::vector<AttemptRecord> attempts;  ///< At least one.
-  Findings findings;                    ///< Of the last attempt's plans.
-  std::vector<HostReport> plans;        ///< For a launch that is `plan_only`.
+  std::vector<AttemptRecord> attempts;   ///< At least one.
+  Findings findings;                     ///< Of the last attempt's plans.
+  std::vector<HostReport> plans;         ///< For a launch that is `plan_only`.
+  std::vector<std::size_t> unreachable;  ///< The nodes on which no agent could be started.
 
   [[nodiscard]] const Cause& cause() const { return attempts.back().cause; }
 };

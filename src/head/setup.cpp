@@ -3,8 +3,6 @@
 namespace berth {
 
 protocol::Setup describe_launch(const Launch& launch) {
-  // With this, both sides of a cut network have ended the job within 30 seconds.
-  constexpr double default_grace_when_lost = 10;
   const Workload& work = launch.work;
   const Supervision& supervision = launch.supervision;
   return {.job = {.max_restarts = supervision.max_restarts},
@@ -18,8 +16,7 @@ protocol::Setup describe_launch(const Launch& launch) {
                     .merge_stderr = launch.output.merge_stderr,
                     .pmi = work.pmi,
                     .as_mpirun = work.as_mpirun},
-          .patience = {supervision.grace_seconds(),
-                       supervision.grace.value_or(default_grace_when_lost)}};
+          .patience = {supervision.grace_seconds()}};
 }
 
 void review_output(const Launch& launch, std::size_t ranks, Findings& findings) {

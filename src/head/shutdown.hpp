@@ -12,25 +12,25 @@ namespace berth {
 /// confirm that its processes are gone.
 class Shutdown {
  public:
-  Shutdown(Agents& agents, Events& events)
-      : agents_(agents), events_(events), done_(agents.size()) {}
+  using Say = std::function<void(log::Level, std::string_view)>;
 
-  void begin(const Cause& cause, double grace);
+  Shutdown(Agents& agents, Say say) : agents_(agents), say_(std::move(say)), done_(agents.size()) {}
+
+  /// An agent is given up `extra` seconds after it should have confirmed.
+  void begin(const Cause& cause, const protocol::Stop& request, double extra);
   /// Cuts the grace period short. After a second call, the agents are not waited for long.
   void kill();
 
-  /// The head was stopped for this long, which is not held against the agents.
-  void postpone(Clock::duration pause);
   void watch(Poller& poller);
 
   void confirm(std::size_t agent, const protocol::Done& done);
   [[nodiscard]] bool confirmed(std::size_t agent) const { return done_.at(agent); }
 
  private:
-  void stop(double grace);
+  void stop(const protocol::Stop& request, double extra);
 
   Agents& agents_;
-  Events& events_;
+  Say say_;
   std::vector<bool> done_;
   std::size_t done_count_ = 0;
   bool killed_ = false;

@@ -1,35 +1,45 @@
 #include "head/signal_relay.hpp"
-
-#include <fmt/core.h>
+#include "scheduler/scheduler.hpp"
 
 namespace berth {
 
-SignalRelay::SignalRelay()
-    : signals_(unless_ignored({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2})) {}
+namespace {
+
+std::vector<int> relayed_signals() {
+  std::vector<int> signals = job_signals();
+  signals.push_back(SIGTSTP);
+  return unless_ignored(std::move(signals));
+}
+
+}  // namespace
+
+SignalRelay::SignalRelay(const Environment& environment)
+    : environment_(environment), signals_(relayed_signals()) {}
 
 void SignalRelay::watch(Poller& poller, Control& control) {
   poller.on_readable(signals_.fd(), [this, &control] {
     while (const auto info = signals_.take()) {
       const auto number = static_cast<int>(info->ssi_signo);
-      if (number == SIGUSR1 || number == SIGUSR2) {
-        control.forward(number);
-      } else if (number == SIGTSTP) {
-        control.pause(stop_this_process);
+      const bool scheduled = sent_by_scheduler(*info, environment_);
+      if (number == SIGTSTP) {
+        // A scheduler that suspends the job stops all of its processes itself.
+        if (!scheduled) control.pause(stop_this_process);
+      } else if (scheduled || !is_stop_signal(number)) {
+        control.forward(number, scheduled);
       } else {
-        if (number == SIGINT && info->ssi_code == SI_KERNEL) from_keyboard_ = true;
-        interrupt(number, control);
+        interrupt(number, number == SIGINT && info->ssi_code == SI_KERNEL, control);
       }
     }
   });
 }
 
-void SignalRelay::interrupt(int number, Control& control) {
+void SignalRelay::interrupt(int number, bool from_keyboard, Control& control) {
   // A wrapper such as timeout sends its signal to berth and to its group, and means one.
   const bool echo = Clock::now() < after(0.02, std::exchange(last_interrupt_, Clock::now()));
   const bool kill = number == SIGQUIT || (number == SIGINT && control.ending() && !echo);
   interruption_ = number;
-  control.end({Ending::signal, exit_status::of_signal(number), std::nullopt,
-               fmt::format("the job was stopped by {}.", signal_name(number))});
+  from_keyboard_ = from_keyboard_ || from_keyboard;
+  control.interrupt(number, from_keyboard);
   if (kill) control.kill();
 }
 
@@ -38,7 +48,7 @@ std::optional<int> SignalRelay::take(Poller& poller) {
   while (const auto info = signals_.take()) {
     const auto number = static_cast<int>(info->ssi_signo);
     if (number == SIGTSTP) stop_this_process();
-    if (number != SIGTSTP && number != SIGUSR1 && number != SIGUSR2) return interruption_ = number;
+    if (is_stop_signal(number)) return interruption_ = number;
   }
   return std::nullopt;
 }

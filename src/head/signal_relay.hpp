@@ -9,7 +9,7 @@ namespace berth {
 /// set to be ignored stay so.
 class SignalRelay {
  public:
-  SignalRelay();
+  explicit SignalRelay(const Environment& environment);
 
   void watch(Poller& poller, Control& control);
   /// For the time when no job runs. Gives a signal that has come to end berth, if any.
@@ -21,8 +21,9 @@ class SignalRelay {
   [[nodiscard]] bool from_keyboard() const { return from_keyboard_; }
 
  private:
-  void interrupt(int number, Control& control);
+  void interrupt(int number, bool from_keyboard, Control& control);
 
+  const Environment& environment_;
   SignalQueue signals_;
   Instant last_interrupt_;
   int interruption_ = 0;

@@ -7,14 +7,14 @@
 namespace berth {
 
 std::optional<Cause> TimeLimits::watch(Poller& poller, bool backed_up) {
-  if (poller.reached(deadline_)) {
+  if (poller.expired(deadline_)) {
     return Cause{Ending::timeout, exit_status::timeout, std::nullopt,
                  fmt::format("the job reached its time limit of {:g} s (--timeout).",
                              limits_.timeout.value_or(0))};
   }
   if (!last_sign_ || !limits_.stall_timeout) return std::nullopt;
   if (std::exchange(was_backed_up_, backed_up) || backed_up) last_sign_ = Clock::now();
-  if (!poller.reached(after(*limits_.stall_timeout, *last_sign_))) return std::nullopt;
+  if (!poller.expired(after(*limits_.stall_timeout, *last_sign_))) return std::nullopt;
   return Cause{Ending::stall, exit_status::timeout, std::nullopt,
                fmt::format("the job stalled: no rank wrote anything for {:g} s (--stall-timeout).",
                            *limits_.stall_timeout)};

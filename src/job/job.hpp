@@ -43,8 +43,11 @@ struct RemoteOptions {
   std::vector<std::string> shell{"ssh"};
   std::string berth_path;  ///< Empty for the path of the running berth.
   bool send_self = false;
-  double timeout = 15;  ///< Seconds for which a host may be silent.
+  std::optional<double> timeout;  ///< Seconds for which a host may be silent, if the user has said.
   std::vector<std::string> step_arguments;
+
+  /// Seconds that a host has for its first answer.
+  [[nodiscard]] double time_to_answer() const { return timeout.value_or(20); }
 };
 
 /// Where rank 0 may listen.
@@ -60,7 +63,8 @@ struct Workload {
   Environment exports;            ///< From -x.
   std::string directory;          ///< Empty for berth's own.
   Pmi pmi = Pmi::automatic;
-  bool as_mpirun = false;  ///< Ranks also get the variables that Open MPI's mpirun sets.
+  bool reads_stdin = true;  ///< Rank 0 does.
+  bool as_mpirun = false;   ///< Ranks also get the variables that Open MPI's mpirun sets.
 
   /// `path` starts at the root, or is empty.
   void start_in(const std::string& path) {
@@ -119,6 +123,11 @@ struct JobOptions {
   Supervision supervision;
   OutputOptions output;
   Findings findings;  ///< About the command line.
+
+  /// Seconds for which a host may be silent. Giving it up early gains little without a restart.
+  [[nodiscard]] double silence_limit() const {
+    return remote.timeout.value_or(supervision.max_restarts > 0 ? 15 : 300);
+  }
 };
 
 /// Everything that config files, variables and flags have said.

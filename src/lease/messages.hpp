@@ -59,7 +59,7 @@ struct Answer {
   std::int64_t lease = 0;
   std::vector<std::string> gpus;
   CpuSet cpus;
-  bool nested = false;            ///< These are part of the lease of a job that the caller runs in.
+  bool nested = false;  ///< The lease is that of an earlier attempt, and outlasts the caller.
   std::int64_t ticket_ahead = 0;  ///< The highest ticket here, if the request's was too low.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, state, text, lease, gpus, cpus, nested,

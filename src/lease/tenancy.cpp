@@ -93,13 +93,17 @@ Tenancy::State Tenancy::ask(Asking how, const std::string& job, const std::strin
   } catch (const nlohmann::json::exception& error) {
     throw Error(fmt::format("berthd's answer makes no sense: {}", error.what()));
   } catch (const Error& error) {
-    // Its place is kept while the daemon restarts.
-    if (lease_ != 0 && Clock::now() < after(60, answered_)) return State::queued;
-    if (lease_ != 0) throw;
-    do_without(error);
-    return State::settled;
+    if (how == Asking::dry) {
+      do_without(error);
+      return State::settled;
+    }
+    // The daemon may have leased these GPUs to a job that still runs.
+    const auto [cause, cure] = cut(error.what(), '\n');
+    obstacle_ = cause;
+    cure_ = fmt::format("{} --wait waits for it.", cure.value_or(""));
+    return how == Asking::in_queue ? State::queued : State::busy;
   }
-  answered_ = Clock::now();
+  cure_ = "Add --wait to queue for them, or ask for fewer with --gpus.";
   lease_ = reply.lease;
   nested_ = reply.nested;
   obstacle_ = reply.text;

@@ -24,13 +24,16 @@ class Tenancy {
   /// Whether there is something to ask a daemon for.
   [[nodiscard]] bool wanted() const { return !socket_.empty(); }
   /// Asks for the lease, which then lasts as long as this process or one of so many `ancestors`.
-  /// If the daemon cannot be used, that becomes a warning and the job goes on without.
+  /// A daemon that does not answer is an obstacle like a job that has the GPUs.
   State ask(Asking how, const std::string& job, const std::string& command, int ancestors = 0,
             std::int64_t ticket = 0);
   /// The ticket to outbid, if `ask` has failed for that reason; else 0.
   [[nodiscard]] std::int64_t ticket_ahead() const { return ticket_ahead_; }
   /// Who has the GPUs, after `ask` has failed.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
+  /// What to do about that.
+  [[nodiscard]] const std::string& cure() const { return cure_; }
+
   /// Gives the lease back, or leaves the queue.
   void release();
   /// Says that ranks are about to start, so that the daemon may confine them.
@@ -51,10 +54,11 @@ class Tenancy {
   CpuSet others_;  ///< For a job with no GPU, the CPUs that are leased.
   std::string socket_;
   std::string obstacle_;
+  std::string cure_;
   std::int64_t ticket_ahead_ = 0;
   std::int64_t lease_ = 0;
   bool nested_ = false;
-  Instant answered_;
+
   std::optional<CpuSet> cpus_;
   Findings findings_;
 };

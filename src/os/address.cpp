@@ -1,5 +1,7 @@
 #include "os/address.hpp"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
@@ -51,6 +53,17 @@ bool is_loopback(const std::string& text) {
   return name == "localhost" || name == "localhost.localdomain" || name == "::1" ||
          ((name.starts_with("127.") || name.starts_with("::ffff:127.")) &&
           is_literal_address(name));
+}
+
+bool has_network() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return true;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> all(first, freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    const int family = each->ifa_addr != nullptr ? each->ifa_addr->sa_family : AF_UNSPEC;
+    if ((each->ifa_flags & IFF_UP) != 0 && (family == AF_INET || family == AF_INET6)) return true;
+  }
+  return false;
 }
 
 std::string address_towards(const std::vector<std::string>& peers) {

@@ -9,6 +9,9 @@ bool is_literal_address(const std::string& text);
 /// Whether a name or an address means "this host" on every host.
 bool is_loopback(const std::string& text);
 
+/// Whether any network interface is up and has an address. The loopback counts.
+bool has_network();
+
 /// This host's address on its route to the first of `peers` that is another host; empty if there is
 /// none. Its own name will not do, since that may resolve to 127.0.1.1, and neither will its first
 /// address, which may be a bridge's that every host has. No packet is sent.

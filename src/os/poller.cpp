@@ -19,10 +19,20 @@ bool Poller::reached(Instant instant) {
   return false;
 }
 
+bool Poller::expired(Instant limit) {
+  using namespace std::chrono_literals;
+  if (limit == never) return false;
+  const Instant now = Clock::now();
+  if (now >= limit) return true;
+  wake_at(std::min(limit, now + std::clamp<Clock::duration>((limit - now) / 4, 50ms, 2s)));
+  return false;
+}
+
 void Poller::wait() {
   const int count = poll(fds_.data(), fds_.size(), poll_timeout(deadline_));
   if (count < 0 && errno != EINTR) checked(count, "wait for events");
   deadline_ = never;
+  Clock::expect(Clock::now());
   const auto fds = std::exchange(fds_, {});
   const auto callbacks = std::exchange(callbacks_, {});
   for (std::size_t at = 0; at < fds.size(); ++at) {

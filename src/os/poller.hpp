@@ -23,6 +23,10 @@ class Poller {
   /// Whether `instant` has come. If not, the turn ends no later than that.
   bool reached(Instant instant);
 
+  /// The same for a time limit. Turns end a few times before it, so that the clock can tell if
+  /// this process has been stopped meanwhile.
+  bool expired(Instant limit);
+
   /// Sleeps until something is ready, calls the callbacks in order, and forgets them all.
   void wait();
 

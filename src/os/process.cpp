@@ -51,7 +51,7 @@ std::optional<Process> read_process(pid_t pid) {
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
   // proc(5) numbers the fields from 1, and the state is the third.
   const auto fields = words(std::string_view(text).substr(close + 1));
-  if (fields.size() < 20) return std::nullopt;
+  if (fields.size() < 32) return std::nullopt;
   const auto number = [&](std::size_t field) {
     return parse_integer(fields[field - 3]).value_or(0);
   };
@@ -60,13 +60,17 @@ std::optional<Process> read_process(pid_t pid) {
   static const auto ticks = static_cast<double>(sysconf(_SC_CLK_TCK));
   return Process{.pid = pid,
                  .parent = static_cast<pid_t>(number(4)),
+                 .session = static_cast<pid_t>(number(6)),
                  .started = static_cast<std::uint64_t>(number(22)),
                  .name = text.substr(open + 1, close - open - 1),
                  .state = fields[0][0],
                  .cpu_seconds = static_cast<double>(number(14) + number(15)) / ticks,
                  .threads = static_cast<int>(number(20)),
                  .forked_only = (number(9) & forked_without_exec) != 0,
-                 .exiting = (number(9) & exiting) != 0};
+                 .exiting = (number(9) & exiting) != 0,
+                 .blocked = static_cast<std::uint32_t>(number(32)),
+                 .ignored = static_cast<std::uint32_t>(number(33)),
+                 .caught = static_cast<std::uint32_t>(number(34))};
 }
 
 bool is_running(const Process& process) {
@@ -89,6 +93,10 @@ std::vector<Process> all_processes() {
 }
 
 std::vector<pid_t> threads_of(pid_t pid) { return numbers_in(fmt::format("/proc/{}/task", pid)); }
+
+std::string descriptor_target(pid_t pid, int fd) {
+  return read_link(fmt::format("/proc/{}/fd/{}", pid, fd));
+}
 
 std::vector<Process> descendants_of(pid_t root) {
   static const bool listed = path_exists("/proc/thread-self/children");

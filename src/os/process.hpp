@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ namespace berth {
 struct Process {
   pid_t pid = 0;
   pid_t parent = 0;
+  pid_t session = 0;
   std::uint64_t started = 0;  ///< In clock ticks since boot. With `pid`, it names one process ever.
   std::string name;
   char state = '?';
@@ -24,8 +26,31 @@ struct Process {
   bool forked_only = false;  ///< It has not called exec since it was forked.
   bool exiting = false;      ///< The kernel has begun to take it apart.
 
+  /// The signals from 1 to 31 that it blocks, ignores and has a handler for. Signal 1 is bit 0.
+  std::uint32_t blocked = 0;
+  std::uint32_t ignored = 0;
+  std::uint32_t caught = 0;
+
+  [[nodiscard]] bool blocks(int signal) const {
+    return signal < 32 && (blocked >> (signal - 1) & 1) != 0;
+  }
+  [[nodiscard]] bool ignores(int signal) const {
+    return signal < 32 && (ignored >> (signal - 1) & 1) != 0;
+  }
+  [[nodiscard]] bool catches(int signal) const {
+    return signal < 32 && (caught >> (signal - 1) & 1) != 0;
+  }
+
   /// A process whose first thread has exited shows as a zombie while the others run.
   [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+};
+
+/// One process, for ever.
+struct ProcessId {
+  pid_t pid = 0;
+  std::uint64_t started = 0;
+
+  auto operator<=>(const ProcessId&) const = default;
 };
 
 /// How a process ended, and what it and the children that it waited for had used.
@@ -54,6 +79,9 @@ std::optional<uid_t> owner_of(pid_t pid);
 std::vector<Process> all_processes();
 
 std::vector<pid_t> threads_of(pid_t pid);
+
+/// What a descriptor of a process leads to, such as "pipe:[4242]"; empty if that is not known.
+std::string descriptor_target(pid_t pid, int fd);
 
 /// Everything below `root` in the tree of processes, parents before their children.
 std::vector<Process> descendants_of(pid_t root);

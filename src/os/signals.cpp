@@ -1,6 +1,7 @@
 #include "os/signals.hpp"
 
 #include <unistd.h>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -29,6 +30,17 @@ void set_action(int number, void (*handler)(int)) {
 }
 
 }  // namespace
+
+bool is_stop_signal(int number) {
+  return among(number, std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+}
+
+std::vector<int> job_signals() {
+  std::vector<int> signals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                           SIGUSR2, SIGALRM, SIGXCPU, SIGPWR};
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) signals.push_back(number);
+  return signals;
+}
 
 std::vector<int> ignored_signals() {
   std::vector<int> ignored;

@@ -1,9 +1,13 @@
 #include "os/stream.hpp"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 namespace berth {
 
@@ -37,9 +41,29 @@ void Outbox::flush(Poller& poller) {
   if (!empty()) poller.on_writable(fd_.get(), [this] { write_some(); });
 }
 
+std::size_t Outbox::unread() const {
+  int in_pipe = 0;
+  ioctl(fd_.get(), FIONREAD, &in_pipe);
+  return static_cast<std::size_t>(in_pipe) + queue_.size() - sent_;
+}
+
 void Outbox::close() {
   fd_.close();
   write_some();
+}
+
+Pipe make_terminal() {
+  constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  Pipe ends{Fd(posix_openpt(flags))};
+  std::array<char, 64> name{};
+  if (ends.read && unlockpt(ends.read.get()) == 0 &&
+      ptsname_r(ends.read.get(), name.data(), name.size()) == 0)
+    ends.write = Fd(open(name.data(), flags));
+  termios modes{};
+  if (tcgetattr(ends.write.get(), &modes) != 0) return make_pipe();
+  cfmakeraw(&modes);
+  tcsetattr(ends.write.get(), TCSANOW, &modes);
+  return ends;
 }
 
 void keep_tail(std::string& tail, std::string_view bytes, std::size_t limit) {

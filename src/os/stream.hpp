@@ -26,6 +26,9 @@ class Outbox {
   [[nodiscard]] bool empty() const { return queue_.empty(); }
   /// False once the reader has gone, after which all is dropped.
   [[nodiscard]] bool open() const { return static_cast<bool>(fd_); }
+  /// How much the reader has yet to take, if the descriptor is a pipe.
+  [[nodiscard]] std::size_t unread() const;
+
   /// Writes what the descriptor takes now, and ends the turn when it takes more.
   void flush(Poller& poller);
   void close();
@@ -37,6 +40,10 @@ class Outbox {
   std::string queue_;
   std::size_t sent_ = 0;
 };
+
+/// A pipe whose writer takes it for a terminal, and so flushes each line. No byte is changed. It is
+/// a plain pipe if the system has no terminal left.
+Pipe make_terminal();
 
 /// Appends `bytes` to `tail`, which keeps only the last `limit` bytes.
 void keep_tail(std::string& tail, std::string_view bytes, std::size_t limit);

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -14,6 +15,8 @@ namespace {
 
 constexpr std::size_t streams = 2;
 constexpr std::size_t backlog = std::size_t{128} * 1024;
+
+constexpr std::size_t hurried_backlog = 32 * mebibyte;
 
 std::string timestamp() {
   timespec now{};
@@ -39,6 +42,7 @@ Console::Console(OutputOptions options, int out, int err)
 
 std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant grant) {
   grant_ = std::move(grant);
+  hurried_ = false;
   first_rank_ = first_rank;
   window_ = (ranks <= 16 ? 8 : 2) * LineMixer::long_line;
   owed_.assign(ranks * streams, 0);
@@ -76,22 +80,37 @@ void Console::passed_on(std::size_t source, std::size_t bytes) {
   std::size_t& owed = owed_.at(source);
   owed += bytes;
   if (!grant_ || owed < window_ / 4) return;
+  if (logs_are_behind()) {
+    withheld_ = true;
+    return;
+  }
   grant_({first_rank_ + static_cast<int>(source / streams),
           static_cast<protocol::Stream>(source % streams), std::exchange(owed, 0)});
 }
 
+bool Console::logs_are_behind() const {
+  return logs_ && logs_->unwritten() > (hurried_ ? hurried_backlog : mebibyte);
+}
+
 void Console::end() {
   grant_ = nullptr;
+  if (logs_) logs_->close();
   for (Destination& destination : destinations_) destination.mixer.close();
 }
 
 void Console::watch(Poller& poller) {
+  if (logs_) logs_->flush(poller);
+  if (withheld_ && !logs_are_behind()) {
+    withheld_ = false;
+    for (std::size_t source = 0; source < owed_.size(); ++source) passed_on(source, 0);
+  }
+  const std::size_t limit = hurried_ ? hurried_backlog : backlog;
   for (Destination& destination : destinations_) {
     Outlet& outlet = destination.outlet;
-    poller.wake_at(destination.mixer.drain(outlet.queue(), backlog, Clock::now()));
-    const bool was_full = outlet.queue().size() >= backlog;
+    poller.wake_at(destination.mixer.drain(outlet.queue(), limit, Clock::now()));
+    const bool was_full = outlet.queue().size() >= limit;
     outlet.flush(poller);
-    if (was_full && outlet.queue().size() < backlog) poller.wake_at(Clock::now());
+    if (was_full && outlet.queue().size() < limit) poller.wake_at(Clock::now());
     if (outlet.error() != 0 && !std::exchange(destination.complained, true)) {
       log::warning(
           fmt::format("cannot write to {}: {}.\nThe job goes on, and its output will "
@@ -103,14 +122,29 @@ void Console::watch(Poller& poller) {
 }
 
 bool Console::idle(bool only_stderr) const {
+  if (!only_stderr && logs_ && !logs_->idle()) return false;
   return std::all_of(
       only_stderr ? destinations_.end() - 1 : destinations_.begin(), destinations_.end(),
       [](const Destination& each) { return each.outlet.empty() && each.mixer.empty(); });
 }
 
+Instant Console::last_write() const {
+  return std::max({destinations_.front().outlet.last_write(),
+                   destinations_.back().outlet.last_write(),
+                   logs_ ? logs_->last_write() : Instant()});
+}
+
+bool Console::waits_for_disk() const {
+  return (logs_ && !logs_->idle()) ||
+         std::ranges::any_of(destinations_, [](const Destination& each) {
+           return each.outlet.is_file() && !each.outlet.empty();
+         });
+}
+
 bool Console::backed_up() const {
-  return std::ranges::any_of(destinations_,
-                             [](const Destination& each) { return !each.outlet.empty(); });
+  return withheld_ || std::ranges::any_of(destinations_, [](const Destination& each) {
+           return !each.outlet.empty();
+         });
 }
 
 bool Console::closed() const {
@@ -118,14 +152,25 @@ bool Console::closed() const {
                              [](const Destination& each) { return each.outlet.closed(); });
 }
 
-void Console::report_loss() const {
-  if (logs_) logs_->report_loss();
-  if (const Destination& out = destinations_.front(); !out.outlet.empty() || !out.mixer.empty()) {
-    log::warning("the end of the job's output is lost, since its reader had stopped reading.");
+Console::Losses Console::losses() {
+  Losses all;
+  const auto add = [&](std::uint64_t bytes, bool failed, const std::string& place) {
+    all.bytes += bytes;
+    if (bytes > 0 || failed)
+      all.texts.push_back(
+          fmt::format("{} of output {}.", bytes > 0 ? byte_size(bytes) : "some", place));
+  };
+  for (Destination& each : destinations_) {
+    each.outlet.verify();
+    add(each.outlet.lost(), each.outlet.error() != 0,
+        fmt::format("could not be written to {}: {}", each.name, errno_text(each.outlet.error())));
+    add(each.outlet.unwritten() + each.mixer.pending(), false,
+        fmt::format("is lost, since {} had stopped taking it", each.name));
   }
-  if (const std::uint64_t lost = lost_bytes(); lost > 0) {
-    log::warning(fmt::format("{} of output could not be written to stdout.", byte_size(lost)));
-  }
+  if (logs_)
+    add(logs_->lost() + logs_->unwritten(), logs_->failed(),
+        "is missing from the logs in " + quote(options_.log_dir));
+  return all;
 }
 
 }  // namespace berth

@@ -28,6 +28,9 @@ class Console {
   /// Expects the output of one attempt's ranks, and gives the size of the window.
   std::size_t begin(int attempt, int first_rank, std::size_t ranks, Grant grant);
   void take(const protocol::Output& output);
+  /// The ranks have little time left, so much more is held for a reader that is slow.
+  void hurry() { hurried_ = true; }
+
   /// The attempt's ranks have nothing more to say.
   void end();
 
@@ -37,17 +40,20 @@ class Console {
   [[nodiscard]] bool idle(bool only_stderr = false) const;
   /// Whether it waits for a slow reader.
   [[nodiscard]] bool backed_up() const;
-  /// When a reader last took something.
-  [[nodiscard]] Instant last_write() const {
-    return std::max(destinations_.front().outlet.last_write(),
-                    destinations_.back().outlet.last_write());
-  }
+  /// When a reader or a disk last took something.
+  [[nodiscard]] Instant last_write() const;
+
+  /// Whether it waits for a disk, which unlike a reader can be expected to come back.
+  [[nodiscard]] bool waits_for_disk() const;
   /// Whether a reader has closed its pipe.
   [[nodiscard]] bool closed() const;
-  /// Says how much output could not be written, if any.
-  void report_loss() const;
-  /// What stdout has refused, as a full disk does.
-  [[nodiscard]] std::uint64_t lost_bytes() const { return destinations_.front().outlet.lost(); }
+  struct Losses {
+    std::uint64_t bytes = 0;
+    std::vector<std::string> texts;  ///< One for each place that has lost some.
+  };
+
+  /// What has not been written by now, and so never will be.
+  Losses losses();
 
  private:
   struct Destination {
@@ -60,6 +66,7 @@ class Console {
 
   [[nodiscard]] std::string label(std::size_t source) const;
   void passed_on(std::size_t source, std::size_t bytes);
+  [[nodiscard]] bool logs_are_behind() const;
 
   OutputOptions options_;
   std::optional<RankLogs> logs_;
@@ -68,6 +75,8 @@ class Console {
   Grant grant_;
   int first_rank_ = 0;
   std::size_t window_ = 0;
+  bool hurried_ = false;
+  bool withheld_ = false;          ///< Credit has been kept back for the logs' sake.
   std::vector<std::size_t> owed_;  ///< For each stream of each rank, the credit not yet given.
 };
 

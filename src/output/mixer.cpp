@@ -9,18 +9,26 @@ constexpr auto npos = std::string_view::npos;
 
 // Seconds for which...
 constexpr double prompt_delay = 0.05;  // part of a line waits for the rest;
-constexpr double quiet_owner = 2;      // whole lines wait for an owner that writes nothing;
+constexpr double line_patience = 2;    // whole lines wait for an owner;
+constexpr double pour_gap = 1;         // they go on waiting for the next piece of a long line;
 constexpr double busy_owner = 10;      // anything waits for an owner;
 constexpr double bar_turn = 1;         // one progress bar is shown before another.
 
+/// The bytes a second at which a long line must come to be waited for.
+constexpr double pour_rate = 2e6;
+
 /// A program that buffers its output writes it in multiples of this, and so stops inside a line.
 constexpr std::size_t stdio_block = 4096;
+
+/// How much is kept for the sources that wait for an owner.
+constexpr std::size_t most_kept = std::size_t{2} << 20;
 
 }  // namespace
 
 void LineMixer::reset(std::size_t sources, bool alone, Label label, Taken taken) {
   sources_.assign(sources, {});
   waiting_.clear();
+  kept_ = 0;
   owner_.reset();
   alone_ = alone;
   closed_ = false;
@@ -33,6 +41,7 @@ void LineMixer::add(std::size_t source, std::string_view bytes, Instant now) {
   state.total += bytes.size();
   state.since_flush = bytes.ends_with('\n') ? 0 : state.since_flush + bytes.size();
   if (std::exchange(state.broken, false) && bytes.starts_with('\n')) {
+    state.torn = false;
     bytes.remove_prefix(1);
     taken_(source, 1);
   }
@@ -56,6 +65,22 @@ Instant LineMixer::due(const Source& source) const {
   return buffered && !alone_ ? never : after(prompt_delay, source.partial_since);
 }
 
+std::size_t LineMixer::pending() const {
+  std::size_t bytes = 0;
+  for (const std::size_t index : waiting_) bytes += sources_[index].pending.size();
+  return bytes;
+}
+
+void LineMixer::keep_for_later() {
+  for (const std::size_t index : waiting_) {
+    Source& source = sources_[index];
+    const std::size_t more = std::min(source.pending.size() - source.kept, most_kept - kept_);
+    source.kept += more;
+    kept_ += more;
+    if (more > 0) taken_(index, more);
+  }
+}
+
 Instant LineMixer::owner_yields_at(Instant now) {
   Instant wanted = never;
   bool pressed = false;
@@ -70,8 +95,14 @@ Instant LineMixer::owner_yields_at(Instant now) {
                 : after(busy_owner, std::max(wanted, owner_wrote_));
   }
   pressed_since_ = std::min(pressed_since_, now);
-  return std::min(after(quiet_owner, std::max(pressed_since_, owner_wrote_)),
-                  after(busy_owner, pressed_since_));
+  // Once no more can be kept, only a long line that is pouring in is worth waiting for.
+  const Instant patience = kept_ < most_kept ? after(line_patience, pressed_since_) : now;
+  const double earned = pour_gap + static_cast<double>(owned_bytes_) / pour_rate;
+  const Instant pouring =
+      sources_[*owner_].torn || owned_bytes_ < long_line
+          ? now
+          : std::min(after(pour_gap, owner_wrote_), after(earned, pressed_since_));
+  return std::min(std::max(patience, pouring), after(busy_owner, pressed_since_));
 }
 
 Instant LineMixer::drain(std::string& out, std::size_t limit, Instant now) {
@@ -83,6 +114,7 @@ Instant LineMixer::drain(std::string& out, std::size_t limit, Instant now) {
     }
     if (owner_ && closed_ && !label_(*owner_).empty()) break_line(out);
     if (owner_) {
+      keep_for_later();
       if (const Instant yield = owner_yields_at(now); yield > now) return yield;
     }
     // A prompt goes last, since it makes the others wait.
@@ -107,16 +139,19 @@ void LineMixer::emit(std::size_t index, std::size_t count, std::string& out, Ins
   Source& source = sources_[index];
   const std::string_view bytes = std::string_view(source.pending).substr(0, count);
   append_labelled(bytes, label_(index), out);
+  if (source.torn && bytes.find('\n') != npos) source.torn = false;
   if (last_ == '\n') {
     owner_.reset();
   } else {
     if (!owner_) {
       owned_since_ = now;
       pressed_since_ = never;
+      owned_bytes_ = 0;
       bar_ = false;
     }
     owner_ = index;
     owner_wrote_ = now;
+    owned_bytes_ += count;
     // Bars are short. In a long line, a carriage return is data.
     bar_ = count < long_line && (bar_ || bytes.find('\r') != npos);
   }
@@ -124,7 +159,10 @@ void LineMixer::emit(std::size_t index, std::size_t count, std::string& out, Ins
   source.whole -= std::min(source.whole, count);
   waiting_.erase(std::ranges::find(waiting_, index));
   if (!source.pending.empty()) waiting_.push_back(index);
-  taken_(index, count);
+  const std::size_t counted = std::min(source.kept, count);
+  source.kept -= counted;
+  kept_ -= counted;
+  taken_(index, count - counted);
 }
 
 void LineMixer::append_labelled(std::string_view bytes, const std::string& label,
@@ -149,7 +187,10 @@ void LineMixer::append_labelled(std::string_view bytes, const std::string& label
 void LineMixer::break_line(std::string& out) {
   if (last_ != '\n') out += '\n';
   last_ = '\n';
-  if (owner_) sources_[*owner_].broken = sources_[*owner_].pending.empty();
+  if (owner_) {
+    sources_[*owner_].broken = sources_[*owner_].pending.empty();
+    sources_[*owner_].torn = true;
+  }
   owner_.reset();
 }
 

@@ -15,8 +15,9 @@ namespace berth {
 /// Merges many streams into one, in whole lines. It does no I/O and reads no clock.
 ///
 /// Part of a line goes out when it is long, or has waited a moment, as a prompt or a progress bar
-/// must. Its source then owns the output until the line ends. If the others have to wait too long
-/// for that, the line is broken with a newline, so two sources never share one.
+/// must. Its source then owns the output until the line ends. The others' lines are kept
+/// meanwhile, and count as taken, so that their writers do not wait. If that lasts too long or they
+/// become too many, the line is broken with a newline, so two sources never share one.
 class LineMixer {
  public:
   /// What to put before each line of a source; it may be empty.
@@ -38,19 +39,23 @@ class LineMixer {
   void interject(std::string_view lines, std::string& out);
 
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
+  [[nodiscard]] std::size_t pending() const;
 
  private:
   struct Source {
     std::string pending;
     std::size_t whole = 0;  ///< How much of `pending` is whole lines.
+    std::size_t kept = 0;   ///< How much of it has been counted as taken already.
     std::size_t total = 0;
     std::size_t since_flush = 0;  ///< What has come since a piece that ended with its line.
     Instant partial_since;
     bool broken = false;  ///< The newline that ends its line has been written for it.
+    bool torn = false;    ///< Its line has been broken, and has not ended yet.
   };
 
   [[nodiscard]] bool pressing(const Source& source) const;
   [[nodiscard]] Instant due(const Source& source) const;
+  void keep_for_later();
   Instant owner_yields_at(Instant now);
   void emit(std::size_t index, std::size_t count, std::string& out, Instant now);
   void append_labelled(std::string_view bytes, const std::string& label, std::string& out);
@@ -68,6 +73,8 @@ class LineMixer {
   bool bar_ = false;  ///< The owner's line is being redrawn with carriage returns.
   Instant owned_since_;
   Instant owner_wrote_;
+  std::size_t owned_bytes_ = 0;
+  std::size_t kept_ = 0;
   Instant pressed_since_ = never;
 };
 

@@ -5,46 +5,71 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
+#include <sys/sysmacros.h>
 
-#include <cerrno>
+#include <atomic>
 #include <climits>
+
+#include "base/wait.hpp"
 
 namespace berth {
 
+struct Outlet::Batch {
+  std::string bytes;
+  std::atomic<std::size_t> written = 0;
+  std::size_t seen = 0;  ///< What `written` was at the last look.
+  int error = 0;
+
+  void write_to(int fd, std::size_t piece) {
+    while (written < bytes.size() && error == 0) {
+      const ssize_t count =
+          write(fd, bytes.data() + written, std::min(piece, bytes.size() - written));
+      if (count >= 0) {
+        written += static_cast<std::size_t>(count);
+      } else if (errno == EAGAIN || errno == EINTR) {
+        is_ready(fd, POLLOUT, never);
+      } else {
+        error = errno;
+      }
+    }
+  }
+};
+
 Outlet::Outlet(int fd) : fd_(fd) {
+  constexpr unsigned memory_devices = 1;  // Such as /dev/null.
   struct stat status {};
   fstat(fd, &status);
-  if (S_ISSOCK(status.st_mode)) kind_ = Kind::socket;
-  if (!S_ISFIFO(status.st_mode) && isatty(fd) == 0) return;
+  is_socket_ = S_ISSOCK(status.st_mode);
+  is_file_ = S_ISREG(status.st_mode);
+  if (is_socket_ || (S_ISCHR(status.st_mode) && major(status.st_rdev) == memory_devices)) return;
   // Opening it again gives flags of its own. For a pseudo-terminal's master it gives a new
   // terminal.
-  if (int number = 0; ioctl(fd, TIOCGPTN, &number) != 0) {
+  if (int number = 0;
+      (S_ISFIFO(status.st_mode) || isatty(fd) != 0) && ioctl(fd, TIOCGPTN, &number) != 0) {
     reopened_ = Fd(open(fmt::format("/proc/self/fd/{}", fd).c_str(),
                         O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   }
   if (reopened_) {
     fd_ = reopened_.get();
   } else {
-    kind_ = Kind::cautious;
+    worker_.emplace();
   }
 }
 
-ssize_t Outlet::write_once(std::string_view bytes) const {
-  if (kind_ == Kind::socket) return send(fd_, bytes.data(), bytes.size(), MSG_DONTWAIT);
-  if (kind_ == Kind::direct) return write(fd_, bytes.data(), bytes.size());
-  // A pipe that is ready takes this much without blocking.
-  pollfd ready{fd_, POLLOUT, 0};
-  if (poll(&ready, 1, 0) == 1)
-    return write(fd_, bytes.data(), std::min<size_t>(bytes.size(), PIPE_BUF));
-  errno = EAGAIN;
-  return -1;
+std::size_t Outlet::unwritten() const {
+  return queue_.size() + (batch_ ? batch_->bytes.size() - batch_->written : 0);
 }
 
 void Outlet::flush(Poller& poller) {
-  std::string_view rest = closed_ ? std::string_view() : queue_;
+  if (closed_) queue_.clear();
+  worker_ ? write_by_worker(poller) : write_directly(poller);
+}
+
+void Outlet::write_directly(Poller& poller) {
+  std::string_view rest = queue_;
   while (!rest.empty()) {
-    const ssize_t count = write_once(rest);
+    const ssize_t count = is_socket_ ? send(fd_, rest.data(), rest.size(), MSG_DONTWAIT)
+                                     : write(fd_, rest.data(), rest.size());
     if (count >= 0) {
       rest.remove_prefix(static_cast<std::size_t>(count));
       last_write_ = Clock::now();
@@ -52,13 +77,42 @@ void Outlet::flush(Poller& poller) {
       poller.on_writable(fd_, [] {});
       break;
     } else {
-      closed_ = errno == EPIPE || errno == ECONNRESET;
-      if (!closed_) lost_ += rest.size();
-      if (!closed_ && error_ == 0) error_ = errno;
-      rest = {};
+      fail(errno, std::exchange(rest, {}).size());
     }
   }
   queue_.erase(0, queue_.size() - rest.size());
+}
+
+void Outlet::write_by_worker(Poller& poller) {
+  while (!empty()) {
+    if (!batch_) {
+      batch_ = std::make_shared<Batch>();
+      batch_->bytes.swap(queue_);
+      last_write_ = Clock::now();
+      // In small pieces, a slow reader's progress shows, and so does what it has not taken.
+      worker_->start([batch = batch_, fd = fd_, piece = is_file_ ? SIZE_MAX : PIPE_BUF] {
+        batch->write_to(fd, piece);
+      });
+    }
+    const bool busy = worker_->busy(poller);
+    if (const std::size_t written = batch_->written;
+        std::exchange(batch_->seen, written) != written)
+      last_write_ = Clock::now();
+    if (busy) return;
+    if (batch_->error != 0) fail(batch_->error, batch_->bytes.size() - batch_->written);
+    batch_.reset();
+  }
+}
+
+void Outlet::verify() {
+  if (is_file_ && empty() && close(dup(fd_)) != 0 && errno != EBADF) fail(errno, 0);
+}
+
+void Outlet::fail(int error, std::size_t bytes) {
+  closed_ = error == EPIPE || error == ECONNRESET;
+  if (closed_) return;
+  lost_ += bytes;
+  if (error_ == 0) error_ = error;
 }
 
 bool same_destination(int first, int second) {

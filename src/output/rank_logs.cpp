@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -14,8 +16,13 @@
 namespace berth {
 namespace {
 
+/// It leaves the head the descriptors that it needs to go on with the job.
 Fd create(const std::string& path) {
-  return Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  constexpr long reserved = 12;
+  Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file || file.get() < sysconf(_SC_OPEN_MAX) - reserved) return file;
+  errno = EMFILE;
+  return {};
 }
 
 std::optional<int> number_after(std::string_view prefix, std::string_view text) {
@@ -24,70 +31,120 @@ std::optional<int> number_after(std::string_view prefix, std::string_view text) 
 
 }  // namespace
 
-RankLogs::RankLogs(std::string directory) : directory_(std::move(directory)) {
+/// The thread's side. Others may read only the counts while it works.
+class RankLogs::Files {
+ public:
+  explicit Files(std::string directory) : directory_(std::move(directory)) {}
+
+  std::atomic<std::uint64_t> handled = 0;
+  std::atomic<std::uint64_t> lost = 0;
+  std::string failure;  ///< The first.
+
+  void open(int attempt, int first_rank, std::size_t ranks) {
+    attempt_ = attempt;
+    first_rank_ = first_rank;
+    if (run_ == 0) {
+      // Creating the first file claims the run's number against a job that starts at the same time.
+      run_ = last_run(ranks);
+      Fd first;
+      do {
+        ++run_;
+        first = create(path(0));
+      } while (!first && errno == EEXIST);
+      if (first) files_.push_back(std::move(first));
+    }
+    while (files_.size() < ranks) {
+      if (!files_.emplace_back(create(path(files_.size())))) fail(files_.size() - 1);
+    }
+  }
+
+  void write(std::size_t index, std::string_view bytes) {
+    std::string_view rest = bytes;
+    for (ssize_t count = 0;
+         !rest.empty() && (count = ::write(files_[index].get(), rest.data(), rest.size())) > 0;) {
+      rest.remove_prefix(static_cast<std::size_t>(count));
+    }
+    if (!rest.empty()) fail(index);
+    lost += rest.size();
+    handled += bytes.size();
+  }
+
+  /// A network file system may say only now that it has no room.
+  void close() {
+    for (std::size_t index = 0; index < files_.size(); ++index) {
+      if (files_[index] && ::close(files_[index].release()) != 0) fail(index);
+    }
+    files_.clear();
+  }
+
+ private:
+  [[nodiscard]] std::string path(std::size_t index) const {
+    return fmt::format("{}/run{}.rank{}.attempt{}.log", directory_, run_,
+                       first_rank_ + static_cast<int>(index), attempt_);
+  }
+
+  /// Only these ranks' files count, so that the launchers of one job that share it agree.
+  [[nodiscard]] int last_run(std::size_t ranks) const {
+    int last = 0;
+    for (const std::string& name : list_directory(directory_)) {
+      const auto parts = split(name, '.');
+      const int rank = parts.size() == 4 ? number_after("rank", parts[1]).value_or(-1) : -1;
+      if (rank >= first_rank_ && static_cast<std::size_t>(rank - first_rank_) < ranks) {
+        last = std::max(last, number_after("run", parts[0]).value_or(0) % 1'000'000'000);
+      }
+    }
+    return last;
+  }
+
+  void fail(std::size_t index) {
+    const std::string reason = errno_text();
+    if (failure.empty()) failure = fmt::format("cannot write {}: {}.", quote(path(index)), reason);
+  }
+
+  std::string directory_;
+  int run_ = 0;
+  int attempt_ = 0;
+  int first_rank_ = 0;
+  std::vector<Fd> files_;
+};
+
+RankLogs::RankLogs(const std::string& directory) : files_(std::make_shared<Files>(directory)) {
   std::error_code error;
-  std::filesystem::create_directories(directory_, error);
-  if (error || access(directory_.c_str(), W_OK | X_OK) != 0) {
+  std::filesystem::create_directories(directory, error);
+  if (error || access(directory.c_str(), W_OK | X_OK) != 0) {
     const std::string reason = error ? error.message() : errno_text();
-    throw Error(fmt::format("cannot write logs to {}: {}.", quote(directory_), reason),
+    throw Error(fmt::format("cannot write logs to {}: {}.", quote(directory), reason),
                 "Give --log-dir a directory that you can write to.");
   }
 }
 
-std::string RankLogs::path(int rank) const {
-  return fmt::format("{}/run{}.rank{}.attempt{}.log", directory_, run_, rank, attempt_);
-}
-
-/// Only these ranks' files count, so that the launchers of one job that share it agree.
-int RankLogs::last_run(std::size_t ranks) const {
-  int last = 0;
-  for (const std::string& name : list_directory(directory_)) {
-    const auto parts = split(name, '.');
-    const int rank = parts.size() == 4 ? number_after("rank", parts[1]).value_or(-1) : -1;
-    if (rank >= first_rank_ && static_cast<std::size_t>(rank - first_rank_) < ranks) {
-      last = std::max(last, number_after("run", parts[0]).value_or(0) % 1'000'000'000);
-    }
-  }
-  return last;
-}
-
 void RankLogs::open(int attempt, int first_rank, std::size_t ranks) {
-  attempt_ = attempt;
-  first_rank_ = first_rank;
-  files_.clear();
-  if (run_ == 0) {
-    // Creating the first file claims the run's number against a job that starts at the same time.
-    run_ = last_run(ranks);
-    Fd first;
-    do {
-      ++run_;
-      first = create(path(first_rank));
-    } while (!first && errno == EEXIST);
-    if (first) files_.push_back(std::move(first));
-  }
-  while (files_.size() < ranks) {
-    const int rank = first_rank + static_cast<int>(files_.size());
-    if (!files_.emplace_back(create(path(rank)))) complain(rank);
-  }
+  steps_.emplace_back([=](Files& files) { files.open(attempt, first_rank, ranks); });
 }
 
 void RankLogs::write(std::size_t index, std::string_view bytes) {
-  if (write_all(files_.at(index).get(), bytes)) return;
-  complain(first_rank_ + static_cast<int>(index));
-  lost_ += bytes.size();
+  given_ += bytes.size();
+  steps_.emplace_back(
+      [index, copy = std::string(bytes)](Files& files) { files.write(index, copy); });
 }
 
-void RankLogs::complain(int rank) {
-  const std::string reason = errno_text();
-  if (std::exchange(complained_, true)) return;
-  log::warning(fmt::format("cannot write {}: {}.\nThe job goes on, and its logs will have gaps.",
-                           quote(path(rank)), reason));
+void RankLogs::close() { steps_.emplace_back(&Files::close); }
+
+void RankLogs::flush(Poller& poller) {
+  while (!idle() && !worker_.busy(poller)) {
+    last_write_ = Clock::now();
+    if (!files_->failure.empty() && !std::exchange(failed_, true))
+      log::warning(files_->failure + "\nThe job goes on, and its logs will have gaps.");
+    working_ = !steps_.empty();
+    if (!working_) return;
+    worker_.start([files = files_, steps = std::exchange(steps_, {})] {
+      for (const auto& step : steps) step(*files);
+    });
+  }
 }
 
-void RankLogs::report_loss() const {
-  if (lost_ == 0) return;
-  log::warning(fmt::format("up to {} of output is missing from the logs in {}.", byte_size(lost_),
-                           quote(directory_)));
-}
+std::uint64_t RankLogs::unwritten() const { return given_ - files_->handled; }
+
+std::uint64_t RankLogs::lost() const { return files_->lost; }
 
 }  // namespace berth

@@ -131,6 +131,10 @@ std::string summary_json(const std::vector<std::string>& command,
   report["started"] = attempts.front().started;
   report["restarts"] = attempts.size() - 1;
   report["lost_output_bytes"] = lost_bytes;
+  report["losses"] = Json::array();
+  for (const AttemptRecord& attempt : attempts) {
+    for (const std::string& loss : attempt.losses) report["losses"].push_back(loss);
+  }
   report["ranks"] = Json::array();
   int number = last.first_rank;
   for (const RankRecord& rank : last.ranks) report["ranks"].push_back(rank_json(rank, number++));

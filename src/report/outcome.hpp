@@ -24,10 +24,21 @@ struct RankRecord {
   std::string state;        ///< What it was doing when the job stalled.
 };
 
-enum class Ending { success, rank_failed, signal, timeout, stall, output_closed, host_lost, error };
+enum class Ending {
+  success,
+  rank_failed,
+  signal,
+  timeout,
+  stall,
+  output_closed,
+  host_lost,
+  error,
+  output_lost
+};
 template <>
-inline constexpr auto enum_names<Ending> = std::array<std::string_view, 8>{
-    "success", "rank-failed", "signal", "timeout", "stall", "output-closed", "host-lost", "error"};
+inline constexpr auto enum_names<Ending> =
+    std::array<std::string_view, 9>{"success",       "rank-failed", "signal", "timeout",    "stall",
+                                    "output-closed", "host-lost",   "error",  "output-lost"};
 
 /// The first thing that ended an attempt.
 struct Cause {
@@ -46,6 +57,9 @@ struct AttemptRecord {
   bool ranks_started = false;  ///< The agents were told to start them.
   int first_rank = 0;          ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
+  int signalled = 0;  ///< A signal with which a scheduler has asked the ranks to end, if any.
+  std::vector<std::string>
+      losses;  ///< What was lost of the job's input or output, a sentence each.
 
   [[nodiscard]] RankRecord& rank(int number) {
     return ranks.at(static_cast<std::size_t>(number - first_rank));

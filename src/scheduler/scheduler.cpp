@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "os/ports.hpp"
+#include "os/process.hpp"
 
 namespace berth {
 namespace {
@@ -102,6 +104,17 @@ bool in_scheduled_job(const Environment& environment) {
   return first_scheduler([&](const Scheduler& each) {
            return environment.contains(each.job_variable);
          }) != nullptr;
+}
+
+bool sent_by_scheduler(const signalfd_siginfo& signal, const Environment& environment) {
+  if (signal.ssi_code != SI_USER && signal.ssi_code != SI_QUEUE) return false;
+  const auto sender = read_process(static_cast<pid_t>(signal.ssi_pid));
+  // A container's own pids, or /proc's hidepid, hide the daemon.
+  if (!sender)
+    return (signal.ssi_pid == 0 || signal.ssi_uid != geteuid()) && in_scheduled_job(environment);
+  return sender->name == "systemd" || first_scheduler([&](const Scheduler& each) {
+                                        return each.step && sender->name == each.signaller;
+                                      }) != nullptr;
 }
 
 std::string scheduled_node_name(const Environment& environment) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include <array>
 
 #include "scheduler/step.hpp"
@@ -24,6 +26,7 @@ struct Scheduler {
   const char* job_variable = "";   ///< Set in every process of a job.
   const char* node_variable = "";  ///< The scheduler's name for this node.
   const char* program = "";        ///< The command that starts a step.
+  const char* signaller = "";      ///< The daemon that sends a signal to every process of a step.
   std::optional<Allocation> (*allocation)(const Environment&) = nullptr;
   Step (*step)(const StepRequest&, const Allocation&, const StepShape&, Environment) = nullptr;
 };
@@ -58,6 +61,10 @@ std::optional<Allocation> find_allocation(const Environment& environment);
 
 /// Whether a process with these variables is in a scheduler's job, which has given it its GPUs.
 bool in_scheduled_job(const Environment& environment);
+
+/// Whether a signal came from a daemon that may send each one to all of a job's processes, ranks
+/// included: a scheduler's, or systemd.
+bool sent_by_scheduler(const signalfd_siginfo& signal, const Environment& environment);
 
 /// This node's name, as its scheduler knows it if there is one.
 std::string scheduled_node_name(const Environment& environment);

@@ -165,5 +165,6 @@ const berth::Scheduler berth::schedulers::slurm{
     .job_variable = "SLURM_JOB_ID",
     .node_variable = "SLURMD_NODENAME",
     .program = "srun",
+    .signaller = "slurmstepd",
     .allocation = berth::slurm::read_allocation,
     .step = berth::slurm::srun_step};

@@ -4,18 +4,18 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-
 namespace berth {
 
 Agents::Agents(const Launch& launch, TransportEvents events)
     : launch_(launch), events_(std::move(events)) {
   if (launch.step) add(srun_transport(launch, renumbered()), "");
-  const std::string* program = launch.remote.send_self ? &own_program_ : nullptr;
-  for (const auto& [host, local] : launch.nodes) {
-    add(local ? local_transport(launch, renumbered())
-              : ssh_transport(launch, host, program, renumbered()),
-        host.name);
+  for (const LaunchNode& node : launch.nodes) {
+    const auto dial = [&](bool send_self, TransportEvents own) {
+      return ssh_transport(launch, node.host, send_self, std::move(own));
+    };
+    add(node.local ? local_transport(launch, renumbered())
+                   : dialer(dial, launch.remote, pace_, renumbered()),
+        node.host.name);
   }
 }
 
@@ -43,9 +43,6 @@ void Agents::add(OwnedTransport transport, const std::string& host) {
 }
 
 bool Agents::start(const protocol::Setup& setup, int input) {
-  if (launch_.remote.send_self && !launch_.step && !launch_.only_here()) {
-    own_program_ = read_file(running_program, "program to send", 1024 * mebibyte);
-  }
   bool shared = false;
   for (std::size_t at = 0; at < transports_.size(); ++at) {
     protocol::Setup own = setup;
@@ -77,8 +74,8 @@ void Agents::reap() {
   }
 }
 
-void Agents::resumed() {
-  for (const OwnedTransport& each : transports_) each->resumed();
+void Agents::stand_in() {
+  for (const OwnedTransport& each : transports_) each->stand_in();
 }
 
 void Agents::dismiss(bool at_once) {

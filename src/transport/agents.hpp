@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/dialer.hpp"
 #include "transport/transport.hpp"
 
 namespace berth {
@@ -24,7 +25,7 @@ class Agents {
   void watch(Poller& poller);
   /// Reaps the head's children.
   void reap();
-  void resumed();
+  void stand_in();
   void dismiss(bool at_once);
   [[nodiscard]] bool finished() const;
 
@@ -35,7 +36,7 @@ class Agents {
 
   const Launch& launch_;
   TransportEvents events_;
-  std::string own_program_;
+  Pace pace_;
   std::vector<OwnedTransport> transports_;
   std::vector<std::pair<Transport*, std::size_t>>
       routes_;  ///< For each agent, with its number there.

@@ -49,7 +49,8 @@ void Link::feed(std::size_t agent, std::string_view bytes) {
     const auto [cause, cure] = cut(error.what(), '\n');
     const std::string who = !manner_.host.empty() ? manner_.host : fmt::format("agent {}", agent);
     lose(agent,
-         {fmt::format("cannot use {}: {}.{}{}", who, cause, cure ? "\n" : "", cure.value_or(""))});
+         {fmt::format("cannot use {}: {}.{}{}", who, cause, cure ? "\n" : "", cure.value_or("")), 0,
+          peer.reader.greeted() ? Loss::Remedy::none : Loss::Remedy::send_self});
     if (agents() == 1) close_within(2);
   }
 }

@@ -26,8 +26,7 @@ class LocalTransport final : public Link {
     if (last_resort_) become_subreaper();
     job_id_ = setup.job.id;
     grace_ = setup.patience.grace;
-    // A rank cannot read the terminal from another session, so the head reads that for it.
-    const Fd shared(input >= 0 && isatty(input) == 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1);
+    const Fd shared(input >= 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1);
     if (shared) setup.ranks.input = protocol::InputMode::descriptor;
     open({.command = {"berth", "agent"},
           .environment = launch_.environment,
@@ -52,9 +51,10 @@ class LocalTransport final : public Link {
     if (!last_resort_ || swept_ || !Link::finished()) return;
     if (!sweep_ && (unconfirmed_ || has_children())) {
       await_dying_agent();
-      std::vector<pid_t> told;  // The kernel has sent them TERM for the agent's death.
-      for (const auto& [rank, pid] : running_) told.push_back(pid);
-      sweep_.emplace(grace_, &space_.emplace(job_id_, pid_), told);
+      // The kernel has sent the ranks TERM for the agent's death.
+      Sweep::Order order{.grace = grace_, .input = input_, .told = Sweep::Told::ranks};
+      for (const auto& [rank, pid] : running_) order.ranks.push_back(pid);
+      sweep_.emplace(std::move(order), &space_.emplace(job_id_, pid_));
     }
     swept_ = !sweep_ || sweep_->advance(poller);
     if (swept_ && space_) space_->remove();
@@ -66,8 +66,10 @@ class LocalTransport final : public Link {
 
  private:
   void receive(std::size_t agent, const protocol::Message& message) override {
-    if (const auto* started = std::get_if<protocol::Started>(&message))
+    if (const auto* started = std::get_if<protocol::Started>(&message)) {
       running_[started->rank] = started->pid;
+      if (started->rank == 0) input_ = started->input;
+    }
     if (const auto* exited = std::get_if<protocol::Exited>(&message)) running_.erase(exited->rank);
     if (std::holds_alternative<protocol::Done>(message)) unconfirmed_ = false;
     Link::receive(agent, message);
@@ -79,6 +81,7 @@ class LocalTransport final : public Link {
 
   const Launch& launch_;
   std::string job_id_;
+  std::string input_;
   double grace_ = 0;
   std::map<int, pid_t> running_;
   bool last_resort_ = false;

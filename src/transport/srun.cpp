@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/files.hpp"
 #include "transport/link.hpp"
 #include "wire/task_lines.hpp"
 
@@ -22,11 +23,16 @@ class SrunTransport final : public Link {
       throw Error("this is a Slurm job, and there is no srun on PATH to start its ranks with.",
                   "Use 'srun berth exec -- ...' from outside the container, or add --standalone.");
     }
+    std::vector<std::string> line = srun_line(launch_);
+    if (launch_.remote.berth_path.empty() && own_program().removed) {
+      // berth has been upgraded, and the job keeps its own version.
+      line = step.command;
+      line.insert(line.end(),
+                  {"--bcast=/tmp/", fmt::format("/proc/{}/exe", getpid()), "agent", "--task"});
+      setup.seat.sent_copy = true;
+    }
     // One INT ends an srun that still waits for its step, and leaves a running step its grace.
-    open({.path = *path,
-          .command = srun_line(launch_),
-          .environment = step.environment,
-          .death_signal = SIGINT});
+    open({.path = *path, .command = line, .environment = step.environment, .death_signal = SIGINT});
     if (!step.whole_nodes) setup.seat.role = protocol::Role::task;
     send(setup, {});
     return false;

@@ -49,15 +49,34 @@ Environment travelling_environment(const Launch& launch) {
   return environment;
 }
 
+const std::string& own_file() {
+  static const std::string bytes = read_file(running_program, "program to send", 1024 * mebibyte);
+  return bytes;
+}
+
+/// From what ssh said as it failed. Trying a refused login again could get the user locked out.
+Loss::Remedy remedy_for(const std::string& said) {
+  const auto has_any = [&](std::initializer_list<const char*> phrases) {
+    return std::ranges::any_of(
+        phrases, [&](const char* each) { return said.find(each) != std::string::npos; });
+  };
+  if (has_any({"Permission denied", "authentication failures", "Host key", "Could not resolve",
+               "timed out", "No route"}))
+    return Loss::Remedy::none;
+  const bool dropped =
+      has_any({"exchange_identification", "Connection closed", "Connection reset", "MaxStartups"});
+  return dropped && !has_any({"Connection refused", "open failed"}) ? Loss::Remedy::slow_down
+                                                                    : Loss::Remedy::try_again;
+}
+
 class SshTransport final : public Link {
  public:
   // A login script may leave something running that holds ssh's stream open, so its end is not
   // waited for long.
-  SshTransport(const Launch& launch, const Host& host, const std::string* program,
-               TransportEvents events)
+  SshTransport(const Launch& launch, const Host& host, bool send_self, TransportEvents events)
       : Link({.host = host.name, .seconds_to_leave = 2}, std::move(events)),
         launch_(launch),
-        program_(program),
+        send_self_(send_self),
         line_(launch.remote.shell) {
     if (base_name(line_.front()) == "ssh") line_.emplace_back("-T");
     if (const auto port = launch.remote.ssh_port)
@@ -70,18 +89,17 @@ class SshTransport final : public Link {
     setup.ranks.environment = travelling_environment(launch_);
     if (setup.ranks.directory.empty())
       setup.ranks.directory = working_directory(launch_.environment);
-    setup.patience.silence = launch_.remote.timeout;
+    setup.patience.silence = launch_.silence_limit();
     // ssh is told when the head dies, since it would outlive it while a host is silent.
     ChildSpec ssh{.path = find_program(line_.front(), launch_.environment),
                   .command = line_,
                   .environment = launch_.environment,
                   .death_signal = SIGTERM};
     ssh.command.push_back(
-        program_ != nullptr
-            ? receiving_command(program_->size())
-            : fmt::format("exec {} agent", shell_word(remote_berth(launch_.remote))));
+        send_self_ ? receiving_command(own_file().size())
+                   : fmt::format("exec {} agent", shell_word(remote_berth(launch_.remote))));
     open(std::move(ssh));
-    if (program_ != nullptr) out_.queue() = *program_;
+    if (send_self_) out_.queue() = own_file();
     send(setup, {});
     heard_ = Clock::now();
     return false;
@@ -100,26 +118,43 @@ class SshTransport final : public Link {
     if (!answered() && out_.queue().size() < unsent) heard_ = Clock::now();
   }
 
-  void resumed() override { heard_ = Clock::now(); }
+  void stand_in() override {
+    // What the head has not sent yet, it will send when it is continued.
+    if (!answered() || !out_.empty()) return;
+    Poller unused;
+    append_frame(out_.queue(), protocol::Heartbeat{});
+    out_.flush(unused);
+  }
 
  private:
   void take(std::string_view bytes) override {
     feed(0, bytes);
-    if (answered()) heard_ = Clock::now();
+    if (!answered()) return;
+    heard_ = Clock::now();
+    if (std::exchange(warned_, false))
+      events_.said(log::Level::info, manner_.host + " answers again.");
   }
 
   /// What ssh says is kept for a failure. Otherwise it is banners, and notes on host keys.
   void take_errors() override {}
 
   void watch_silence(Poller& poller, Instant progress) {
-    const double silence = launch_.remote.timeout;
+    constexpr double worrying = 15;
+    const double silence = answered() ? launch_.silence_limit() : launch_.remote.time_to_answer();
     if (answered() && Clock::now() >= next_heartbeat_) {
       send(protocol::Heartbeat{}, {});
       next_heartbeat_ = after(protocol::heartbeat_interval(silence));
     }
     if (answered()) poller.wake_at(next_heartbeat_);
-    // If this process was the one that stood still, the agent's heartbeats are waiting to be read.
-    if (!poller.reached(after(silence, answered() ? heard_ : std::max(heard_, progress))) ||
+    if (answered() && silence > worrying && !warned_ && poller.expired(after(worrying, heard_)) &&
+        !is_ready(in_.get())) {
+      warned_ = true;
+      events_.said(log::Level::warning,
+                   fmt::format("{} has been silent for {:g} s.\nThe job goes on, and ends if that "
+                               "lasts for {:g} s (--host-timeout).",
+                               manner_.host, worrying, silence));
+    }
+    if (!poller.expired(after(silence, answered() ? heard_ : std::max(heard_, progress))) ||
         (answered() && is_ready(in_.get())))
       return;
     lose(0, {fmt::format("{} {} for {:g} s.{}\nCheck the host and the network. If it is only slow, "
@@ -141,16 +176,18 @@ class SshTransport final : public Link {
                               : "")};
     }
     if (code == exit_status::not_found || code == exit_status::cannot_execute) {
-      return {fmt::format(
-          "cannot run berth on {}.{}\n{}", host, said,
-          program_ != nullptr
-              ? "The copy needs berth's libraries there, and a TMPDIR from which programs may run."
-              : "Install it there, give its path with --remote-berth, or add --send-self to copy "
-                "this one.")};
+      return {fmt::format("cannot run berth on {}.{}\n{}", host, said,
+                          send_self_ ? "The copy needs berth's libraries there, and a TMPDIR from "
+                                       "which programs may run."
+                                     : "Install it there, give its path with --remote-berth, or "
+                                       "add --send-self to copy "
+                                       "this one."),
+              0, Loss::Remedy::send_self};
     }
     if (code == 255) {
       return {fmt::format("cannot reach {}.{}\nCheck that '{} true' works, and asks for nothing.",
-                          host, said, shell_line(line_))};
+                          host, said, shell_line(line_)),
+              0, remedy_for(error_text_)};
     }
     return {
         fmt::format("what was started on {} did not answer as berth (status {}).{}{}\n"
@@ -159,7 +196,8 @@ class SshTransport final : public Link {
   }
 
   const Launch& launch_;
-  const std::string* program_;
+  bool send_self_;
+  bool warned_ = false;
   std::vector<std::string> line_;  ///< Up to the command for the host.
   std::string held_;
   Instant heard_;
@@ -168,9 +206,9 @@ class SshTransport final : public Link {
 
 }  // namespace
 
-OwnedTransport ssh_transport(const Launch& launch, const Host& host, const std::string* program,
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, bool send_self,
                              TransportEvents events) {
-  return std::make_unique<SshTransport>(launch, host, program, std::move(events));
+  return std::make_unique<SshTransport>(launch, host, send_self, std::move(events));
 }
 
 }  // namespace berth

@@ -12,6 +12,10 @@ namespace berth {
 struct Loss {
   std::string text;  ///< With what to do about it.
   int status = 0;    ///< Not 0 if a scheduler has ended all of its agents, with this status.
+
+  /// What might help, for an agent that never answered.
+  enum class Remedy { none, try_again, slow_down, send_self };
+  Remedy remedy = Remedy::none;
 };
 
 /// What a transport has to tell. It numbers its own agents from 0.
@@ -38,8 +42,8 @@ class Transport {
   virtual void watch(Poller& poller, Instant progress) = 0;
   /// The head has reaped a child, which may be this transport's.
   virtual void reaped(pid_t child, int wait_status) = 0;
-  /// The head was stopped, so the silence until now says nothing about the agents.
-  virtual void resumed() {}
+  /// Tells the agents that the head is alive, from a copy of it that stands in while it is stopped.
+  virtual void stand_in() {}
   /// The agents have nothing more to do. With `at_once`, they are not waited for.
   virtual void dismiss(bool at_once) = 0;
   /// Whether all that it started is gone.
@@ -49,8 +53,8 @@ class Transport {
 using OwnedTransport = std::unique_ptr<Transport>;
 
 OwnedTransport local_transport(const Launch& launch, TransportEvents events);
-/// `program` is berth's own file, for --send-self; or null.
-OwnedTransport ssh_transport(const Launch& launch, const Host& host, const std::string* program,
+/// One connection, tried once. With `send_self`, it brings this berth along.
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, bool send_self,
                              TransportEvents events);
 OwnedTransport srun_transport(const Launch& launch, TransportEvents events);
 

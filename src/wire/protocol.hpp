@@ -43,6 +43,7 @@ struct Seat {
   int node = 0;                    ///< A task takes its node from its scheduler.
   bool among_hosts = false;        ///< Its findings are shown with those of other hosts.
   bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
+  bool sent_copy = false;  ///< Its program is a copy for this attempt, which it is to remove.
 };
 
 struct Planning {
@@ -67,8 +68,8 @@ struct RankSetup {
 /// In seconds.
 struct Patience {
   double grace = 0;
-  double grace_when_lost = 0;  ///< The grace period once the head has fallen silent.
-  double silence = 0;          ///< After this long, a silent head counts as lost; 0 for never.
+
+  double silence = 0;  ///< After this long, a silent head counts as lost; 0 for never.
 };
 
 /// Head: what to plan.
@@ -79,6 +80,21 @@ struct Setup {
   RankSetup ranks;
   Patience patience;
 };
+
+/// Agent, in a job with restarts: how its successor can tell that its processes are gone.
+struct Presence {
+  std::string place;  ///< The same for two agents that see the same pids.
+  ProcessId keeper;
+  ProcessId agent;
+};
+
+/// Head: these agents of the last attempt were lost in your place. End what is left of them.
+struct TakeOver {
+  std::vector<Presence> lost;
+};
+
+/// Agent: nothing is left of them.
+struct Cleared {};
 
 /// Agent, in place of its plan: its node has a berthd, from which it needs a lease.
 struct NeedsLease {
@@ -97,6 +113,7 @@ struct Acquired {
   bool queued = false;
   std::int64_t ticket = 0;  ///< That of the Acquire which it answers.
   std::int64_t ticket_ahead = 0;
+  std::string cure;
 };
 
 /// Head: give the lease back, or leave the queue.
@@ -156,6 +173,12 @@ struct Started {
   int rank = 0;
   int pid = 0;
   double time = 0;
+  std::string input;  ///< For rank 0, what its stdin leads to.
+};
+
+/// Agent: it serves no PMIx, for this reason, which matters only if a rank turns out to need it.
+struct NoPmix {
+  std::string reason;
 };
 
 enum class Stream { out, err };
@@ -176,11 +199,24 @@ struct Credit {
 /// Head: more of rank 0's stdin; no bytes are its end. The next waits for InputTaken.
 struct Input {
   std::string_view bytes;
+  bool await_read = false;  ///< They count as taken only once the rank has read some.
 };
+
 struct InputTaken {};
 
-/// Head: send this signal to each rank.
+/// Head: something has been typed. The answer is InputWanted, once rank 0 waits for input.
+struct InputOffered {};
+
+struct InputWanted {};
+
+/// Head: send this signal to each rank's program.
 struct Forward {
+  int signal = 0;
+  bool from_scheduler = false;  ///< The ranks may get it from there too.
+};
+
+/// Agent: a scheduler has sent its ranks a signal that asks them to end.
+struct Signalled {
   int signal = 0;
 };
 
@@ -199,9 +235,12 @@ struct Interrupted {
   int signal = 0;
 };
 
-/// Head: end every process, with TERM and after `grace` KILL. A second one can shorten the wait.
+/// Head: end every process, with a signal and after `grace` KILL. A second Stop can shorten the
+/// wait.
 struct Stop {
   double grace = 0;
+  int signal = 0;  ///< The one that berth was sent, if that is the reason. Otherwise they get TERM.
+  bool maybe_signalled = false;  ///< A scheduler's own signal may be on its way to the ranks.
 };
 
 /// Head: what is each running rank doing? The answers are States.
@@ -215,14 +254,16 @@ struct State {
 /// Agent: its processes are gone, but for those that it names, and all their output is sent.
 struct Done {
   std::string survivors;
+  std::string killed_filters;  ///< Those that had not finished with the ranks' output.
 };
 
 struct Heartbeat {};
 
 using Message =
-    std::variant<Hello, Setup, NeedsLease, Acquire, Acquired, Release, Proceed, Planned, Failed,
-                 FindAddress, Address, Start, Started, Output, Credit, Input, InputTaken, Forward,
-                 Suspend, Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage>;
+    std::variant<Hello, Setup, Presence, TakeOver, Cleared, NeedsLease, Acquire, Acquired, Release,
+                 Proceed, Planned, Failed, FindAddress, Address, Start, Started, NoPmix, Output,
+                 Credit, Input, InputTaken, InputOffered, InputWanted, Forward, Signalled, Suspend,
+                 Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage>;
 
 using Send = std::function<void(const Message&)>;
 

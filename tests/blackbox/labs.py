@@ -49,7 +49,9 @@ class Lab:
         return {
             pid: name
             for pid, name in names.items()
-            if name.startswith("berth-") and namespace(pid) == own and state(pid) != "Z"
+            if name in ("berth-agent", "berth-keeper")
+            and namespace(pid) == own
+            and state(pid) != "Z"
         }
 
 

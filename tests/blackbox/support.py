@@ -1,5 +1,6 @@
 """Starting the real berth, and watching the processes that it starts."""
 
+import contextlib
 import json
 import os
 import re
@@ -21,6 +22,8 @@ LAB = ROOT / "tests" / "lab"
 SAMPLES = ROOT / "tests" / "formats" / "v1"
 PYTHON = "/usr/bin/python3"  # The one that has Debian's torch.
 TRAIN = str(ROOT / "examples" / "train.py")
+SAVER = (PYTHON, "-S", str(ROOT / "tests" / "programs" / "saver.py"))
+UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
 PATIENCE = 60
 
 
@@ -148,6 +151,17 @@ def marked(mark):
     }
 
 
+def signal_all(pids, number):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def saved(folder):
+    """What each of saver.py's ranks has saved."""
+    return [path.read_text() for path in sorted(folder.glob("saved?"))]
+
+
 class Job:
     """A command in the background. Its output goes to files, and its processes carry a mark."""
 
@@ -193,6 +207,24 @@ class Job:
         (head,) = self.named("berth")
         os.kill(head, number)
 
+    @contextlib.contextmanager
+    def paused(self, chosen=lambda name: True):
+        """Stops the job's processes, or those whose names are `chosen`, for a block."""
+        pids = [pid for pid, name in self.processes().items() if chosen(name)]
+        try:
+            signal_all(pids, signal.SIGSTOP)
+            yield
+        finally:
+            signal_all(
+                reversed(pids), signal.SIGCONT
+            )  # nsenter stops if it finds its child stopped.
+
+    def kill_berth(self):
+        """Kills the head, the keepers and the agents, so that none can act on another's end."""
+        pids = [pid for pid, name in self.processes().items() if name.startswith("berth")]
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            signal_all(pids, number)
+
     def finish(self, status):
         """Waits for the end, after which nothing of the job may be left."""
         assert self.process.wait(PATIENCE) == status, self.err
@@ -206,11 +238,7 @@ class Job:
 
     def clean_up(self):
         keepers = self.named("berth-keeper")
-        for pid in self.processes():
-            try:
-                os.kill(pid, signal.SIGKILL)
-            except ProcessLookupError:
-                pass
+        signal_all(self.processes(), signal.SIGKILL)
         self.process.kill()
         self.process.wait()
         for keeper in keepers:

@@ -280,7 +280,7 @@ def test_signals_cross_hosts(launch):
         "sh",
         "-c",
         "trap 'echo usr1' USR1; trap 'echo saved; "
-        "exit' TERM; echo ready; while :; do sleep 600 & wait; done",
+        "exit' INT; echo ready; while :; do sleep 600 & wait; done",
     ).expect("ready", 2)
     job.signal(signal.SIGUSR1)
     job.expect("usr1", 2).signal(signal.SIGINT)

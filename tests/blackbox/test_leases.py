@@ -90,9 +90,45 @@ def test_a_lease_lasts_exactly_as_long_as_its_processes(node, tmp_path, victim):
 
 def test_jobs_run_without_a_daemon(node, gpus):
     assert "cannot see other jobs" in run(*gpus, BERTH, "run", "--gpus", 1, "true", status=0).stderr
+
+
+@pytest.mark.parametrize("fault", ["crashed", "stopped"])
+def test_a_daemon_that_does_not_answer_lets_no_job_start(node, fault):
     daemon = node()
-    daemon.kill()
-    assert "has no lease" in daemon.run("true").finish(0).err
+    holder = daemon.run(*HOLD).expect("\n")
+    daemon.kill() if fault == "crashed" else daemon.job.process.send_signal(signal.SIGSTOP)
+    hasty, patient = daemon.run("echo", "started"), daemon.run("--wait", "-n1", "echo", "started")
+    assert "cannot use berthd" in hasty.finish(125).err and hasty.out == ""
+    wait_for(lambda: "waiting: cannot use berthd" in patient.err)
+    daemon.start() if fault == "crashed" else daemon.job.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: daemon.status()["queue"])
+    assert patient.out == ""
+    holder.signal(signal.SIGTERM)
+    assert patient.finish(0).out == "started\n"
+
+
+@pytest.mark.parametrize("child", ["sleep", "setsid sleep", 'env -i JOB_MARK="$JOB_MARK" sleep'])
+def test_a_lease_lasts_while_any_process_of_a_killed_job_does(node, child):
+    daemon = node()
+    job = daemon.run("sh", "-c", f"{child} 600 & {child} 600; :")
+    sleepers = wait_for(lambda: len(pids := job.named("sleep")) == 4 and pids)
+    job.kill_berth()
+    wait_for(lambda: not job.named("sh"))
+    for pid in sleepers:
+        assert "holds" in daemon.run("true").finish(125).err
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: daemon.holders() == [])
+
+
+def test_jobs_inside_one_lease_get_a_gpu_each(node, tmp_path):
+    daemon = node()
+    inner = f"{BERTH} run --gpus 1 --wait sh -c '{SHOW}; until [ -e go ]; do sleep 0.01; done'"
+    job = daemon.run("-n", 1, "sh", "-c", f"{inner} & {inner} & {inner}; wait").expect("\n", 2)
+    wait_for(lambda: daemon.status()["queue"])
+    (first, first_cpus), (second, second_cpus) = (line.split() for line in job.out.splitlines())
+    assert {first, second} == {"0", "1"} and not ids(first_cpus) & ids(second_cpus)
+    (tmp_path / "go").touch()
+    assert job.finish(0).out.count("\n") == 3
 
 
 @pytest.mark.parametrize("policy", ["report", "repair"])
@@ -301,7 +337,7 @@ def test_a_stopped_daemon_with_leases_is_missed(node):
     daemon.run(*HOLD).expect("\n")
     daemon.job.process.terminate()
     daemon.job.finish(0)
-    assert "has no lease" in daemon.run("true").finish(0).err
+    assert "cannot use berthd" in daemon.run("true").finish(125).err
 
 
 def test_a_trial_waits_for_its_gpus_and_is_not_timed_meanwhile(node, start, gpus, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from support import (
     BERTH,
+    PYTHON,
     ROOT,
     assert_failed_in_mpi_init,
     assert_reduced,
@@ -15,6 +16,7 @@ from support import (
     need_root,
     own_cores,
     run,
+    wait_for,
 )
 
 LIBRARIES = ["openmpi", "mpich"]
@@ -155,3 +157,24 @@ def test_hpc_challenge_succeeds(tmp_path):
     berth("run", "-n", 2, "hpcc", cwd=tmp_path, timeout=300)
     results = (tmp_path / "hpccoutf.txt").read_text()
     assert "Success=1" in results and "CommWorldProcs=2" in results
+
+
+def test_without_a_network_only_a_program_that_needs_pmix_fails(allreduce):
+    need_root()
+    alone = ("unshare", "-n", BERTH, "run", "-q", "-n", 2)
+    result = run(*alone, PYTHON, "-Sc", "print('ran')", status=0)
+    assert (result.stdout, result.stderr) == ("ran\n" * 2, "")
+    for wrapper, status in (((), 125), (("env",), 1)):
+        result = run(*alone, *wrapper, allreduce["openmpi"], status=status)
+        assert "no network interface is up" in result.stderr and result.stdout == ""
+
+
+@pytest.mark.heavy
+def test_a_serial_tool_that_waits_in_mpi_init_is_explained(start, allreduce):
+    jobs = [
+        start("-n", 2, "sh", "-c", f"[ $RANK = 1 ] || {tool}; sleep 600")
+        for tool in allreduce.values()
+    ]
+    for job in jobs:
+        wait_for(lambda: "wait in MPI_Init" in job.err)
+        assert "--pmi none" in job.err and job.process.poll() is None

@@ -1,6 +1,5 @@
 """What becomes of the ranks' output."""
 
-import json
 import os
 import random
 import re
@@ -187,22 +186,39 @@ def test_logs_are_raw_and_each_run_has_its_own(tmp_path):
     }
 
 
-def test_a_log_that_cannot_grow_does_not_end_the_job(tmp_path):
-    result = run(
-        "sh", "-c", f"ulimit -f 8; exec {BERTH} run -n 2 --log-dir {tmp_path} seq 100000", status=0
+def test_an_open_line_slows_no_other_rank(start, tmp_path):
+    """Rank 1 could not finish if it had to wait for rank 0's line even for a second each time."""
+    code = """
+import sys
+while rank == "0": os.write(1, sys.argv[1].encode()); time.sleep(0.01)
+time.sleep(0.3)
+for _ in range(3000): os.write(1, (b"x" * 99 + b"\\n") * 100)
+open("logged", "w")"""
+    for piece in (".", "." * 5000):
+        job = start("-n", 2, *python(code), piece)
+        wait_for((tmp_path / "logged").exists, 20)
+        (tmp_path / "logged").unlink()
+        job.signal(signal.SIGTERM)
+        assert job.finish(143).out.splitlines().count("x" * 99) == 300_000
+
+
+@pytest.mark.parametrize("reason", ["logs", "ignored"])
+def test_a_job_may_outlive_its_reader(start, tmp_path, reason):
+    script = "echo first; until [ -e go ]; do sleep 0.01; done; seq 100000; touch finished$RANK"
+    job = start(
+        "-n",
+        2,
+        *["--log-dir", "logs"] * (reason == "logs"),
+        "sh",
+        "-c",
+        script,
+        stdout=subprocess.PIPE,
+        restore_signals=reason == "logs",
     )
-    assert len(result.stdout.split()) == 200_000
-    assert result.stderr.count("cannot write") == 1 and "missing from the logs" in result.stderr
-
-
-def test_a_full_disk_under_stdout_does_not_end_the_job(start):
-    with open("/dev/full", "w") as full:
-        job = start("-n", 2, "sh", "-c", "seq 100000; echo done >&2", stdout=full).finish(0)
-    assert job.err.count("No space left") == 1 and job.err.count("done") == 2
-
-
-def test_the_summary_counts_lost_output(start, tmp_path):
-    with open("/dev/full", "w") as full:
-        job = start("-n", 2, "--summary", "summary", "echo", "hi", stdout=full).finish(0)
-    assert "6 bytes of output" in job.err
-    assert json.loads((tmp_path / "summary").read_text())["lost_output_bytes"] == 6
+    job.process.stdout.readline()
+    job.process.stdout.close()
+    (tmp_path / "go").touch()
+    job.finish(0)
+    assert len(list(tmp_path.glob("finished?"))) == 2
+    logs = [path.read_text() for path in tmp_path.glob("logs/*")]
+    assert [len(log.split()) for log in logs] == [100_001] * 2 * (reason == "logs")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -272,7 +273,7 @@ def test_signals_to_the_head_and_from_scancel(lab, launch):
         "sh",
         "-c",
         "trap 'echo usr1' USR1; trap 'echo usr2' USR2; "
-        "trap 'echo saved; exit' TERM; (trap '' USR2; echo ready $SLURM_JOB_ID; sleep 600) "
+        "trap 'echo saved; exit' INT; (trap '' USR2; echo ready $SLURM_JOB_ID; sleep 600) "
         "& while :; do wait; done",
     ).expect("ready", 2)
     job.signal(signal.SIGUSR1)
@@ -351,3 +352,11 @@ def test_a_cancelled_step_is_not_restarted(lab, launch):
     lab.run("scancel", job.expect("\n", 2).out.split()[0] + ".0")
     job.vanish()
     assert "restarting" not in job.err and job.process.returncode == 137
+
+
+def test_a_restart_keeps_its_version_of_berth(lab, tmp_path):
+    own = shutil.copy(BERTH, tmp_path)
+    script = f"""[ $BERTH_RANK_ATTEMPT = 1 ] && exec readlink /proc/$PPID/exe
+        [ $RANK = 0 ] && rm {own} && cp /bin/false {own}; [ $RANK = 1 ]"""
+    result = lab.run(*TWO_NODES, own, "run", *EACH, "--max-restarts", 1, "sh", "-c", script)
+    assert result.stdout.count("(deleted)") == 2

@@ -11,12 +11,22 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BERTH, ESCAPING, PYTHON, berth, lines, need_root, proc, run, state, wait_for
+from support import (
+    BERTH,
+    ESCAPING,
+    PYTHON,
+    UNTIL_GO,
+    berth,
+    lines,
+    need_root,
+    proc,
+    state,
+    wait_for,
+)
 
 WAIT = "sleep 600 & wait"
 # A grace period that no test could sit out shows that none is spent.
 NO_WAITING = ("--grace", "1h")
-UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
 
 
 def sh(script):
@@ -174,10 +184,7 @@ def test_ranks_get_term_even_if_the_head_runs_before_its_killed_agent_is_gone(st
 
 def test_ranks_end_even_if_all_of_berth_is_killed(start):
     job = start("-n", 2, *sh("echo ready; exec sleep 600")).expect("ready", 2)
-    pids = [pid for pid, name in job.processes().items() if name.startswith("berth")]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            os.kill(pid, number)
+    job.kill_berth()
     job.vanish()
 
 
@@ -276,7 +283,7 @@ def test_a_second_interrupt_kills(start):
         "-n",
         2,
         *NO_WAITING,
-        *sh("trap 'sleep 0.1; echo busy; sleep 600' TERM; " f"echo ready; {WAIT}"),
+        *sh("trap 'sleep 0.1; echo busy; sleep 600' INT; " f"echo ready; {WAIT}"),
     )
     job.expect("ready", 2).signal(signal.SIGINT)
     job.expect("busy", 2).signal(signal.SIGINT)
@@ -333,15 +340,6 @@ def test_ranks_keep_ignored_signals_and_block_none():
     result = berth("run", "-n", 1, "grep", "^Sig[BI]", "/proc/self/status", preexec_fn=arrange)
     blocked, ignored = (int(line.split()[1], 16) for line in result.stdout.splitlines())
     assert (blocked, ignored) == (0, 1 << signal.SIGHUP - 1 | 1 << signal.SIGCHLD - 1)
-
-
-def test_only_rank_0_gets_stdin():
-    result = berth("run", "-n", 2, *sh("echo $RANK $(wc -c)"), input="x" * 1_000_000)
-    assert lines(result.stdout) == ["0 1000000", "1 0"]
-
-
-def test_stdin_that_no_rank_reads_is_left_for_the_caller():
-    assert run(*sh(f"{BERTH} run true; cat"), input="kept", status=0).stdout == "kept"
 
 
 def test_a_kill_under_strict_memory_binding_mentions_the_policy():
@@ -421,15 +419,8 @@ def test_one_rank_that_writes_keeps_the_job_from_stalling():
     )
 
 
-@pytest.mark.parametrize("status", [0, 3])
-def test_a_ranks_own_filter_may_finish(tmp_path, status):
-    script = f"exec > >(sleep 0.1; gzip >out.gz); seq 1000; exit {status}"
-    berth("run", "-n", 1, "bash", "-c", script, cwd=tmp_path, status=status)
-    assert run("zcat", tmp_path / "out.gz", status=0).stdout.endswith("\n1000\n")
-
-
 def test_a_failure_is_announced_while_stdout_is_blocked(start):
     job = start("-n", 1, *sh("head -c 150000 /dev/zero; exit 3"), stdout=subprocess.PIPE)
     wait_for(lambda: "status 3" in job.err)
     job.signal(signal.SIGTERM)
-    assert "output is lost" in job.finish(3).err
+    assert "of output is lost" in job.finish(3).err

@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import termios
+import time
 
 import pytest
 from support import BERTH, PYTHON, state, wait_for
@@ -100,8 +101,28 @@ def test_ctrl_c_also_stops_the_script_around_berth(shell):
 
 def test_time_spent_stopped_is_not_taken_from_the_grace_period(shell, tmp_path):
     (tmp_path / "save.sh").write_text(
-        "trap 'echo saving; until [ -e go ]; do :; done; echo saved; exit' TERM; sleep 600 & wait"
+        "trap 'echo saving; until [ -e go ]; do :; done; echo saved; exit' INT; sleep 600 & wait"
     )
     shell.type(f"{BERTH} run -n 1 --grace 2 sh save.sh\n").sleepers(1)
     shell.type("\x03").expect("saving").type("\x1a").expect("Stopped")
     shell.type("sleep 3; touch go; fg\n").expect("saved")
+
+
+@pytest.mark.parametrize("waiting", ["time.sleep(0.05)", "select.select([], [], [], 0.05)"])
+def test_a_command_that_is_typed_while_a_job_runs_is_left_for_the_shell(shell, tmp_path, waiting):
+    code = f"import os, select, time\nprint('up' * 2)\nwhile not os.path.exists('go'): {waiting}"
+    (tmp_path / "job.py").write_text(code)
+    shell.type(f"{BERTH} run -n 1 job.py\n").expect("upup").type("echo $((6 * 7))\n").expect("7))")
+    time.sleep(0.3)  # In which a berth that reads ahead would do so.
+    (tmp_path / "go").touch()
+    shell.expect("42")
+
+
+@pytest.mark.parametrize("selector", ["Select", "Poll", "Epoll"])
+def test_a_rank_may_ask_for_input_in_any_way_and_gets_only_that(shell, tmp_path, selector):
+    (tmp_path / "job.py").write_text(
+        f"import selectors, time\nwaiter = selectors.{selector}Selector(); waiter.register(0, 1)\n"
+        "print('up' * 2); waiter.select(); print(input() * 2); time.sleep(0.3)"
+    )
+    shell.type(f"{BERTH} run -n 1 job.py\n").expect("upup").type("in\necho $((6 * 7))\n")
+    shell.expect("inin").expect("42")

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "head/first_cause.hpp"
+#include "head/handover.hpp"
 #include "head/membership.hpp"
 #include "head/roster.hpp"
 #include "launches.hpp"
@@ -74,6 +75,27 @@ TEST_CASE("only a failure that may pass gets a restart") {
   Membership membership(launch, never);
   for (const bool expected : {true, true, false}) {
     CHECK(membership.next(ended_by(Ending::rank_failed), now).has_value() == expected);
+  }
+}
+
+TEST_CASE("an attempt waits for agents of the last one that did not confirm their end") {
+  const Instant limit = after(45);
+  Handover handover;
+  for (const std::size_t agent : {0U, 1U})
+    CHECK(!handover.arrived(agent, "ab", {agent == 0 ? "a" : "b", {7, 7}}));
+  handover.confirmed(0);
+  handover.ended(limit);
+  CHECK(!handover.arrived(0, "a", {"a"}));
+
+  SECTION("until their own limits, if no new agent can see their processes") {
+    CHECK(!handover.arrived(1, "b", {"elsewhere"}));
+    CHECK(handover.clear_at() == limit);
+  }
+  SECTION("until a new agent in their place says that they are gone") {
+    CHECK(handover.arrived(1, "b", {"b"}).value().lost.at(0).keeper == ProcessId{7, 7});
+    CHECK(handover.clear_at() == never);
+    handover.cleared(1);
+    CHECK(handover.clear_at() < Clock::now());
   }
 }
 

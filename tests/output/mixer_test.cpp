@@ -51,11 +51,24 @@ TEST_CASE("a line that does not end is broken, so the others go on") {
   mixing.add(0, ".");
   mixing.pass(1);
   mixing.add(1, "news\n");
-  for (int second = 0; second < 11; ++second) {
+  for (int second = 0; second < 3; ++second) {
     mixing.add(0, ".");
     mixing.pass(1);
   }
-  CHECK(mixing.out == "0:...........\n1:news\n0:.");
+  CHECK(mixing.out == "0:...\n1:news\n0:.");
+}
+
+TEST_CASE("the writers of other lines never wait for an open one") {
+  Mixing mixing;
+  mixing.add(0, ".");
+  mixing.pass(0.1);
+  const std::string lines(50'000, '\n');
+  for (std::size_t given = 1; given < 10'000'000;) {
+    mixing.add(1, lines);
+    given += lines.size();
+    REQUIRE(mixing.taken == given);
+  }
+  CHECK(mixing.mixer.empty());
 }
 
 TEST_CASE("a buffered writer's cut line waits for its rest, however long") {

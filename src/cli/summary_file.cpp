@@ -1,0 +1,101 @@
+#include "cli/summary_file.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "report/outcome.hpp"
+
+namespace berth::cli {
+namespace {
+
+bool holds_summary(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return false;
+  const std::string text = try_read(path).value_or("");
+  return text.find("\"first_failure\":") != std::string::npos &&
+         text.find("\"lost_output_bytes\":") != std::string::npos;
+}
+
+/// The summary that a line names, though the line may be wrong; empty if there is none.
+std::string named_summary(const Words& words) {
+  std::string path;
+  // After an unknown flag there is no telling its value from the command, which may have a
+  // --summary of its own.
+  bool lost_track = false;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    if (words[at] == "--") return path;
+    if (!words[at].starts_with('-') && !lost_track) break;
+    const auto [flag, value] = cut(words[at], '=');
+    const std::string name =
+        canonical_name(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())));
+    const auto option = std::ranges::find_if(all_options(), [&](const Option& each) {
+      return flag.starts_with('-') && (each.name == name || among(name, each.aliases));
+    });
+    if (option == all_options().end()) {
+      lost_track = lost_track || !value;
+      continue;
+    }
+    if (name == "dry-run") return "";
+    const bool follows = !value && !option->value.empty() && at + 1 < words.size() &&
+                         !words[at + 1].starts_with("--");
+    at += follows ? 1 : 0;
+    if (name == "summary") path = follows ? words[at] : value.value_or("");
+  }
+  return !lost_track || holds_summary(path) ? path : "";
+}
+
+}  // namespace
+
+void check_summary_path(const std::string& path) {
+  if (path.empty() || path == "-") return;
+  const std::string directory = path.substr(0, path.size() - base_name(path).size()) + ".";
+  const bool folder = is_directory(path);
+  if (!folder && access((path_exists(path) ? path : directory).c_str(), W_OK) == 0) return;
+  const std::string reason = errno_text(folder ? EISDIR : errno);
+  throw Error(fmt::format("cannot write the summary {}: {}.", quote(path), reason));
+}
+
+void clear_summary(const std::string& path) {
+  if (!holds_summary(path)) return;
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) unlink(path.c_str());
+}
+
+void write_summary(const std::string& path, const std::string& text) {
+  // Opening berth's own stdout again would write over the ranks' output.
+  const int own = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO
+                  : path == "/dev/stderr"              ? STDERR_FILENO
+                                                       : -1;
+  if (own < 0) return write_file(path, text);
+  if (!write_all(own, text))
+    throw Error(fmt::format("cannot write the summary: {}.", errno_text()));
+}
+
+int summarizing_errors(const Words& words, const std::function<int()>& command) {
+  const double started = wall_time();
+  try {
+    return command();
+  } catch (const std::exception& error) {
+    const int status = status_of(error, exit_status::launch_error);
+    const bool signalled = status > exit_status::of_signal(0);
+    const AttemptRecord record{
+        {signalled ? Ending::signal : Ending::error, status, std::nullopt, error.what()},
+        started,
+        wall_time()};
+    try {
+      if (const std::string path = named_summary(words); !path.empty())
+        write_summary(path, summary_json({}, {record}, 0));
+    } catch (const Error& second) {
+      log::debug(second.what());  // The first error is the one to tell, and may be this very one.
+    }
+    throw;
+  }
+}
+
+}  // namespace berth::cli

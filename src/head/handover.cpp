@@ -1,0 +1,42 @@
+#include "head/handover.hpp"
+
+#include <set>
+
+namespace berth {
+
+std::optional<protocol::TakeOver> Handover::arrived(std::size_t agent, const std::string& host,
+                                                    const protocol::Presence& presence) {
+  present_[agent] = {host, presence};
+  protocol::TakeOver request;
+  for (Entry& old : lost_) {
+    if (old.successor || old.presence.place != presence.place) continue;
+    old.successor = agent;
+    request.lost.push_back(old.presence);
+  }
+  return request.lost.empty() ? std::nullopt : std::optional(request);
+}
+
+void Handover::cleared(std::size_t agent) {
+  std::erase_if(lost_, [agent](const Entry& old) { return old.successor == agent; });
+}
+
+void Handover::ended(Instant limit) {
+  lost_.clear();
+  for (auto& [agent, entry] : std::exchange(present_, {})) lost_.push_back(std::move(entry));
+  limit_ = limit;
+}
+
+Instant Handover::clear_at() const {
+  if (lost_.empty()) return {};
+  return std::ranges::any_of(lost_, [](const Entry& old) { return old.successor.has_value(); })
+             ? never
+             : limit_;
+}
+
+std::vector<std::string> Handover::hosts() const {
+  std::set<std::string> names;
+  for (const Entry& old : lost_) names.insert(old.host);
+  return {names.begin(), names.end()};
+}
+
+}  // namespace berth

@@ -1,0 +1,83 @@
+#include "os/reader.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <bit>
+#include <cerrno>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// What lies at an address of another process; nothing if that cannot be read.
+template <typename T>
+std::optional<std::vector<T>> peek(pid_t pid, std::int64_t address, std::size_t count) {
+  std::vector<T> items(count);
+  const iovec here{items.data(), count * sizeof(T)};
+  const iovec there{std::bit_cast<void*>(address), here.iov_len};
+  return process_vm_readv(pid, &here, 1, &there, 1, 0) < 0 ? std::nullopt : std::optional(items);
+}
+
+/// `call` is the number of a system call, and then its arguments.
+bool call_awaits(pid_t pid, const std::array<std::int64_t, 3>& call, const std::string& target) {
+  const auto [number, first, second] = call;
+  const auto is_target = [&](int fd) { return descriptor_target(pid, fd) == target; };
+  switch (number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_splice:
+      return is_target(static_cast<int>(first));
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6: {
+      if (first == 0 || second == 0) return false;
+      const auto set = peek<unsigned long>(pid, second, 1);
+      return !set || (set->front() & 1) != 0;
+    }
+#ifdef SYS_poll
+    case SYS_poll:
+#endif
+    case SYS_ppoll: {
+      const auto list =
+          peek<pollfd>(pid, first, std::min<std::size_t>(static_cast<std::size_t>(second), 64));
+      return !list || std::ranges::any_of(*list, [&](pollfd each) { return is_target(each.fd); });
+    }
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait: {
+      const std::string watched = read_value(fmt::format("/proc/{}/fdinfo/{}", pid, first));
+      return std::ranges::any_of(split(watched, '\n'), [&](std::string_view line) {
+        return line.starts_with("tfd:") && is_target(parse_count(words(line).at(1)).value_or(-1));
+      });
+    }
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+bool waits_for_input(const Process& process, const std::string& target) {
+  const std::string input = descriptor_target(process.pid, 0);
+  if (input != target) return input.empty() && errno == EACCES;
+  return std::ranges::any_of(threads_of(process.pid), [&](pid_t thread) {
+    const std::string folder = fmt::format("/proc/{}/task/{}", process.pid, thread);
+    const auto text = try_read(folder + "/syscall");
+    if (!text) return errno != ESRCH && path_exists(folder);
+    const auto fields = words(*text);
+    if (fields.size() < 4) return false;  // It is running, or is in no system call.
+    const auto argument = [&](std::size_t at) { return parse_integer(fields[at], 16).value_or(0); };
+    return call_awaits(process.pid,
+                       {parse_integer(fields[0]).value_or(-1), argument(1), argument(2)}, target);
+  });
+}
+
+}  // namespace berth

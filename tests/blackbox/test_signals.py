@@ -1,0 +1,160 @@
+"""Which of a rank's processes get a signal, and that its checkpoint is saved."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from support import PYTHON, ROOT, SAVER, UNTIL_GO, need_torch, run, saved, wait_for
+
+PROGRAM = " ".join(SAVER)
+FILTER = f"{PYTHON} -Suc 'import sys; sys.stdout.writelines(sys.stdin)'"
+# Ways in which scripts start their program.
+WRAPPERS = {
+    "exec": f"exec {PROGRAM}",
+    "script": f"{PROGRAM}; true",
+    "two shells": f"sh -c '{PROGRAM}; true'; true",
+    "exit trap": f"trap 'touch left' EXIT; {PROGRAM}; true",
+    "tee": f"{PROGRAM} 2>&1 | tee -a log",
+    "own filter": f"{PROGRAM} | cat | {FILTER}",
+    "substitution": f"exec > >({FILTER}); exec {PROGRAM}",
+    "fed": f"yes | tr y n | {PROGRAM}",
+}
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_the_program_alone_gets_the_signal_once_and_saves(start, tmp_path, wrapper, name):
+    job = start("-n", 2, "--grace", "1h", "bash", "-c", WRAPPERS[wrapper]).expect("ready", 2)
+    job.signal(signal.Signals[name])
+    assert job.finish(128 + signal.Signals[name]).out.count("saved") == 2
+    assert saved(tmp_path) == [name] * 2
+
+
+@pytest.mark.parametrize("wrapper", [*WRAPPERS, "monitor"])
+def test_usr1_reaches_the_program_and_ends_nothing(start, tmp_path, wrapper):
+    script = WRAPPERS.get(wrapper, f"sleep 600 & {PROGRAM} && kill $! && ! wait $!; [ $? = 0 ]")
+    job = start("-n", 2, "bash", "-c", script).expect("ready", 2)
+    job.signal(signal.SIGUSR1)
+    job.expect("SIGUSR1", 2)
+    (tmp_path / "go").touch()
+    assert job.finish(0).out.count("SIGUSR1") == 2 and "signal 1" not in job.err
+
+
+@pytest.mark.parametrize("shell, more", [("sh", ""), ("bash", ""), ("bash", "trap : EXIT")])
+def test_a_shell_that_handles_usr1_gets_it_too(start, tmp_path, shell, more):
+    script = f"#!/bin/{shell}\n{more}\ntrap 'echo shell' USR1\n{PROGRAM} &\nwait\nwait\n"
+    (tmp_path / "rank").write_text(script)
+    (tmp_path / "rank").chmod(0o755)
+    job = start("-n", 1, "./rank").expect("ready")
+    job.signal(signal.SIGUSR1)
+    job.expect("shell").expect("SIGUSR1")
+    (tmp_path / "go").touch()
+    job.finish(0)
+
+
+def test_usr1_ends_a_program_that_does_not_handle_it(start):
+    job = start("-n", 1, "sh", "-c", "sleep 600 || exit 9")
+    wait_for(lambda: job.named("sleep"))
+    job.signal(signal.SIGUSR1)
+    job.finish(9)
+
+
+def test_ctrl_c_is_a_keyboard_interrupt(start, tmp_path):
+    code = """import time
+rows = open("rows.csv", "w")
+try: rows.write("1,2"); print("ready"); time.sleep(600)
+except KeyboardInterrupt: rows.close()"""
+    job = start("-n", 1, PYTHON, "-Sc", code).expect("ready")
+    os.killpg(job.process.pid, signal.SIGINT)
+    job.finish(130)
+    assert (tmp_path / "rows.csv").read_text() == "1,2"
+
+
+def test_a_program_that_its_script_made_deaf_gets_term(start, tmp_path):
+    code = "trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait"
+    for line, number in (
+        (f'sh -c "{code}"', signal.SIGINT),
+        (f'nohup sh -c "{code}"', signal.SIGHUP),
+    ):
+        job = start("-n", 1, "--grace", "1h", "sh", "-c", line + " & wait").expect("ready")
+        job.signal(number)
+        assert job.finish(128 + number).out == "ready\nsaved\n"
+
+
+def test_a_programs_child_gets_term_shortly_before_kill(start, tmp_path):
+    code = """import signal, subprocess, time
+subprocess.Popen(["sh", "-c", "trap 'date +%s.%N >told; exit' TERM; echo ready; sleep 600 & wait"])
+signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(600)"""
+    job = start("-n", 1, "--grace", 3, PYTHON, "-Sc", code).expect("ready")
+    sent = time.time()
+    job.signal(signal.SIGTERM)
+    job.finish(143)
+    assert float((tmp_path / "told").read_text()) > sent + 2
+
+
+def test_a_child_that_is_fed_through_a_pipe_is_no_filter(start):
+    code = """import subprocess, time
+child = subprocess.Popen(["sleep", "600"], stdin=subprocess.PIPE); print("ready"); time.sleep(600)"""
+    job = start("-n", 1, "--grace", "1h", PYTHON, "-Sc", code).expect("ready")
+    job.signal(signal.SIGTERM)
+    job.finish(143)
+
+
+@pytest.mark.parametrize("victim", ["berth", "berth-keeper", "berth-agent"])
+@pytest.mark.parametrize("wrapper", ["exec", "tee"])
+def test_ranks_can_print_and_save_when_one_of_berths_processes_is_killed(
+    start, tmp_path, victim, wrapper
+):
+    job = start("-n", 2, "--grace", "1h", "bash", "-c", WRAPPERS[wrapper]).expect("ready", 2)
+    os.kill(job.named(victim)[0], signal.SIGKILL)
+    job.vanish()
+    assert saved(tmp_path) == ["SIGTERM"] * 2
+
+
+def test_a_reader_that_has_stopped_does_not_cost_the_checkpoint(start, tmp_path):
+    script = "trap 'seq 500000; touch saved0; exit' TERM; touch ready; sleep 600 & wait"
+    job = start("-n", 1, "--grace", 20, "sh", "-c", script, stdout=subprocess.PIPE)
+    wait_for((tmp_path / "ready").exists)
+    job.signal(signal.SIGTERM)
+    job.finish(143)
+    assert saved(tmp_path) == [""]
+
+
+def test_a_signal_that_systemd_sends_to_every_process_is_not_repeated(start, tmp_path):
+    job = start("-n", 2, *SAVER, 1.5).expect("ready", 2)
+    pids = [pid for pid, name in job.processes().items() if name != "sleep"]
+    code = f"""import os, time
+open("/proc/self/comm", "w").write("systemd")
+for pid in {pids}: os.kill(pid, 15)
+time.sleep(600)"""
+    start(command=(PYTHON, "-Sc", code))
+    job.finish(0)
+    assert saved(tmp_path) == ["SIGTERM"] * 2
+
+
+def test_time_in_which_the_whole_job_stood_still_counts_against_nobody(start, tmp_path):
+    limits = ("--stall-timeout", 3, "--timeout", 4)
+    job = start("-n", 2, *limits, "sh", "-c", f"echo ready; {UNTIL_GO}").expect("ready", 2)
+    with job.paused():
+        time.sleep(4.5)
+    time.sleep(0.2)
+    (tmp_path / "go").touch()
+    job.finish(0)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("script", ['exec "$@"', '"$@" | tee log; true'])
+def test_a_pytorch_training_with_workers_saves_on_term(start, tmp_path, script):
+    need_torch()
+    job = start("-n", 2, "sh", "-c", script, "sh", PYTHON, ROOT / "tests/programs/loader.py")
+    job.expect("ready", 2).signal(signal.SIGTERM)
+    assert "Traceback" not in job.finish(143).err
+    run(
+        PYTHON,
+        "-c",
+        "import torch; torch.load('saved0'); torch.load('saved1')",
+        cwd=tmp_path,
+        status=0,
+    )
