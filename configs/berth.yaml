@@ -14,7 +14,7 @@ grace: 30s
 tag-output: off
 
 remote-shell: ssh
-host-timeout: 15s
+host-timeout: 5m
 
 # Accelerators that berth does not know, and devices that it should not take for GPUs.
 # The numbers are hexadecimal, as `lspci -nn` prints them.

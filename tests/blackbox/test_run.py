@@ -295,3 +295,9 @@ def test_a_launch_exports_the_nic_that_the_plan_chose(launcher):
     result = berth(*launcher, "--nic", "nearest", *shown, env=alone)
     assert result.stdout.strip() == planned["env"]["UCX_NET_DEVICES"]
     berth(*launcher, *shown, env=alone, status=1)
+
+
+def test_too_few_descriptors_are_found_before_any_rank_starts(tmp_path):
+    line = f"ulimit -n 1024; exec {BERTH} run -n 512 touch started"
+    assert "hard limit is 1024" in run("sh", "-c", line, cwd=tmp_path, status=125).stderr
+    assert not (tmp_path / "started").exists()
