@@ -67,6 +67,23 @@ std::optional<PassedSignal> passed_signal(const signalfd_siginfo& info, pid_t ke
   return PassedSignal{std::abs(info.ssi_int), info.ssi_int < 0};
 }
 
+// PR_SET_PDEATHSIG would send it again for each of the agent's threads, and cut a save short. A
+// pipe signals once, to the owner of the end that is still open when the other closes.
+void tie_to_keeper(const KeeperNotes& notes, const std::vector<pid_t>& ranks) {
+  std::vector<Pipe> pipes;
+  std::vector<int> ends;
+  while (pipes.size() < ranks.size()) {
+    const Pipe& pipe = pipes.emplace_back(make_pipe());
+    ends.insert(ends.end(), {pipe.read.get(), pipe.write.get()});
+  }
+  if (!send_descriptors(notes.pipe_store, ends)) return;
+  for (std::size_t at = 0; at < ends.size(); ++at) {
+    fcntl(ends[at], F_SETOWN, ranks[at / 2]);
+    fcntl(ends[at], F_SETSIG, SIGTERM);
+    fcntl(ends[at], F_SETFL, O_ASYNC);
+  }
+}
+
 int keep_agent(std::optional<int> task) {
   reset_signals({});
   std::vector<int> watched = job_signals();
@@ -87,8 +104,7 @@ int keep_agent(std::optional<int> task) {
 
   const bool head_told = task && write_all(STDOUT_FILENO, task_end_line(*task));
   const JobSpace space(notes->job_id.data(), keeper);
-  Sweep::Order order{
-      .grace = notes->grace, .input = notes->input.data(), .told = Sweep::Told::ranks};
+  Sweep::Order order{.grace = notes->grace, .input = notes->input.data()};
   std::ranges::copy_if(notes->ranks, std::back_inserter(order.ranks), std::identity());
   raise_descriptor_limit();
   sweep_and_reap(Sweep(std::move(order), &space), receive_descriptors(store_out.get()));

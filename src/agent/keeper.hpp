@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "placement/request.hpp"
 
@@ -15,10 +16,10 @@ struct KeeperNotes {
   double grace;
   std::array<char, 64> job_id;
   std::array<char, 64> input;  ///< What rank 0's stdin leads to.
-  /// The agent sends the ranks' pipes to this socket, where they stay open. So a rank can still
-  /// write when the agent is gone.
+  /// A socket in which descriptors stay open until both the keeper and the agent are gone. With the
+  /// ranks' pipes there, a rank can still write when the agent has been killed.
   int pipe_store;
-  /// The running ranks, which get their TERM from the kernel when the agent dies.
+  /// The running ranks.
   std::array<pid_t, max_ranks_per_node> ranks;
 };
 
@@ -30,6 +31,9 @@ struct PassedSignal {
 };
 
 std::optional<PassedSignal> passed_signal(const signalfd_siginfo& info, pid_t keeper);
+
+/// Has the kernel send TERM to each of up to 126 ranks if the keeper and the agent are both killed.
+void tie_to_keeper(const KeeperNotes& notes, const std::vector<pid_t>& ranks);
 
 /// `berth agent`: forks the agent, which talks to a head on stdin and stdout, and stays as its
 /// parent. Each of the two ends the job's processes if the other is killed. `task` is this

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -83,7 +82,7 @@ void NodeJob::plan() {
 void NodeJob::check_descriptors() const {
   // A rank takes two pipes, a handle and its report of exec, and a few more while it starts.
   const std::size_t each = 4U + (pmi_.wire ? 2U : 0U) + (pmi_.pmix ? 1U : 0U);
-  const std::size_t needed = count_ * each + std::min(count_, start_batch) + 32;
+  const std::size_t needed = count_ * each + 2 * std::min(count_, start_batch) + 32;
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && needed > limit.rlim_max) {
     throw Error(
         fmt::format("{} need about {} open files in berth's agent, and the hard limit is {}.",
@@ -163,7 +162,6 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
                   .command = programs[which].command,
                   .environment = environment_,
 
-                  .death_signal = SIGTERM,
                   .ignored_signals = setup_.ranks.ignored_signals};
   if (const auto position = programs[which].local_rank_argument) {
     child.command.insert(child.command.begin() + static_cast<std::ptrdiff_t>(*position),

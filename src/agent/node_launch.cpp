@@ -52,6 +52,7 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
   }
   if (input_) input_->target().copy(notes.input.data(), notes.input.size() - 1);
   std::vector<int> pipes;
+  std::vector<pid_t> pids;
   for (auto& [turn, rank] : batch) {
     LiveRank& live = rank.live;
     const Fd input = live.rank == 0 ? input_->take_descriptor() : Fd();
@@ -59,9 +60,11 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
     std::ranges::copy(ranks_.pipes(live.rank), std::back_inserter(pipes));
     rank.pmi_socket.close();
     notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
+    pids.push_back(live.pid);
     live_.push_back(std::move(live));
   }
   send_descriptors(notes.pipe_store, pipes);
+  tie_to_keeper(notes, pids);
   if (all_started()) published_ = publish_ranks(live_);
 }
 

@@ -55,14 +55,14 @@ struct Parcel {
 
 }  // namespace
 
-void send_descriptors(int socket, const std::vector<int>& descriptors) {
+bool send_descriptors(int socket, const std::vector<int>& descriptors) {
   const std::size_t bytes = descriptors.size() * sizeof(int);
   Parcel parcel;
   parcel.message.msg_controllen = CMSG_SPACE(bytes);
   cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
   *header = {.cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   std::memcpy(CMSG_DATA(header), descriptors.data(), bytes);
-  sendmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  return sendmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 std::vector<Fd> receive_descriptors(int socket) {

@@ -21,7 +21,7 @@ Fd connect_locally(std::string_view name, SocketName kind = SocketName::abstract
 std::optional<ucred> peer_of(int socket);
 
 /// Sends up to 253 descriptors, if the socket takes them now. They stay open while on their way.
-void send_descriptors(int socket, const std::vector<int>& descriptors);
+bool send_descriptors(int socket, const std::vector<int>& descriptors);
 
 /// All the descriptors that wait in a socket.
 std::vector<Fd> receive_descriptors(int socket);

@@ -51,7 +51,7 @@ class LocalTransport final : public Link {
     if (!last_resort_ || swept_ || !Link::finished()) return;
     if (!sweep_ && (unconfirmed_ || has_children())) {
       await_dying_agent();
-      // The kernel has sent the ranks TERM for the agent's death.
+      // The kernel has sent the ranks TERM, as tie_to_keeper has arranged.
       Sweep::Order order{.grace = grace_, .input = input_, .told = Sweep::Told::ranks};
       for (const auto& [rank, pid] : running_) order.ranks.push_back(pid);
       sweep_.emplace(std::move(order), &space_.emplace(job_id_, pid_));
