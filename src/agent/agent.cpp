@@ -39,7 +39,8 @@ class Agent {
 
   /// Ends with _exit, since the planner's thread and libpmix's may still be running.
   [[noreturn]] void run() {
-    uplink_.send(protocol::Hello{task_ ? scheduled_node_name(current_environment()) : host_name()});
+    uplink_.send(protocol::Hello{task_ ? scheduled_node_name(current_environment()) : host_name(),
+                                 getpid()});
     for (Poller poller;; poller.wait()) {
       poller.on_readable(signals_.fd(), [this] { take_signals(); });
       advance(poller);

@@ -46,7 +46,18 @@ class LocalTransport final : public Link {
     Link::send(message, agent);
   }
 
+  void reaped(pid_t child, int wait_status) override {
+    if (child == pid_) look_at_ = Clock::now();
+    Link::reaped(child, wait_status);
+  }
+
   void watch(Poller& poller, Instant progress) override {
+    // If both were killed, a rank that is stopped before its exec may hold the stream open.
+    if (in_ && poller.reached(look_at_)) {
+      if (agent_ != 0 && read_process(agent_).value_or(Process{.state = 'X'}).dead())
+        close_within(0.1);
+      poller.wake_at(look_at_ = after(0.1));
+    }
     Link::watch(poller, progress);
     if (!last_resort_ || swept_ || !Link::finished()) return;
     if (!sweep_ && (unconfirmed_ || has_children())) {
@@ -66,6 +77,7 @@ class LocalTransport final : public Link {
 
  private:
   void receive(std::size_t agent, const protocol::Message& message) override {
+    if (const auto* hello = std::get_if<protocol::Hello>(&message)) agent_ = hello->pid;
     if (const auto* started = std::get_if<protocol::Started>(&message)) {
       running_[started->rank] = started->pid;
       if (started->rank == 0) input_ = started->input;
@@ -83,6 +95,8 @@ class LocalTransport final : public Link {
   std::string job_id_;
   std::string input_;
   double grace_ = 0;
+  pid_t agent_ = 0;
+  Instant look_at_ = never;  ///< When to see whether the agent has followed its keeper.
   std::map<int, pid_t> running_;
   bool last_resort_ = false;
   bool unconfirmed_ =

@@ -29,6 +29,7 @@ enum class InputMode { none, forwarded, descriptor };
 /// Agent: its host's name, right after its greeting.
 struct Hello {
   std::string host;
+  int pid = 0;
 };
 
 struct JobIdentity {

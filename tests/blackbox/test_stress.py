@@ -3,9 +3,11 @@
 STRESS_JOBS=1000 is the long form, and SEED chooses another sequence.
 """
 
+import contextlib
 import os
 import random
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -97,8 +99,10 @@ def one_job(folder, seed):
     try:
         time.sleep(delay)
         strike(job, event)
-        status = job.process.wait(PATIENCE)
-        assert status in EVENTS[event], (seed, event, job.err)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            job.process.wait(PATIENCE)
+        status = job.process.returncode
+        assert status in EVENTS[event], (seed, event, job.err, job.processes())
         if status < 0:
             job.vanish()
         assert job.processes() == {}, (seed, event, job.err)
