@@ -3,7 +3,7 @@ berth_layer(base
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(berth_base PUBLIC fmt::fmt)
 set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-set_source_files_properties(base/log.cpp os/helper.cpp pmi/pmix_server.cpp
+set_source_files_properties(base/log.cpp os/helper.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
@@ -14,12 +14,12 @@ berth_layer(placement USES base machine)
 
 set(core base os machine placement)
 berth_layer(binding USES ${core} LIBRARIES system::numa)
-berth_layer(pmi USES base EXCEPT pmix_absent.cpp pmix_server.cpp)
+berth_layer(pmi USES base os EXCEPT pmix_absent.cpp)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 if(pmix_FOUND)
   # Only its header is needed here: the library is loaded when a job uses it.
-  target_sources(berth_pmi PRIVATE pmi/pmix_server.cpp)
+  target_sources(berth_pmi PRIVATE pmi/pmix/calls.cpp pmi/pmix/library.cpp pmi/pmix/server.cpp)
   target_include_directories(berth_pmi SYSTEM PRIVATE "${PMIX_INCLUDE_DIR}")
   target_compile_definitions(berth_pmi PRIVATE BERTH_PMIX_LIBRARY="${pmix_path}")
   target_link_libraries(berth_pmi PRIVATE ${CMAKE_DL_LIBS})

@@ -17,14 +17,25 @@ inline Job job_with(std::string_view options) {
   return job;
 }
 
+/// A scheduler whose commands and files are the names in `answers`.
+inline Inquiry inquiry_of(const Environment& answers) {
+  return {[answers](const std::vector<std::string>& command, const Environment&) {
+            return lookup(answers, join(command, " "));
+          },
+          [answers](const std::string& path, std::string_view) { return answers.at(path); }};
+}
+
 /// On a host called "head" that has every program, of which "mpich" links that library.
-inline Launch resolved(const Job& job, const Environment& environment = {}) {
+inline Launch resolved(const Job& job, const Environment& environment = {},
+                       const Environment& answers = {}) {
   return resolve(job, environment,
                  {"head.example.org", [](const std::string&) { return false; },
                   [](const std::string&, const Environment&) { return true; },
                   [](const std::string& name, const Environment&) {
                     return name == "mpich" ? MpiUse::mpich : MpiUse::possible;
-                  }});
+                  },
+                  inquiry_of(answers), [](Task&) {},
+                  [](const std::string&, const Environment&) { return false; }});
 }
 
 /// The variables of the first task on a node of a step.

@@ -26,10 +26,24 @@ enum class Phase {
   done,  ///< Only the last messages are left to send.
 };
 
+/// All tasks of a step get the same Setup, in which each finds its own node's count.
+void take_whole_node(int task, protocol::Setup& setup) {
+  protocol::Seat& seat = setup.seat;
+  seat.node = task;
+  if (seat.counts.empty()) return;
+  const auto named =
+      std::ranges::find(seat.count_hosts, scheduled_node_name(current_environment()));
+  const auto place =
+      static_cast<std::size_t>(seat.count_hosts.empty() ? task : named - seat.count_hosts.begin());
+  if (place >= seat.counts.size())
+    throw Error("this node is not one of those that the job's variables name.");
+  setup.planning.request.ranks = seat.counts[place];
+}
+
 class Agent {
  public:
   Agent(std::optional<int> task, pid_t keeper, SignalQueue& signals, KeeperNotes& notes)
-      : task_(task.has_value()),
+      : task_(task),
         keeper_(keeper),
         signals_(signals),
         notes_(notes),
@@ -93,7 +107,8 @@ class Agent {
 
   // Until the ranks start.
 
-  void on(const protocol::Setup& setup) {
+  void on(protocol::Setup setup) {
+    if (task_ && setup.seat.role == protocol::Role::here) take_whole_node(*task_, setup);
     notes_.grace = setup.patience.grace;
     setup.job.id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
     remote_ = setup.seat.role == protocol::Role::remote;
@@ -169,7 +184,7 @@ class Agent {
     // The head must know that a rank ended MPI before it hears of its exit.
     launch_->pmi().collect();
     for (const protocol::Exited& exit : exits) {
-      notes_.ranks.at(static_cast<std::size_t>(exit.rank - launch_->first_rank())) = 0;
+      notes_.ranks.at(launch_->ranks().index_of(exit.rank)) = 0;
       uplink_.send(exit);
     }
   }
@@ -256,7 +271,7 @@ class Agent {
     phase_ = Phase::done;
   }
 
-  bool task_;
+  std::optional<int> task_;
   bool remote_ = false;
   pid_t keeper_;
   SignalQueue& signals_;

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <numeric>
+#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -46,8 +46,12 @@ NodeJob::NodeJob(protocol::Setup setup, Environment own_environment)
   }
   if (setup_.seat.role != Role::task) forget_outer_launcher(environment_);
   overlay(environment_, setup_.ranks.environment);
-  for (const Program& program : setup_.ranks.programs)
-    paths_.push_back(find_program(program.command.front(), environment_));
+  for (const Program& program : setup_.ranks.programs) {
+    Environment own = program.environment;
+    if (const auto path = lookup(environment_, "PATH")) own.emplace("PATH", *path);
+    paths_.push_back(find_program(in_directory(program.directory, program.command.front()), own));
+    if (!program.directory.empty()) paths_.back() = std::filesystem::absolute(paths_.back());
+  }
   if (setup_.seat.role == Role::task) return;
   Machine machine = find_machine("", environment_, setup_.planning.gpu_types, nics_to_read(setup_));
   // The head names the hosts, and folds together those that say the same.
@@ -71,6 +75,8 @@ void NodeJob::plan() {
     node_ = tenancy_->plan();
     count_ = node_.plan.ranks.size();
     tenancy_->begin();
+    if (setup_.seat.in_step && !setup_.planning.plan_only)
+      report_slurm_grant(node_, std::nullopt, environment_, setup_.job.id, title());
   } else {
     plan_as_task();
   }
@@ -80,8 +86,10 @@ void NodeJob::plan() {
 
 /// Running out half way would leave some ranks started.
 void NodeJob::check_descriptors() const {
-  // A rank takes two pipes, a handle and its report of exec, and a few more while it starts.
-  const std::size_t each = 4U + (pmi_.wire ? 2U : 0U) + (pmi_.pmix ? 1U : 0U);
+  // A rank takes two pipes and a handle; its report of exec, and later its connection to PMIx; and
+  // a
+  // few more while it starts.
+  const std::size_t each = 4U + (pmi_.wire ? 2U : 0U);
   const std::size_t needed = count_ * each + 2 * std::min(count_, start_batch) + 32;
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && needed > limit.rlim_max) {
     throw Error(
@@ -97,7 +105,7 @@ void NodeJob::plan_as_task() {
                                environment_, nics_to_read(setup_));
   node_ = std::move(planned.node);
   setup_.planning.request = std::move(planned.request);
-  setup_.seat.node = task.identity.node_rank;
+  task_rank_ = task.identity.rank;
   first_local_ = static_cast<std::size_t>(task.local_rank);
   count_ = 1;
   speaks_for_node_ = task.local_rank == 0 || planned.alone;
@@ -107,10 +115,9 @@ void NodeJob::plan_as_task() {
 
 protocol::Planned NodeJob::report() const {
   protocol::Planned planned{
-      .host = setup_.seat.role == Role::task ? scheduled_node_name(environment_) : host_name(),
+      .host = setup_.seat.in_step ? scheduled_node_name(environment_) : host_name(),
       .address = address_,
       .head_address = head_address_,
-      .node = setup_.seat.node,
       .local_size = static_cast<int>(node_.plan.ranks.size())};
   for (std::size_t local = first_local_; local < first_local_ + count_; ++local) {
     const RankPlan& rank = node_.plan.ranks[local];
@@ -130,15 +137,29 @@ protocol::Planned NodeJob::report() const {
 }
 
 PmiLayout NodeJob::layout(const protocol::Start& start) const {
-  const auto& counts = start.ranks_per_node;
-  return {.job = fmt::format("berth-{}-{}", setup_.job.id, setup_.job.attempt),
-          .ranks_per_node = counts,
-          .node_names = start.node_names,
-          .node = setup_.seat.node,
-          .first_rank = std::accumulate(counts.begin(), counts.begin() + setup_.seat.node,
-                                        static_cast<int>(first_local_)),
-          .served = static_cast<int>(count_),
-          .world_size = std::accumulate(counts.begin(), counts.end(), 0)};
+  PmiLayout layout{.job = fmt::format("berth-{}-{}", setup_.job.id, setup_.job.attempt),
+                   .numbering = start.numbering,
+                   .node_names = start.node_names,
+                   .node = setup_.seat.node,
+                   .ranks = {task_rank_},
+                   .world_size = start.numbering.world_size(),
+                   .program_starts = {}};
+  if (setup_.seat.role == Role::task) {
+    // The scheduler's own numbers for the nodes need not follow the ranks.
+    const std::vector<int>& counts = start.numbering.ranks_per_node;
+    layout.node = 0;
+    for (int end = counts[0]; end <= task_rank_;)
+      end += counts.at(static_cast<std::size_t>(++layout.node));
+  } else {
+    layout.ranks = start.numbering.ranks_on(layout.node);
+  }
+  for (const Program& program : setup_.ranks.programs)
+    layout.program_starts.push_back(program.first_rank);
+  return layout;
+}
+
+const Program& NodeJob::program(const PmiLayout& where, std::size_t index) const {
+  return setup_.ranks.programs.at(static_cast<std::size_t>(where.program_of(where.ranks[index])));
 }
 
 bool NodeJob::crowded() const {
@@ -154,29 +175,31 @@ const Binding& NodeJob::binding(std::size_t index) const {
 ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
                          const PmiLayout& where) const {
   const std::size_t local_rank = first_local_ + index;
-  const int rank = where.first_rank + static_cast<int>(index);
-  const std::vector<Program>& programs = setup_.ranks.programs;
-  std::size_t which = programs.size() - 1;
-  while (programs[which].first_rank > rank) --which;
-  ChildSpec child{.path = paths_[which],
-                  .command = programs[which].command,
+  const int rank = where.ranks[index];
+  const Program& own = program(where, index);
+  ChildSpec child{.path = paths_[static_cast<std::size_t>(where.program_of(rank))],
+                  .command = own.command,
                   .environment = environment_,
 
                   .ignored_signals = setup_.ranks.ignored_signals};
-  if (const auto position = programs[which].local_rank_argument) {
+  if (const auto position = own.local_rank_argument) {
     child.command.insert(child.command.begin() + static_cast<std::ptrdiff_t>(*position),
                          fmt::format("--local_rank={}", local_rank));
   }
   Environment& variables = child.environment;
-  overlay(variables, placement_variables(node_, local_rank, setup_.planning.request, environment_));
+  overlay(variables, own.environment);
+  overlay(variables, placement_variables(node_, local_rank, setup_.planning.request, variables));
   overlay(variables, identity_variables({.rank = rank,
                                          .world_size = where.world_size,
-                                         .node_rank = setup_.seat.node,
+                                         .node_rank = where.node,
                                          .master_addr = start.master_addr,
                                          .master_port = start.master_port,
                                          .job_id = setup_.job.id,
                                          .attempt = setup_.job.attempt}));
-  if (setup_.ranks.as_mpirun) overlay(variables, open_mpi_variables(variables));
+  overlay(variables, dialect_variables(setup_.ranks.dialect, variables));
+  if (setup_.seat.in_step && setup_.seat.role != Role::task)
+    renumber_task(variables,
+                  {rank, static_cast<int>(local_rank), where.node, where.numbering.ranks_per_node});
   variables["TORCHELASTIC_RESTART_COUNT"] = std::to_string(setup_.job.attempt);
   variables["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(setup_.job.max_restarts);
   // Its stdout is a pipe, to which Python would write nothing until 8 KiB had gathered.

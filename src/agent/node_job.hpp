@@ -43,6 +43,8 @@ class NodeJob {
   [[nodiscard]] bool crowded() const;
   /// The binding of the agent's `index`th rank.
   [[nodiscard]] const Binding& binding(std::size_t index) const;
+  [[nodiscard]] const Program& program(const PmiLayout& where, std::size_t index) const;
+
   /// That rank's command and environment; its descriptors are left to the caller.
   [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start,
                                 const PmiLayout& where) const;
@@ -57,6 +59,7 @@ class NodeJob {
   std::string address_;
   std::string head_address_;
   NodePlan node_;
+  int task_rank_ = 0;
   std::size_t first_local_ = 0;
   std::size_t count_ = 0;
   bool speaks_for_node_ = true;

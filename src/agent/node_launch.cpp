@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/error.hpp"
 #include "base/local_socket.hpp"
 #include "binding/bind.hpp"
 
@@ -12,14 +13,14 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
     : job_(job),
       start_(std::move(start)),
       layout_(job.layout(start_)),
-      cgroup_(job.setup().seat.role == protocol::Role::task ? Fd() : space.make_cgroup()),
-      ranks_(layout_.first_rank, layout_.served,
+      cgroup_(job.setup().seat.in_step ? Fd() : space.make_cgroup()),
+      ranks_(layout_.ranks,
              {start_.window, job.setup().ranks.merge_stderr,
-              job.pmi().native || job.setup().ranks.as_mpirun},
+              job.pmi().native || job.setup().ranks.dialect != Dialect::berth},
              send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
-  if (layout_.first_rank == 0) input_.emplace(std::move(input), send);
-  live_.reserve(static_cast<std::size_t>(layout_.served));
+  if (layout_.ranks.front() == 0) input_.emplace(std::move(input), send);
+  live_.reserve(layout_.ranks.size());
 }
 
 NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
@@ -28,21 +29,23 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   Fd pmi_socket = pmi_.admit(child.environment);
   const auto bound =
       job_.setup().planning.request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
-  child.prepare = [cgroup = cgroup_.get(), bound] {
+  child.prepare = [cgroup = cgroup_.get(), bound,
+                   directory = job_.program(layout_, index).directory] {
     // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
     if (cgroup >= 0) write_all(cgroup, "0");
     if (bound) bound->apply();
+    if (!directory.empty()) checked(chdir(directory.c_str()), "enter the program's directory");
   };
   return {ReadyChild(std::move(child)),
           std::move(pmi_socket),
-          {job_.setup().job.id, first_rank() + static_cast<int>(index), 0, binding}};
+          {job_.setup().job.id, layout_.ranks[index], 0, binding}};
 }
 
 void NodeLaunch::start_some(KeeperNotes& notes) {
   // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
   // ranks before it forks the first.
 
-  const auto end = std::min(live_.size() + start_batch, static_cast<std::size_t>(layout_.served));
+  const auto end = std::min(live_.size() + start_batch, layout_.ranks.size());
   // Ranks that share CPUs take turns with the others, so that no CPU idles while another is
   // swamped.
   std::map<CpuSet, int> sharers;
@@ -59,7 +62,7 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
     live.pid = ranks_.start(live.rank, rank.child, input.get(), rank.pmi_socket.get());
     std::ranges::copy(ranks_.pipes(live.rank), std::back_inserter(pipes));
     rank.pmi_socket.close();
-    notes.ranks.at(static_cast<std::size_t>(live.rank - first_rank())) = live.pid;
+    notes.ranks.at(ranks_.index_of(live.rank)) = live.pid;
     pids.push_back(live.pid);
     live_.push_back(std::move(live));
   }

@@ -19,9 +19,8 @@ class NodeLaunch {
 
   /// Starts the next few ranks, and tells the keeper of each.  Throws Error.
   void start_some(KeeperNotes& notes);
-  [[nodiscard]] bool all_started() const { return std::ssize(live_) == layout_.served; }
+  [[nodiscard]] bool all_started() const { return live_.size() == layout_.ranks.size(); }
 
-  [[nodiscard]] int first_rank() const { return layout_.first_rank; }
   [[nodiscard]] Ranks& ranks() { return ranks_; }
   /// Null unless rank 0 is here.
   [[nodiscard]] RankInput* input() { return input_ ? &*input_ : nullptr; }

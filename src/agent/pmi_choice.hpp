@@ -12,8 +12,9 @@ struct PmiChoice {
   bool pmix = false;
   /// No server of PMIx is there, so make Open MPI fail where it would run as worlds of one.
   bool forbid_singleton = false;
-  int outer_fd = -1;    ///< The scheduler's own PMI_FD, if it gave one.
-  bool native = false;  ///< The program is known to be an MPI program.
+  int outer_fd = -1;     ///< The scheduler's own PMI_FD, if it gave one.
+  bool native = false;   ///< The program is known to be an MPI program.
+  bool for_one = false;  ///< Serve even a world of one rank.
   bool needs_pmix = false;
   std::string no_pmix;  ///< Why PMIx is not served, though the program might use it.
 };

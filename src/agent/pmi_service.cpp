@@ -17,7 +17,8 @@ PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space
                        protocol::Send send)
     : choice_(std::move(choice)), layout_(std::move(layout)), send_(std::move(send)) {
   if (choice_.outer_fd >= 0) outer_.emplace(Fd(choice_.outer_fd));
-  if (layout_.world_size == 1) return;  // Every MPI can run one rank by itself.
+  // Every MPI can run one rank by itself, and so can each tool that a script of one rank runs.
+  if (layout_.world_size == 1 && !choice_.for_one) return;
   if (choice_.wire) {
     wire_.emplace(
         layout_,
@@ -36,7 +37,7 @@ PmiService::PmiService(PmiChoice choice, PmiLayout layout, const JobSpace& space
     }
   }
   if (!choice_.no_pmix.empty()) send_(protocol::NoPmix{choice_.no_pmix});
-  if (choice_.forbid_singleton) {
+  if (choice_.forbid_singleton && layout_.world_size > 1) {
     // It is this part of Open MPI 4 that falls back to a world of one. Open MPI 5 fails, as it
     // should, when it has a namespace and no rank.
     open_mpi_defaults_ = {{"OMPI_MCA_schizo", "^orte"},
@@ -62,9 +63,14 @@ void PmiService::serve_pmix(const JobSpace& space, bool crowded) {
 }
 
 Fd PmiService::admit(Environment& environment) {
-  const int rank = layout_.first_rank + admitted_++;
+  const int rank = layout_.ranks.at(admitted_++);
   environment.insert(open_mpi_defaults_.begin(), open_mpi_defaults_.end());
-  if (pmix_) overlay(environment, pmix_->admit(rank));
+  if (pmix_) {
+    overlay(environment, pmix_->admit(rank));
+    // Open MPI 4 takes MPI_UNIVERSE_SIZE and MPI_APPNUM from these.
+    environment.emplace("OMPI_UNIVERSE_SIZE", std::to_string(layout_.world_size));
+    environment["OMPI_MCA_orte_app_num"] = std::to_string(layout_.program_of(rank));
+  }
   if (!wire_ && !outer_) return {};
   auto [ours, theirs] = make_socket_pair();
   clients_.emplace_back(std::move(ours));
@@ -80,16 +86,26 @@ Fd PmiService::admit(Environment& environment) {
 }
 
 void PmiService::deliver(const PmiMessage& message) {
-  if (message.key == PmiWireServer::fence_key) {
-    if (wire_) wire_->finish_fence(message.data);
-  } else if (pmix_) {
-    pmix_->deliver(message);
+  if (message.pmix) {
+    if (pmix_) pmix_->deliver(message);
+  } else if (wire_) {
+    message.kind == PmiMessage::Kind::named ? wire_->finish_naming(message)
+                                            : wire_->finish_fence(message.data);
   }
 }
 
 void PmiService::collect() {
   if (!pmix_) return;
-  for (PmiMessage& message : pmix_->take_messages()) send_(std::move(message));
+  for (PmiMessage& message : pmix_->take_messages()) {
+    if (message.kind != PmiMessage::Kind::log) {
+      send_(std::move(message));
+    } else {
+      send_(protocol::Output{
+          among(message.rank, layout_.ranks) ? message.rank : layout_.ranks.front(),
+          protocol::Stream::err, message.data});
+      pmix_->deliver(message);
+    }
+  }
 }
 
 void PmiService::read(std::size_t client) {
@@ -98,7 +114,7 @@ void PmiService::read(std::size_t client) {
   if (wire_) wire_->feed(client, *bytes);
   if (!outer_) return;
   // Slurm would answer an abort by killing the step, with its status, its last words and its grace.
-  if (auto abort = parse_abort(*bytes, layout_.first_rank)) return send_(std::move(*abort));
+  if (auto abort = parse_abort(*bytes, layout_.ranks.front())) return send_(std::move(*abort));
   outer_->out.queue() += *bytes;
 }
 

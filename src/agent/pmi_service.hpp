@@ -46,7 +46,7 @@ class PmiService {
   std::optional<PmixServer> pmix_;
   std::deque<Socket> clients_;
   std::optional<Socket> outer_;  ///< Slurm's own server, to which the one rank is relayed.
-  int admitted_ = 0;
+  std::size_t admitted_ = 0;
 };
 
 }  // namespace berth

@@ -33,11 +33,11 @@ std::string activity(const Process& process) {
 
 }  // namespace
 
-Ranks::Ranks(int first_rank, int count, Streams streams, protocol::Send send)
-    : first_rank_(first_rank),
+Ranks::Ranks(std::vector<int> numbers, Streams streams, protocol::Send send)
+    : numbers_(std::move(numbers)),
       streams_(streams),
       send_(std::move(send)),
-      ranks_(static_cast<std::size_t>(count)),
+      ranks_(numbers_.size()),
 
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
@@ -52,7 +52,7 @@ pid_t Ranks::start(int rank, const ReadyChild& child, int input, int pmi_socket)
   Child forked = child.start(descriptors);
   const pid_t pid = forked.pid;
 
-  Running& running = ranks_.at(static_cast<std::size_t>(rank - first_rank_));
+  Running& running = ranks_.at(index_of(rank));
   running = {
       rank,
       std::move(forked),
@@ -116,7 +116,7 @@ std::vector<protocol::Exited> Ranks::reap() {
 
 std::vector<int> Ranks::pipes(int rank) const {
   std::vector<int> open;
-  for (const Source& source : ranks_.at(static_cast<std::size_t>(rank - first_rank_)).sources) {
+  for (const Source& source : ranks_.at(index_of(rank)).sources) {
     if (source.pipe) open.push_back(source.pipe.get());
   }
   return open;
@@ -157,7 +157,7 @@ void Ranks::describe() const {
 }
 
 void Ranks::credit(const protocol::Credit& credit) {
-  Running& rank = ranks_.at(static_cast<std::size_t>(credit.rank - first_rank_));
+  Running& rank = ranks_.at(index_of(credit.rank));
   rank.sources.at(static_cast<std::size_t>(credit.stream)).credit += credit.bytes;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -20,11 +21,16 @@ class Ranks {
     bool terminal = false;  ///< stdout is a pseudo-terminal, so that C's stdio flushes each line.
   };
 
-  Ranks(int first_rank, int count, Streams streams, protocol::Send send);
+  /// `numbers` are in ascending order.
+  Ranks(std::vector<int> numbers, Streams streams, protocol::Send send);
 
   /// Starts a rank, with /dev/null for an `input` of -1. The head is told once it is bound and
   /// running, or has failed.
   pid_t start(int rank, const ReadyChild& child, int input, int pmi_socket);
+
+  [[nodiscard]] std::size_t index_of(int rank) const {
+    return static_cast<std::size_t>(std::ranges::lower_bound(numbers_, rank) - numbers_.begin());
+  }
 
   /// The descriptors from which a rank's output is read.
   [[nodiscard]] std::vector<int> pipes(int rank) const;
@@ -61,7 +67,7 @@ class Ranks {
   void collect(pid_t pid, std::vector<protocol::Exited>& exits);
   std::size_t read(Running& rank, std::size_t stream, std::size_t limit);
 
-  int first_rank_;
+  std::vector<int> numbers_;
   Streams streams_;
   protocol::Send send_;
   std::vector<Running> ranks_;

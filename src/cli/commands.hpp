@@ -16,7 +16,7 @@ int doctor_command(const Words& words, const Environment& environment);
 int bench_command(const Words& words, const Environment& environment);
 int score_command(const Words& words, const Environment& environment);
 int bind_sh_command(const Words& words, const Environment& environment);
-int mpirun_command(const Words& words, const Environment& environment);
+int mpi_command(Dialect dialect, const Words& words, const Environment& environment);
 
 /// Says what resolving the launch found. Throws Error if --strict forbids that, or if the launch's
 /// summary could not be written.

@@ -9,11 +9,28 @@
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
+#include "pmi/linkage.hpp"
 #include "report/machine_text.hpp"
 
 namespace berth::cli {
 
 namespace {
+
+void review_mpi(const std::string& command, const Environment& environment, Task& task) {
+  if (task.identity.world_size == 1 || is_served_mpi(environment, true)) return;
+  const auto path = task.local_rank == 0 ? try_find_program(command, environment) : std::nullopt;
+  const MpiUse use = path ? mpi_use(*path, environment) : MpiUse::none;
+  if (use <= MpiUse::possible || is_served_mpi(environment, use == MpiUse::open_mpi)) return;
+  task.findings.warn(
+      "worlds-of-one",
+      fmt::format(
+          "{} uses MPI, and its launcher serves it none, so each rank may run as a world of one.",
+          quote(command)),
+      fmt::format("Give srun --mpi={}, or start it with 'berth run'.",
+                  use == MpiUse::open_mpi ? "pmix"
+                  : use == MpiUse::cray   ? "cray_shasta"
+                                          : "pmi2"));
+}
 
 /// Says what the plan found, from one task only. False if the task is to end quietly, since
 /// another says why. Throws Error under --strict.
@@ -66,12 +83,14 @@ int exec_command(const Words& words, const Environment& environment) {
   overlay(variables, job.work.exports);
   if (!job.master.address.empty()) variables["MASTER_ADDR"] = job.master.address;
   if (job.master.port) variables["MASTER_PORT"] = std::to_string(*job.master.port);
-  const auto task = find_task(variables);
+  auto task = find_task(variables);
   if (!task) {
     throw Error("berth exec found no launcher that says which rank this is.",
                 "Start it under srun, mpirun or torchrun, or set LOCAL_RANK and LOCAL_WORLD_SIZE. "
                 "berth run starts the ranks itself.");
   }
+  find_master(*task);
+  review_mpi(arguments.rest.front(), variables, *task);
   const TaskPlan planned =
       plan_task(*task, job.placement, job.gpu_types, variables, nics_for(job.placement));
   if (!announce_plan(job, *task, planned)) return exit_status::launch_error;
@@ -86,6 +105,7 @@ int bind_sh_command(const Words& words, const Environment& environment) {
 
   Task& task = wrapped.task;
   task.findings.add(job.findings);
+  if (!job.report.dry_run) find_master(task);
   const TaskPlan planned =
       plan_task(task, job.placement, job.gpu_types, environment, Nics::read, job.report.topology);
   if (job.report.dry_run) {

@@ -5,6 +5,7 @@
 #include "agent/keeper.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/summary_file.hpp"
@@ -17,6 +18,11 @@ int agent_command(const Words& words, const Environment& environment) {
   if (words.empty()) return keep_agent(std::nullopt);
   if (words == Words{"--task"}) return keep_agent(step_task_number(environment));
   throw Error("berth agent is for berth run to start, on each node.");
+}
+
+template <Dialect dialect>
+int in_dialect(const Words& words, const Environment& environment) {
+  return mpi_command(dialect, words, environment);
 }
 
 struct Command {
@@ -53,8 +59,10 @@ constexpr std::array commands{
             exit_status::bad_input},
     Command{"bind.sh", "Take the command line of NVIDIA's bind.sh", bind_sh_command,
             exit_status::launch_error},
-    Command{"mpirun", "Take the command line of Open MPI's mpirun", mpirun_command,
+    Command{"mpirun", "Take the command line of Open MPI's mpirun", in_dialect<Dialect::mpirun>,
             exit_status::launch_error},
+    Command{"mpiexec", "Take the command line of MPICH's or Intel MPI's mpiexec",
+            in_dialect<Dialect::mpiexec>, exit_status::launch_error},
     Command{"agent", "", agent_command, exit_status::launch_error}};
 
 std::string overview() {
@@ -100,8 +108,9 @@ int dispatch(Words words, int& error_status) {
   error_status = command.error_status;
   words.erase(words.begin());
   const auto run = [&] { return command.run(words, current_environment()); };
-  return among(command.name, {"run", "mpirun", "bind-launch"}) ? summarizing_errors(words, run)
-                                                               : run();
+  return among(command.name, {"run", "mpirun", "mpiexec", "bind-launch"})
+             ? summarizing_errors(words, run)
+             : run();
 }
 
 }  // namespace
@@ -111,7 +120,11 @@ int main(int count, char** arguments) {
   int error_status = berth::exit_status::bad_input;
   try {
     berth::fill_standard_descriptors();
-    return berth::cli::dispatch({arguments + std::min(count, 1), arguments + count}, error_status);
+    berth::Words words(arguments + std::min(count, 1), arguments + count);
+    // A link to berth with the name of one of these commands is that command.
+    const std::string_view name = count > 0 ? berth::base_name(arguments[0]) : "";
+    if (name == "mpirun" || name == "mpiexec") words.emplace(words.begin(), name);
+    return berth::cli::dispatch(std::move(words), error_status);
   } catch (const berth::Answered& answer) {
     return berth::write_all(1, answer.text) ? 0 : error_status;
   } catch (const std::exception& error) {

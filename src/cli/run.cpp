@@ -74,7 +74,7 @@ int bind_launch_command(const Words& words, const Environment& environment) {
   return start(compat::bind_launch_line(words, environment), environment);
 }
 
-int mpirun_command(const Words& words, const Environment& environment) {
+int mpi_command(Dialect dialect, const Words& words, const Environment& environment) {
   const auto count_units = [&](const Job& job, compat::Unit unit) {
     std::vector<int> counts;
     for (const doctor::NodeReport& node :
@@ -83,7 +83,7 @@ int mpirun_command(const Words& words, const Environment& environment) {
     }
     return counts;
   };
-  return start(compat::mpirun_line(words, environment, count_units), environment);
+  return start(compat::mpirun_line(dialect, words, environment, count_units), environment);
 }
 
 }  // namespace berth::cli

@@ -14,7 +14,9 @@ enum class Unit { socket, numa_node };
 /// How many of a unit each node of a job has. mpirun's ppr counts ranks by them.
 using CountUnits = std::function<std::vector<int>(const Job&, Unit)>;
 
-Job mpirun_line(const Words& words, const Environment& environment, const CountUnits& count_units);
+/// `berth mpirun` and `berth mpiexec`, which differ in how ranks go to the hosts by default.
+Job mpirun_line(Dialect dialect, const Words& words, const Environment& environment,
+                const CountUnits& count_units);
 
 /// Its tables have an entry for each rank of the node, so it also says which task this is.
 Job bind_sh_line(const Words& words, const Environment& environment, WrappedTask& task);

@@ -15,84 +15,6 @@
 namespace berth::compat {
 namespace {
 
-/// What only mpirun's command line says.
-struct MpirunLine {
-  MpirunLayout layout;
-  Environment mca;
-  Words host_lists;
-  std::string prefix;
-  std::string directory;
-};
-
-std::vector<Option> mpirun_flags(MpirunLine& line, const Environment& environment) {
-  std::vector<Option> flags{export_option(environment)};
-  const auto respell = [&](const char* name, std::initializer_list<const char*> aliases) {
-    Option& option = flags.emplace_back(option_named(name));
-    option.aliases.insert(option.aliases.end(), aliases.begin(), aliases.end());
-  };
-  respell("ranks", {"c"});
-  respell("hostfile", {"machinefile", "default-hostfile"});
-  respell("hosts", {});
-  flags.back().set = [&line](Job& job, const std::string& text) {
-    line.host_lists.push_back(text);
-    job.nodes.hosts = parse_hosts(join(line.host_lists, ","));
-  };
-
-  unsigned group = placement_options;
-  const auto add = [&](Words names, const char* value, const char* help, auto set) {
-    flags.push_back(
-        {names.front(), {names.begin() + 1, names.end()}, value, group, false, help, set});
-  };
-  MpirunLayout& layout = line.layout;
-  add({"map-by"}, "POLICY",
-      "slot, core, socket, numa or ppr:N:node|socket|numa, with :PE=N for N cores a rank",
-      [&layout](Job& /*job*/, Text text) { layout.map_by(text); });
-  add({"bind-to"}, "core|socket|numa|none",
-      "One core or PE's; a share of the GPU's socket or NUMA node; or no binding",
-      [&layout](Job& /*job*/, Text text) { layout.bind_to(text); });
-  add({"rank-by"}, "slot|core|fill", "Number the ranks host by host, as berth always does",
-      [](Job& /*job*/, Text text) { MpirunLayout::rank_by(text); });
-  add({"npernode", "N"}, "N", "The same as --map-by ppr:N:node",
-      [&layout](Job& /*job*/, Text text) { layout.ranks_per("node", text); });
-  add({"oversubscribe"}, "", "Let the hosts run more ranks than they have slots",
-      [&layout](Job& /*job*/, Text text) { layout.oversubscribe(parse_switch(text)); });
-
-  group = launch_options;
-  add({"mca", "gmca"}, "NAME VALUE",
-      "Set OMPI_MCA_NAME in every rank; plm_rsh_args and plm_rsh_agent steer ssh",
-      [&line](Job& /*job*/, Text text) {
-        const auto [name, value] = cut(text, '=');
-        if (name.empty() || !value) throw Error("it needs a name and a value.");
-        line.mca[std::string(name)] = *value;
-      });
-  add({"prefix"}, "DIR", "Put DIR/bin on the ranks' PATH, and DIR/lib on their LD_LIBRARY_PATH",
-      [&line](Job& /*job*/, Text text) { line.prefix = text; });
-  add({"wdir", "wd"}, "DIR", "Start the ranks in DIR",
-      [&line](Job& /*job*/, Text text) { line.directory = text; });
-  add({"allow-run-as-root"}, "", "Not needed: berth runs as any user",
-      [](Job& /*job*/, Text /*text*/) {});
-
-  group = output_options;
-  add({"report-bindings"}, "", "Show each rank's binding as it starts",
-      option_named("verbose").set);
-  add({"output-filename"}, "DIR", "The same as --log-dir", option_named("log-dir").set);
-  add_preview_flags(flags);
-  return flags;
-}
-
-std::vector<Refusal> mpirun_refusals() {
-  return {{{"rankfile", "rf"}, "Give berth the table with --map."},
-          {{"cpu-set", "cpu-list", "slot-list"}, "Use --cpus, with the kernel's CPU numbers."},
-          {{"cpus-per-proc", "cpus-per-rank"}, "Use --map-by slot:PE=N."},
-          {{"npersocket", "pernode", "ppr", "bynode", "byslot", "bycore"}, "Use --map-by."},
-          {{"bind-to-core", "bind-to-socket"}, "Use --bind-to."},
-          {{"use-hwthread-cpus"}, "berth gives out whole cores; --smt chooses their threads."},
-          {{"display-map", "display-allocation", "do-not-launch"}, "--dry-run shows the plan."},
-          {{"app"}, "berth runs one command: choose by $OMPI_COMM_WORLD_RANK in a script."},
-          {{"nolocal"}, "Leave this host out of the list."},
-          {{"am", "tune"}, "Give each parameter with --mca, and each variable with -x."}};
-}
-
 void add_prefix(const std::string& prefix, const Environment& environment, Environment& exports) {
   for (const auto& [name, folder] : {std::pair("PATH", "bin"), {"LD_LIBRARY_PATH", "lib"}}) {
     const std::string rest =
@@ -111,60 +33,139 @@ std::string checked_directory(const std::string& directory) {
 }
 
 /// Unlike a shell, mpirun also looks in the working directory.
-void look_here_too(std::string& name, const Workload& work, Environment environment) {
-  const std::string file = in_directory(work.directory, "./" + name);
+void look_here_too(Program& program, const Workload& work, Environment environment) {
+  std::string& name = program.command.front();
+  const std::string file =
+      in_directory(program.directory.empty() ? work.directory : program.directory, "./" + name);
   if (name.find('/') != std::string::npos || access(file.c_str(), X_OK) != 0) return;
   overlay(environment, work.exports);
   if (!try_find_program(name, environment) && !is_directory(file)) name.insert(0, "./");
 }
 
+/// The parts of "A : B", each with its flags. Throws Error.
+std::vector<Arguments> read_parts(const Syntax& syntax, const Words& words) {
+  std::vector<Arguments> parts;
+  for (auto first = words.begin();;) {
+    const auto end = std::find(first, words.end(), ":");
+    parts.push_back(parse_arguments(syntax, join_named_values(syntax, {first, end})));
+    if (end == words.end()) return parts;
+    first = end + 1;
+  }
+}
+
+bool is_for_one_program(const Arguments::Given& given) {
+  return among(given.option->name, {"ranks", "hosts", "export"}) ||
+         (given.option->name == "wdir" && !given.spelling.ends_with("gwdir"));
+}
+
+/// Adds a program's hosts to those of the earlier ones. Its ranks follow theirs.
+void add_hosts(const Job& own, std::vector<Host>& hosts) {
+  for (const Host& host : assign_ranks(own.nodes.hosts, own.nodes.total_ranks, std::nullopt)) {
+    if (!hosts.empty() && hosts.back().name == host.name) {
+      *hosts.back().slots += host.slots.value_or(1);
+    } else if (std::ranges::count(hosts, host.name, &Host::name) == 0) {
+      hosts.push_back(host);
+    } else {
+      throw Error(
+          fmt::format("{} is named for two programs, with another host between them.", host.name),
+          "Put the programs that share a host next to each other.");
+    }
+  }
+}
+
+/// Gives each part its program, and the job their sum.
+void add_programs(const std::vector<Arguments>& parts, MpirunLine& line, Job& job) {
+  const bool own_hosts = std::any_of(parts.begin() + 1, parts.end(),
+                                     [](const Arguments& part) { return part.has("hosts"); });
+  int total = 0;
+  for (Arguments part : parts) {
+    if (part.rest.empty())
+      throw Error("there is no command on one side of ':'.",
+                  "For example: berth mpirun -n 1 ./server : -n 4 ./worker");
+    if (own_hosts && !part.has("hosts"))
+      throw Error("some programs name their hosts, and others do not.",
+                  "Name them for each, or once before the first.");
+    std::erase_if(part.flags, std::not_fn(is_for_one_program));
+    line.own = {};
+    Job own;
+    apply_flags(part, own);
+    if (!own.nodes.total_ranks && job.work.dialect == Dialect::mpirun)
+      throw Error(fmt::format("{} has no count of ranks.", quote(part.rest.front())),
+                  "Give each program its own -n.");
+    own.nodes.total_ranks = own.nodes.total_ranks.value_or(1);
+    if (own_hosts) {
+      add_hosts(own, job.nodes.hosts);
+    } else if (part.has("hosts")) {
+      job.nodes.hosts = own.nodes.hosts;
+    }
+    Program& program = job.work.programs.emplace_back(
+        Program{.command = part.rest, .first_rank = total, .environment = line.own.variables});
+    if (!line.own.directory.empty())
+      program.environment["PWD"] = program.directory = checked_directory(line.own.directory);
+    if ((total += *own.nodes.total_ranks) > max_ranks)
+      throw Error(fmt::format("the programs have more than the limit of {} ranks.", max_ranks));
+  }
+  job.nodes.total_ranks = total;
+  job.placement.ranks.reset();
+}
+
+void refuse_conflicts(const Arguments& all, const MpirunLine& line, const Job& job) {
+  if (!job.nodes.hosts.empty() && all.has("hosts") && all.has("hostfile"))
+    throw Error("berth does not take -H as a filter on --hostfile.", "Give one of the two.");
+  if (all.has("nproc-per-node") && (line.layout.counts_ranks() || job.work.programs.size() > 1))
+    throw Error("--nproc-per-node and another flag both say how many ranks a node has.",
+                "Give one of the two.");
+}
+
 }  // namespace
 
-Job mpirun_line(const Words& words, const Environment& environment, const CountUnits& count_units) {
+Job mpirun_line(Dialect dialect, const Words& words, const Environment& environment,
+                const CountUnits& count_units) {
+  const bool hydra = dialect == Dialect::mpiexec;
+  const std::string name = hydra ? "mpiexec" : "mpirun";
   MpirunLine line;
   const Syntax syntax{
-      .command = "berth mpirun",
-      .usage = "[options] COMMAND [ARGUMENT...]",
-      .about =
-          "Takes the command line of Open MPI's mpirun, and starts each rank next to its GPU, "
-          "with the OMPI_COMM_WORLD_* variables. A flag that berth cannot honour is refused.",
+      .command = "berth " + name,
+      .usage = "[options] COMMAND [ARGUMENT...] [: [options] COMMAND [ARGUMENT...]]...",
+      .about = fmt::format("Takes the command line of {}, and starts each rank next to its GPU. A "
+                           "flag that berth cannot honour is refused.",
+                           hydra ? "MPICH's or Intel MPI's mpiexec" : "Open MPI's mpirun"),
       .groups = count_options | placement_options | host_options | rank_options | launch_options |
                 supervision_options | output_options,
       .extra = mpirun_flags(line, environment),
       .refused = mpirun_refusals()};
-  if (words == Words{"--version"} || words == Words{"-V"})
-    throw Answered{"mpirun (berth) " BERTH_VERSION "\n"};
-  const Arguments arguments = parse_arguments(syntax, join_mca_words(syntax, words));
-  Job job = make_job(arguments, environment, [](Job& defaults) {
-    defaults.work.as_mpirun = true;
+  if (words.size() == 1 && among(words.front(), {"--version", "-version", "-V"}))
+    throw Answered{name + " (berth) " BERTH_VERSION "\n"};
+  const std::vector<Arguments> parts = read_parts(syntax, words);
+  Arguments all = parts.front();
+  for (auto part = parts.begin() + 1; part != parts.end(); ++part)
+    all.flags.insert(all.flags.end(), part->flags.begin(), part->flags.end());
+  Arguments common = all;
+  if (parts.size() > 1) std::erase_if(common.flags, is_for_one_program);
+
+  Job job = make_job(common, environment, [dialect](Job& defaults) {
+    defaults.work.dialect = dialect;
     defaults.placement.omp = OmpThreads::keep;
   });
-  check_preview_flags(arguments, job);
-  if (arguments.rest.empty() && !job.report.dry_run) {
-    throw Error("there is no command to run.", "For example: berth mpirun -np 8 python3 train.py");
+  check_preview_flags(all, job);
+  if (all.rest.empty() && !job.report.dry_run)
+    throw Error("there is no command to run.",
+                "For example: berth " + name + " -n 8 python3 train.py");
+  overlay(job.work.exports, line.own.variables);
+  if (!line.own.directory.empty()) job.work.start_in(checked_directory(line.own.directory));
+  if (parts.size() > 1) {
+    add_programs(parts, line, job);
+  } else if (!all.rest.empty()) {
+    job.work.programs = {{all.rest}};
   }
-  if (among(":", arguments.rest)) {
-    throw Error("berth mpirun does not take ':', which starts a second program.",
-                "Run one script that chooses by $OMPI_COMM_WORLD_RANK.");
-  }
-  if (arguments.has("hosts") && arguments.has("hostfile")) {
-    throw Error("berth mpirun does not take -H as a filter on --hostfile.", "Give one of the two.");
-  }
-  if (arguments.has("nproc-per-node") && line.layout.counts_ranks()) {
-    throw Error("--nproc-per-node and ppr both say how many ranks a node has.",
-                "Give one of the two.");
-  }
-  // To mpirun, a host that -H names without a count has one slot.
-  if (arguments.has("hosts") && !job.nodes.total_ranks && !line.layout.counts_ranks()) {
+  refuse_conflicts(all, line, job);
+  // To both launchers, a host that is named without a count has one slot.
+  if ((all.has("hosts") || hydra) && !job.nodes.total_ranks && !line.layout.counts_ranks()) {
     for (Host& host : job.nodes.hosts) host.slots = host.slots.value_or(1);
   }
-  apply_mca(line.mca, job);
+  apply_mca(line.mca, line.layout, job);
   if (!line.prefix.empty()) add_prefix(line.prefix, environment, job.work.exports);
-  if (!line.directory.empty()) job.work.start_in(checked_directory(line.directory));
-  if (!arguments.rest.empty()) {
-    Program& program = job.work.programs.emplace_back(Program{arguments.rest});
-    look_here_too(program.command.front(), job.work, environment);
-  }
+  for (Program& program : job.work.programs) look_here_too(program, job.work, environment);
   line.layout.apply(job, environment, count_units);
   return job;
 }

@@ -15,6 +15,15 @@ Error refusal(std::string_view word, const char* choices) {
                fmt::format("It takes {}, and puts each rank next to its GPU.", choices));
 }
 
+/// One flag must not undo another without a word.
+template <typename Value>
+void set_once(Value& setting, Value value, const char* what) {
+  if (setting != Value() && setting != value)
+    throw Error(fmt::format("an earlier flag has already said {}, and otherwise.", what),
+                "Leave one of the two out.");
+  setting = std::move(value);
+}
+
 /// Ranks beyond the slots go round the hosts.
 void add_slots(std::vector<Host>& hosts, int total) {
   std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
@@ -33,13 +42,16 @@ void MpirunLayout::map_by(const std::string& text) {
   const std::string policy = replaced(lower(text), ",", ":");
   const auto parts = split(policy, ':');
   std::size_t modifiers = 1;
-  count_.reset();
+
   if (parts[0] == "ppr") {
     if (parts.size() < 3) throw Error("ppr needs a count and a unit.", "For example: ppr:4:socket");
     ranks_per(parts[2], parts[1]);
     modifiers = 3;
-  } else if (!among(parts[0], {"", "slot", "core", "socket", "package", "numa"})) {
-    throw refusal(parts[0], "slot, core, socket, numa or ppr:N:node|socket|numa");
+  } else if (!among(parts[0], {"", "slot", "core", "socket", "package", "numa", "node"})) {
+    throw refusal(parts[0], "slot, core, socket, numa, node or ppr:N:node|socket|numa");
+  } else if (!parts[0].empty()) {
+    set_once(policy_, std::string(parts[0] == "node" ? "node" : "slot"),
+             "how ranks go to the hosts");
   }
   for (; modifiers < parts.size(); ++modifiers) {
     const auto [name, value] = cut(parts[modifiers], '=');
@@ -57,8 +69,14 @@ void MpirunLayout::ranks_per(std::string_view unit, std::string_view count) {
   if (!among(unit, {"node", "socket", "package", "numa"})) {
     throw refusal(unit, "node, socket or numa as the unit");
   }
-  unit_ = unit;
-  count_ = parse_number(count, 1, max_ranks_per_node);
+  set_once(unit_, std::string(unit == "package" ? "socket" : unit), "how many ranks a node has");
+  set_once(count_, std::optional(parse_number(count, 1, max_ranks_per_node)),
+           "how many ranks a node has");
+}
+
+void MpirunLayout::ranks_per_turn(std::string_view count) {
+  set_once(per_turn_, std::optional(parse_number(count, 1, max_ranks_per_node)),
+           "how many ranks a node has");
 }
 
 void MpirunLayout::bind_to(const std::string& text) {
@@ -67,25 +85,65 @@ void MpirunLayout::bind_to(const std::string& text) {
   if (!among(unit, {"none", "core", "socket", "package", "numa"})) {
     throw refusal(unit, "none, core, socket or numa");
   }
+  set_once(bind_to_, std::string(unit == "package" ? "socket" : unit), "what to bind to");
+  if (unit == "core" && parse_count(modifier)) return cores_per_rank(*modifier);  // Hydra's form.
   if (modifier && *modifier != "overload-allowed") throw refusal(*modifier, "overload-allowed");
-  bind_to_ = unit;
   overload_ = modifier.has_value();
 }
 
 void MpirunLayout::rank_by(const std::string& text) {
-  if (!among(lower(text), {"slot", "core", "fill"})) throw refusal(text, "slot, core or fill");
+  if (!among(lower(text), {"slot", "core", "fill", "node"}))
+    throw refusal(text, "slot, core, fill or node");
+  set_once(rank_by_, std::string(lower(text) == "node" ? "node" : "slot"),
+           "how ranks are numbered");
 }
 
-void MpirunLayout::cores_per_rank(std::string_view text) { cores_ = parse_number(text, 1, max_id); }
+void MpirunLayout::cores_per_rank(std::string_view text) {
+  set_once(cores_, std::optional(parse_number(text, 1, max_id)), "how many cores a rank has");
+}
 
 void MpirunLayout::apply(Job& job, const Environment& environment,
                          const CountUnits& count_units) const {
   apply_binding_policy(job.placement);
+  if (count_ && per_turn_)
+    throw Error("-ppn and ppr both say how many ranks a node has.", "Give one of the two.");
   if (count_) {
     apply_count(job, environment, count_units);
   } else if (oversubscribe_ && job.nodes.total_ranks) {
     add_slots(job.nodes.hosts, *job.nodes.total_ranks);
   }
+  const bool by_node = policy_ == "node";
+  if (by_node || rank_by_ == "node") {
+    if (per_turn_)
+      throw Error("-ppn and 'node' both say how ranks go to the hosts.", "Give one of the two.");
+    job.nodes.dealing = {.per_turn = 1, .counts = by_node, .numbers = rank_by_ != "slot"};
+  } else if (per_turn_ || (job.work.dialect == Dialect::mpiexec && !count_ && policy_.empty())) {
+    apply_turns(job, environment);
+  }
+}
+
+/// Hydra's way: each host takes its slots, or those of -ppn, and ranks that are left go round
+/// again.
+void MpirunLayout::apply_turns(Job& job, const Environment& environment) const {
+  NodeChoice& nodes = job.nodes;
+  if (!nodes.total_ranks) {
+    if (per_turn_) job.placement.ranks = per_turn_;
+    return;
+  }
+  nodes.dealing = {.per_turn = per_turn_.value_or(0), .overfills = true};
+  if (!nodes.hosts.empty()) return;
+  const auto step = resolve(job, environment).step;
+  if (!step) return;
+  // A step has its tasks in even blocks, which is all that one round needs.
+  const int used = per_turn_ ? (*nodes.total_ranks + *per_turn_ - 1) / *per_turn_ : 0;
+  if (per_turn_ && *nodes.total_ranks % (*per_turn_ * std::min(used, step->shape.nodes)) != 0 &&
+      used > 1)
+    throw Error(fmt::format("under Slurm, -n {} must give each node as many ranks with -ppn {}.",
+                            *nodes.total_ranks, *per_turn_),
+                "Leave -ppn out, or change the counts.");
+  if (used > step->shape.nodes) return;
+  nodes.dealing.reset();
+  if (per_turn_) nodes.count = used;
 }
 
 void MpirunLayout::apply_binding_policy(Request& request) const {
@@ -100,7 +158,7 @@ void MpirunLayout::apply_binding_policy(Request& request) const {
   }
   if (!bind_to_.empty()) request.bind = bind_to_ != "none";
   if (bind_to_ == "numa") request.scope = Scope::local;
-  if (bind_to_ == "socket" || bind_to_ == "package") request.scope = Scope::socket;
+  if (bind_to_ == "socket") request.scope = Scope::socket;
   if (cores_) request.cores_per_rank = cores_;
   // A fixed share is never given to two ranks, so ranks that may overload get even shares.
   if (bind_to_ == "core" && !request.cores_per_rank && !overload_) request.cores_per_rank = 1;
@@ -133,10 +191,13 @@ void MpirunLayout::apply_count(Job& job, const Environment& environment,
     room += *slots;
   }
   if (hosts.empty()) {
-    const auto step = resolve(nodes, environment).step;
-    room = std::int64_t{each} * job.nodes.count.value_or(step ? step->shape.nodes : 1);
+    const Launch launch = resolve(nodes, environment);
+    const int available =
+        launch.step ? launch.step->shape.nodes : static_cast<int>(launch.nodes.size());
+    room = std::int64_t{each} * job.nodes.count.value_or(available);
     if (!job.nodes.total_ranks) job.placement.ranks = each;
-    if (job.nodes.total_ranks && step) job.nodes.count = (*job.nodes.total_ranks + each - 1) / each;
+    if (job.nodes.total_ranks && available > 1)
+      job.nodes.count = std::min(available, (*job.nodes.total_ranks + each - 1) / each);
   }
   if (job.nodes.total_ranks > room) {
     throw Error(fmt::format("-np is {}, but ppr:{}:{} leaves room for {}.", *job.nodes.total_ranks,

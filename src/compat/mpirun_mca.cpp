@@ -41,18 +41,26 @@ bool names_remote_shell(std::string_view name) {
 
 }  // namespace
 
-Words join_mca_words(const Syntax& syntax, const Words& words) {
+Words join_named_values(const Syntax& syntax, const Words& words) {
   Words joined;
-  std::size_t unread = 0;  // The first word after the last --mca.
+  std::size_t unread = 0;  // The first word after the last such flag.
   const auto from = [&](std::size_t place) {
     return words.begin() + static_cast<std::ptrdiff_t>(place);
   };
   for (std::size_t at = 0; at < words.size() && words[at] != "--"; ++at) {
     const std::string& word = words[at];
-    if (word != "--mca" && word != "-mca" && word != "--gmca" && word != "-gmca") continue;
+    const std::string_view name =
+        std::string_view(word).substr(std::min(word.find_first_not_of('-'), word.size()));
+    const bool variable = name == "env" || name == "genv";
+    if (!word.starts_with('-') || (!variable && !among(name, {"mca", "gmca", "omca", "gomca",
+                                                              "prtemca", "pmixmca", "gpmixmca"})))
+      continue;
+    if (variable && at + 1 < words.size() && words[at + 1].find('=') != std::string::npos) continue;
     if (!parse_arguments(syntax, {from(unread), from(at)}).rest.empty()) break;
     if (at + 2 >= words.size()) {
-      throw Error(word + " needs a name and a value.", "For example: --mca btl ^openib");
+      throw Error(word + " needs a name and a value.", variable
+                                                           ? "For example: -genv OMP_NUM_THREADS 4"
+                                                           : "For example: --mca btl ^openib");
     }
     joined.insert(joined.end(), from(unread), from(at));
     joined.push_back(fmt::format("{}={}={}", word, words[at + 1], words[at + 2]));
@@ -63,7 +71,7 @@ Words join_mca_words(const Syntax& syntax, const Words& words) {
   return joined;
 }
 
-void apply_mca(const Environment& parameters, Job& job) {
+void apply_mca(const Environment& parameters, MpirunLayout& layout, Job& job) {
   for (const auto& [name, value] : parameters) {
     if (names_remote_shell(name)) {
       // Of alternatives, as in "ssh : rsh", the first is used.
@@ -75,12 +83,15 @@ void apply_mca(const Environment& parameters, Job& job) {
       job.work.exports["OMPI_MCA_" + name] = value;
     } else if (name == "plm_rsh_args" || name == "plm_ssh_args") {
       add_ssh_arguments(value, job.remote);
-    } else if (name == "plm_rsh_no_tree_spawn" || name == "routed" ||
-               name.starts_with("oob_tcp_if_")) {
+    } else if (name.ends_with("_no_tree_spawn") || name.starts_with("prte_if_") ||
+               name == "routed" || name.starts_with("oob_tcp_if_")) {
       log::info(
           fmt::format("--mca {} is not needed: berth reaches each host directly, over ssh's "
                       "or srun's own stream.",
                       printable(name)));
+    } else if (name == "rmaps_base_oversubscribe" ||
+               (name == "rmaps_default_mapping_policy" && lower(value) == ":oversubscribe")) {
+      layout.oversubscribe(name != "rmaps_base_oversubscribe" || parse_switch(value));
     } else if (!names_remote_shell(name)) {
       throw Error(fmt::format("berth mpirun does not take --mca {}, which steers Open MPI's own "
                               "launcher.",

@@ -229,11 +229,11 @@ class Attempt final : Control {
 
   void on(std::size_t agent, const PmiMessage& message) {
     cause_.heard(message);
-    const auto delivery =
-        router_ && !cause_.known() ? router_->route(agent, message) : std::nullopt;
-    if (!delivery) return;
-    if (delivery->servers.empty()) agents_.broadcast(delivery->message);
-    for (const std::size_t server : delivery->servers) agents_.send(server, delivery->message);
+    if (!router_ || cause_.known()) return;
+    for (const auto& [servers, routed] : router_->route(agent, message)) {
+      if (servers.empty()) agents_.broadcast(routed);
+      for (const std::size_t server : servers) agents_.send(server, routed);
+    }
   }
 
   void on(std::size_t /*agent*/, const protocol::Exited& exited) {

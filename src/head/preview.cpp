@@ -43,14 +43,16 @@ Preview preview(const Launch& launch) {
 
 Launch here_alone(Launch launch) {
   const Step step = *std::exchange(launch.step, std::nullopt);
-  const int most = (step.shape.tasks + step.shape.nodes - 1) / step.shape.nodes;
-  launch.nodes = {{{.slots = step.whole_nodes ? std::nullopt : std::optional(most)}, true}};
+  const int most = step.counts.empty() ? (step.ranks + step.shape.nodes - 1) / step.shape.nodes
+                                       : std::ranges::max(step.counts);
+  launch.nodes = {{{.slots = most == 0 ? std::nullopt : std::optional(most)}, true}};
+  launch.turns.clear();
   return launch;
 }
 
 Launch settle(Job job, const Environment& environment) {
   Launch launch = resolve(job, environment);
-  if (!launch.step || !launch.step->whole_nodes) return launch;
+  if (!launch.step || launch.step->ranks != 0) return launch;
   launch.work = {.exports = job.work.exports};
   const Allocation& allocation = launch.step->allocation;
   const Preview plans =

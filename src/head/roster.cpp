@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "os/address.hpp"
 
 namespace berth {
@@ -51,7 +52,7 @@ Roster::Roster(const Launch& launch, std::vector<protocol::Planned> plans)
     const int local_rank = plan.ranks.at(0).local_rank;
     if (local_rank == 0 || nodes_.empty())
       nodes_.push_back({given.empty() ? plan.host : given, agent, plan.local_size});
-    if (by_task && (plan.node + 1 != std::ssize(nodes_) ||
+    if (by_task && (plan.host != nodes_.back().name ||
                     agent != nodes_.back().first_agent + static_cast<std::size_t>(local_rank))) {
       throw Error("Slurm did not give each node a block of neighbouring ranks.",
                   "For another distribution, use 'srun berth exec -- ...'.");
@@ -65,7 +66,43 @@ Roster::Roster(const Launch& launch, std::vector<protocol::Planned> plans)
   if (ranks_.size() * static_cast<std::size_t>(launch.launchers.count) > max_ranks) {
     throw Error(fmt::format("the job has more than the limit of {} ranks.", max_ranks));
   }
+  if (launch.step) check_step(*launch.step);
+  if (!launch.turns.empty()) deal_numbers();
   first_rank_ = launch.launchers.index * static_cast<int>(ranks_.size());
+}
+
+void Roster::check_step(const Step& step) const {
+  const int each = step.ranks / step.shape.nodes;
+  const bool even =
+      step.whole_nodes || !step.shape.even ||
+      std::ranges::all_of(nodes_, [each](const NodeEntry& node) { return node.ranks == each; });
+  if (step.ranks == 0 ||
+      (even && std::ssize(ranks_) == step.ranks && std::ssize(nodes_) == step.shape.nodes))
+    return;
+  std::vector<std::string> parts;
+  for (const NodeEntry& node : nodes_) {
+    if (parts.size() < 8) parts.push_back(fmt::format("{} on {}", node.ranks, node.name));
+  }
+  throw Error(fmt::format("berth asked for {} on {}, and the step has room for {}{}.",
+                          counted(static_cast<std::size_t>(step.ranks), "rank"),
+                          counted(static_cast<std::size_t>(step.shape.nodes), "node"),
+                          join(parts, ", "), nodes_.size() > parts.size() ? " and so on" : ""),
+              "Give --nproc-per-node, or ask the scheduler for nodes that are alike. --dry-run "
+              "shows the step.");
+}
+
+/// Each node keeps its ranks, in their order, under other numbers.
+void Roster::deal_numbers() {
+  std::vector<std::size_t> next;
+  for (std::size_t first = 0; const NodeEntry& node : nodes_)
+    next.push_back(std::exchange(first, first + static_cast<std::size_t>(node.ranks)));
+  const std::vector<RankRecord> ranks = std::exchange(ranks_, {});
+  const std::vector<std::size_t> agents = std::exchange(agent_of_, {});
+  for (const int node : start().numbering.node_of_each_rank()) {
+    const std::size_t place = next[static_cast<std::size_t>(node)]++;
+    ranks_.push_back(ranks[place]);
+    agent_of_.push_back(agents[place]);
+  }
 }
 
 Findings Roster::findings() const {
@@ -96,9 +133,11 @@ Findings Roster::findings() const {
 std::vector<HostReport> Roster::reports() const {
   std::vector<HostReport> reports;
   reports.reserve(nodes_.size());
+  const Numbering numbering = start().numbering;
   for (const NodeEntry& node : nodes_) {
     const protocol::Planned& plan = plans_[node.first_agent];
-    reports.push_back({node.name, static_cast<std::size_t>(node.ranks), plan.text, plan.json});
+    reports.push_back({node.name, static_cast<std::size_t>(node.ranks), plan.text, plan.json,
+                       numbering.ranks_on(static_cast<int>(reports.size()))});
   }
   return reports;
 }
@@ -140,10 +179,10 @@ std::string Roster::master_addr(const std::string& found) const {
 }
 
 protocol::Start Roster::start() const {
-  protocol::Start start;
+  protocol::Start start{.numbering = {.turns = launch_.turns}};
   for (int launcher = 0; launcher < launch_.launchers.count; ++launcher) {
     for (const NodeEntry& node : nodes_) {
-      start.ranks_per_node.push_back(node.ranks);
+      start.numbering.ranks_per_node.push_back(node.ranks);
       start.node_names.push_back(node.name);
     }
   }

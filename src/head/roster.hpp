@@ -40,6 +40,8 @@ class Roster {
     int ranks = 0;
   };
 
+  void check_step(const Step& step) const;
+  void deal_numbers();
   [[nodiscard]] std::string known_master_addr() const;
 
   const Launch& launch_;

@@ -5,18 +5,22 @@ namespace berth {
 protocol::Setup describe_launch(const Launch& launch) {
   const Workload& work = launch.work;
   const Supervision& supervision = launch.supervision;
-  return {.job = {.max_restarts = supervision.max_restarts},
-          .seat = {.node = launch.launchers.index,
-                   .among_hosts = !launch.only_here(),
-                   .several_launchers = launch.launchers.count > 1},
-          .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only},
-          .ranks = {.programs = work.programs,
-                    .directory = work.directory,
-                    .environment = work.exports,
-                    .merge_stderr = launch.output.merge_stderr,
-                    .pmi = work.pmi,
-                    .as_mpirun = work.as_mpirun},
-          .patience = {supervision.grace_seconds()}};
+  return {
+      .job = {.max_restarts = supervision.max_restarts},
+      .seat = {.node = launch.launchers.index,
+               .among_hosts = !launch.only_here(),
+               .several_launchers = launch.launchers.count > 1,
+               .in_step = launch.step.has_value(),
+               .counts = launch.step ? launch.step->counts : std::vector<int>(),
+               .count_hosts = launch.step ? launch.step->count_hosts : std::vector<std::string>()},
+      .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only},
+      .ranks = {.programs = work.programs,
+                .directory = work.directory,
+                .environment = work.exports,
+                .merge_stderr = launch.output.merge_stderr,
+                .pmi = work.pmi,
+                .dialect = work.dialect},
+      .patience = {supervision.grace_seconds()}};
 }
 
 void review_output(const Launch& launch, std::size_t ranks, Findings& findings) {

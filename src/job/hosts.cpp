@@ -118,6 +118,11 @@ class HostCollector {
   std::size_t mentions_ = 0;
 };
 
+Error too_few_slots(int total, int slots) {
+  return Error(fmt::format("-n is {}, but the hosts have {} slots.", total, slots),
+               "Start fewer ranks, or give the hosts more slots.");
+}
+
 void share_total(std::vector<Host>& hosts, int total) {
   int unslotted = 0;
   int left = total;
@@ -129,10 +134,7 @@ void share_total(std::vector<Host>& hosts, int total) {
     host.slots = std::min(*host.slots, left);
     left -= *host.slots;
   }
-  if (left > 0 && unslotted == 0) {
-    throw Error(fmt::format("-n is {}, but the hosts have {} slots.", total, total - left),
-                "Start fewer ranks, or give the hosts more slots.");
-  }
+  if (left > 0 && unslotted == 0) throw too_few_slots(total, total - left);
   for (Host& host : hosts) {
     if (host.slots) continue;
     host.slots = (left + unslotted - 1) / unslotted;
@@ -191,6 +193,23 @@ std::vector<Host> assign_ranks(std::vector<Host> hosts, std::optional<int> total
     throw Error(fmt::format("the hosts would run {} ranks, and the limit for a job is {}.", ranks,
                             max_ranks));
   }
+  return hosts;
+}
+
+std::vector<Host> deal_ranks(std::vector<Host> hosts, int total, int per_turn, bool overfills) {
+  std::vector<int> counts(hosts.size());
+  for (int left = total; left > 0;) {
+    const int before = left;
+    for (std::size_t at = 0; at < hosts.size(); ++at) {
+      const std::optional<int> slots = hosts[at].slots;
+      const int room = slots && (!overfills || *slots == 0) ? *slots - counts[at] : left;
+      const int count = std::min({left, room, per_turn > 0 ? per_turn : slots.value_or(1)});
+      counts[at] += count;
+      left -= count;
+    }
+    if (left == before) throw too_few_slots(total, total - left);
+  }
+  for (std::size_t at = 0; at < hosts.size(); ++at) hosts[at].slots = counts[at];
   return hosts;
 }
 

@@ -27,6 +27,10 @@ std::vector<Host> parse_host_file(std::string_view text, const std::string& path
 std::vector<Host> assign_ranks(std::vector<Host> hosts, std::optional<int> total,
                                std::optional<int> per_node);
 
+/// Deals `total` ranks out to the hosts, `per_turn` at a time, or with 0 each host's slots at a
+/// time. Unless it `overfills`, a host that has its slots full is passed over. Throws Error.
+std::vector<Host> deal_ranks(std::vector<Host> hosts, int total, int per_turn, bool overfills);
+
 struct Endpoint {
   std::string address;
   std::optional<int> port;

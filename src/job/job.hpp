@@ -35,6 +35,15 @@ struct NodeChoice {
   std::optional<int> own;   ///< With this, the command is one of `count` independent launchers.
   bool standalone = false;  ///< Stay on this node, and out of a scheduler's job.
   std::optional<int> total_ranks;
+
+  /// How ranks are dealt out to the hosts, if they are not to fill one after the other.
+  struct Dealing {
+    int per_turn = 0;        ///< 0 for a host's slots.
+    bool counts = true;      ///< It decides how many ranks a host has.
+    bool numbers = true;     ///< It decides which.
+    bool overfills = false;  ///< A host may get more ranks than it has slots.
+  };
+  std::optional<Dealing> dealing;
 };
 
 /// How the head reaches other nodes.
@@ -64,7 +73,7 @@ struct Workload {
   std::string directory;          ///< Empty for berth's own.
   Pmi pmi = Pmi::automatic;
   bool reads_stdin = true;  ///< Rank 0 does.
-  bool as_mpirun = false;   ///< Ranks also get the variables that Open MPI's mpirun sets.
+  Dialect dialect = Dialect::berth;
 
   /// `path` starts at the root, or is empty.
   void start_in(const std::string& path) {

@@ -25,6 +25,7 @@ struct Launchers {
 struct Launch : JobOptions {
   std::vector<LaunchNode> nodes;  ///< In the order of the ranks. None if there is a `step`.
   std::optional<Step> step;
+  std::vector<int> turns;  ///< See Numbering.
   Launchers launchers;
   Environment environment;    ///< berth's own.
   std::string saved_machine;  ///< A file that stands for the only node, so that nothing can run.

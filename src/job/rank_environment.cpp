@@ -93,12 +93,20 @@ Environment identity_variables(const RankIdentity& identity) {
   return variables;
 }
 
-Environment open_mpi_variables(const Environment& rank) {
-  return {{"OMPI_COMM_WORLD_RANK", rank.at("RANK")},
-          {"OMPI_COMM_WORLD_SIZE", rank.at("WORLD_SIZE")},
-          {"OMPI_COMM_WORLD_LOCAL_RANK", rank.at("LOCAL_RANK")},
-          {"OMPI_COMM_WORLD_LOCAL_SIZE", rank.at("LOCAL_WORLD_SIZE")},
-          {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
+Environment dialect_variables(Dialect dialect, const Environment& rank) {
+  if (dialect == Dialect::berth) return {};
+  // Open MPI's launcher goes by both names.
+  Environment variables{{"OMPI_COMM_WORLD_RANK", rank.at("RANK")},
+                        {"OMPI_COMM_WORLD_SIZE", rank.at("WORLD_SIZE")},
+                        {"OMPI_COMM_WORLD_LOCAL_RANK", rank.at("LOCAL_RANK")},
+                        {"OMPI_COMM_WORLD_LOCAL_SIZE", rank.at("LOCAL_WORLD_SIZE")},
+                        {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
+  if (dialect == Dialect::mpiexec)
+    overlay(variables, {{"MPI_LOCALRANKID", rank.at("LOCAL_RANK")},
+                        {"MPI_LOCALNRANKS", rank.at("LOCAL_WORLD_SIZE")},
+                        {"PMI_RANK", rank.at("RANK")},
+                        {"PMI_SIZE", rank.at("WORLD_SIZE")}});
+  return variables;
 }
 
 bool describes_one_host(std::string_view name) {

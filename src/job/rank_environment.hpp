@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job/node_plan.hpp"
+#include "pmi/message.hpp"
 #include "scheduler/task.hpp"
 
 namespace berth {
@@ -12,8 +13,8 @@ Environment placement_variables(const NodePlan& node, std::size_t local_rank,
 /// The variables that tell a rank who it is and where the others are.
 Environment identity_variables(const RankIdentity& identity);
 
-/// The numbers in a rank's environment, under the names that Open MPI's mpirun gives them.
-Environment open_mpi_variables(const Environment& rank);
+/// The numbers in a rank's environment, under the names that another launcher gives them.
+Environment dialect_variables(Dialect dialect, const Environment& rank);
 
 /// Whether a variable describes only the host, login or launcher that it was set under, and so
 /// does not travel to other hosts.

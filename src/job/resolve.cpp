@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "job/step_choice.hpp"
+#include "os/helper.hpp"
 #include "os/ports.hpp"
 #include "scheduler/scheduler.hpp"
 
@@ -49,26 +52,70 @@ void refuse_own_descriptors(const Program& program, const Origin& origin) {
   }
 }
 
-std::vector<LaunchNode> listed_nodes(const Job& job, const Environment& environment,
-                                     const Origin& origin) {
-  std::vector<Host> hosts = job.nodes.hosts;
-  if (job.nodes.count) hosts.resize(static_cast<std::size_t>(*job.nodes.count));
+std::vector<Host> count_ranks(const Job& job, std::vector<Host> hosts, Launch& launch) {
+  const NodeChoice& choice = job.nodes;
+  if (choice.count) hosts.resize(static_cast<std::size_t>(*choice.count));
+  std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+  if (!choice.dealing)
+    return assign_ranks(std::move(hosts), choice.total_ranks, job.placement.ranks);
+  const auto [per_turn, counts, numbers, overfills] = *choice.dealing;
+  for (const Host& host : hosts) {
+    if (numbers) launch.turns.push_back(per_turn > 0 ? per_turn : host.slots.value_or(1));
+  }
+  if (!counts || !choice.total_ranks)
+    return assign_ranks(std::move(hosts), choice.total_ranks, job.placement.ranks);
+  return assign_ranks(deal_ranks(std::move(hosts), *choice.total_ranks, per_turn, overfills), {},
+                      {});
+}
+
+void use_hosts(const Job& job, std::vector<Host> hosts, const Origin& origin, Launch& launch) {
   const std::string own = lower(origin.host);
-  const std::string& shell = job.remote.shell.front();
-  const bool has_shell = origin.has_program(shell, environment);
-  std::vector<LaunchNode> nodes;
-  for (Host& host : assign_ranks(std::move(hosts), job.nodes.total_ranks, job.placement.ranks)) {
+  const std::string& shell = launch.remote.shell.front();
+  const bool has_shell = origin.has_program(shell, launch.environment);
+  for (Host& host : count_ranks(job, std::move(hosts), launch)) {
     const std::string name = lower(host.name);
     // With a user or a port, the name leads to another account, or into a container.
-    const bool local = host.user.empty() && (name == own || name == cut(own, '.').first ||
-                                             (name == "localhost" && !job.remote.ssh_port));
+    const bool local =
+        host.user.empty() && (name == own || name == cut(own, '.').first ||
+                              (name == "localhost" && !job.remote.ssh_port) ||
+                              (job.nodes.hosts.empty() && cut(name, '.').first == own));
     if (!local && !has_shell) {
       throw Error(fmt::format("cannot reach {}: there is no {} to run.", host.name, quote(shell)),
                   "Install it, or name another with --remote-shell.");
     }
-    nodes.push_back({std::move(host), local});
+    launch.nodes.push_back({std::move(host), local});
   }
-  return nodes;
+}
+
+/// The counts follow the same order as in a step, with a host's slots as its tasks.
+void use_allocated_hosts(const Job& job, const Allocation& allocation, const Origin& origin,
+                         Launch& launch) {
+  const HostSource& source = *allocation.hosts;
+  std::vector<Host> hosts = parse_host_file(source.lines, source.name);
+  if (job.nodes.count > std::ssize(hosts)) {
+    throw Error(fmt::format("--nnodes is {}, but this {} job has {}.", *job.nodes.count,
+                            allocation.scheduler->name, counted(hosts.size(), "node")),
+                "Ask for more nodes, or leave --nnodes out.");
+  }
+  if (!source.shell.empty() && job.remote.shell == RemoteOptions().shell)
+    launch.remote.shell = source.shell;
+  const Request& request = job.placement;
+  std::int64_t slots = 0;
+  for (Host& host : hosts) slots += host.slots.emplace(host.slots.value_or(1));
+  // One slot a host is how scripts for torchrun ask for nodes, and says nothing about ranks.
+  const bool by_plan = slots == std::ssize(hosts) || request.gpus_per_node ||
+                       request.gpus_per_rank || !request.map.empty();
+  const bool deals_slots = job.nodes.dealing && job.nodes.dealing->per_turn == 0;
+  const auto total = job.nodes.total_ranks;
+  for (Host& host : hosts) {
+    if (total ? *total > slots && !deals_slots : by_plan) host.slots.reset();
+  }
+  Job counted_job = job;
+  // As in a step, a total is spread over all the hosts.
+  if (total && !job.nodes.dealing) counted_job.nodes.dealing = {.per_turn = 1, .numbers = false};
+  launch.placement.one_without_gpus = true;
+  launch.launchers = {};
+  use_hosts(counted_job, std::move(hosts), origin, launch);
 }
 
 /// This node, as one of `count` that are alike.
@@ -83,7 +130,7 @@ LaunchNode own_node(const Job& job, int count) {
 }
 
 /// `srun --ntasks-per-node=1 berth run` is how torchrun is started, and means the same.
-void be_launcher_in_step(const Job& job, const Task& task, Launch& launch) {
+void be_launcher_in_step(const Job& job, Task task, const Origin& origin, Launch& launch) {
   const RankIdentity& identity = task.identity;
   if (task.local_size > 1 || task.nodes < identity.world_size) {
     throw Error("srun has started berth run several times on a node.",
@@ -95,6 +142,7 @@ void be_launcher_in_step(const Job& job, const Task& task, Launch& launch) {
                 "Leave --nnodes out.");
   }
   launch.launchers = {identity.world_size, identity.rank};
+  if (launch.master.address.empty()) origin.find_master(task);
   if (launch.master.address.empty()) launch.master.address = identity.master_addr;
   if (!launch.master.port) launch.master.port = identity.master_port;
 }
@@ -124,55 +172,30 @@ void join_launchers(const Job& job, Launch& launch) {
   }
 }
 
-/// The protocol that a scheduler is to serve.
-Pmi protocol_for(const Workload& work, Environment environment, const Origin& origin) {
-  if (work.pmi != Pmi::automatic) return work.pmi;
-  overlay(environment, work.exports);
-  for (const Program& program : work.programs) {
-    const MpiUse use =
-        origin.mpi_use(in_directory(work.directory, program.command.front()), environment);
-    if (use == MpiUse::open_mpi) return Pmi::pmix;
-    if (use == MpiUse::mpich) return Pmi::pmi;
-  }
-  return work.programs.empty() ? Pmi::none : Pmi::automatic;
-}
-
-Step make_step(StepRequest request, const Allocation& allocation, const Launch& launch) {
-  const std::vector<Program>& programs = launch.work.programs;
-  if (!programs.empty()) request.name = base_name(programs.front().command.front());
-  request.arguments = launch.remote.step_arguments;
-  auto shape = shape_step(request, allocation);
-  const bool whole_nodes = !shape;
-  if (whole_nodes) {
-    request.placement.ranks = 1;
-    request.protocol = Pmi::none;
-    shape = shape_step(request, allocation);
-  }
-  Step step = allocation.scheduler->step(request, allocation, *shape, launch.environment);
-  step.whole_nodes = whole_nodes;
-  return step;
-}
-
 /// For a job that names no host.
 void find_nodes(const Job& job, const Origin& origin, Launch& launch) {
   const Environment& environment = launch.environment;
   const NodeChoice& choice = job.nodes;
   const bool scheduled = !choice.own && !choice.standalone;
-  const auto allocation = scheduled ? find_allocation(environment) : std::nullopt;
   const auto task = scheduled ? find_step_task(environment) : std::nullopt;
+  const bool one_of_several = task && task->identity.world_size > 1 && !task->interactive;
+  const auto allocation =
+      scheduled && !one_of_several ? find_allocation(environment, origin.scheduler) : std::nullopt;
+  // A rank of another job in the allocation has its own node, and no more.
+  const bool is_rank = environment.contains("BERTH_RANK_JOB") || repeating_launcher(environment);
   launch.launchers = {choice.count.value_or(1), choice.own.value_or(0)};
-  if (task && task->identity.world_size > 1) {
-    be_launcher_in_step(job, *task, launch);
-  } else if (allocation &&
+  if (one_of_several) {
+    be_launcher_in_step(job, *task, origin, launch);
+  } else if (allocation && allocation->hosts && !is_rank) {
+    return use_allocated_hosts(job, *allocation, origin, launch);
+  } else if (allocation && !allocation->hosts &&
              // A container seldom has srun, and on a job's only node berth can do without.
              (allocation->nodes > 1 || !allocation->on_a_node ||
               origin.has_program(allocation->scheduler->program, environment))) {
     launch.launchers = {};
-    launch.step = make_step({.nodes = choice.count,
-                             .total_ranks = choice.total_ranks,
-                             .placement = job.placement,
-                             .protocol = protocol_for(job.work, environment, origin)},
-                            *allocation, launch);
+    launch.step = choose_step(job, *allocation, environment, origin);
+    if (choice.dealing && choice.dealing->numbers && choice.dealing->per_turn > 0)
+      launch.turns = {choice.dealing->per_turn};
     return;
   } else if (!choice.own && choice.count > 1) {
     throw Error(fmt::format("--nnodes {} needs to know the nodes.", *choice.count),
@@ -180,6 +203,22 @@ void find_nodes(const Job& job, const Origin& origin, Launch& launch) {
   }
   if (launch.launchers.count > 1) join_launchers(job, launch);
   launch.nodes = {own_node(job, launch.launchers.count)};
+  if (const auto name = undriven_scheduler(environment); name && scheduled && !task && !is_rank) {
+    launch.findings.warn(
+        "other-scheduler",
+        fmt::format(
+            "this is a job of {}, whose nodes berth cannot find, so it runs on this node alone.",
+            *name),
+        "Name the nodes with --hosts, or start berth on each with --node-rank. If this one is "
+        "meant, add --standalone.");
+  }
+}
+
+std::optional<std::string> ask_scheduler(const std::vector<std::string>& command,
+                                         const Environment& environment) {
+  if (!try_find_program(command.front(), environment)) return std::nullopt;
+  const HelperResult result = run_helper(command, environment, 64 * mebibyte);
+  return result.status == 0 ? std::optional(result.out + result.err) : std::nullopt;
 }
 
 void review_surroundings(const Job& job, Launch& launch) {
@@ -201,13 +240,23 @@ void review_surroundings(const Job& job, Launch& launch) {
 }  // namespace
 
 Origin this_origin() {
-  return {host_name(), path_exists,
+  return {host_name(),
+          path_exists,
           [](const std::string& name, const Environment& environment) {
             return try_find_program(name, environment).has_value();
           },
           [](const std::string& name, const Environment& environment) {
             const auto path = try_find_program(name, environment);
             return path ? mpi_use(*path, environment) : MpiUse::possible;
+          },
+          {ask_scheduler,
+           [](const std::string& path, std::string_view what) {
+             return read_text_file(path, what, max_host_file);
+           }},
+          find_master,
+          [](const std::string& name, const Environment& environment) {
+            const auto path = try_find_program(name, environment);
+            return path && needs_own_launcher(*path);
           }};
 }
 
@@ -224,7 +273,7 @@ Launch resolve(const Job& job, const Environment& environment, const Origin& ori
   if (job.nodes.hosts.empty()) {
     find_nodes(job, origin, launch);
   } else {
-    launch.nodes = listed_nodes(job, environment, origin);
+    use_hosts(job, job.nodes.hosts, origin, launch);
   }
   review_surroundings(job, launch);
   return launch;
@@ -241,10 +290,8 @@ Launch once_on_each_node(Launch launch, std::vector<std::string> command) {
   launch.output = {};
   launch.launchers = {};
   for (LaunchNode& node : launch.nodes) node.host.slots = 1;
-  if (const auto step = launch.step) {
-    launch.step = make_step({.nodes = step->shape.nodes, .placement = launch.placement},
-                            step->allocation, launch);
-  }
+  launch.turns.clear();
+  if (launch.step) launch.step = step_on_each_node(launch);
   return launch;
 }
 

@@ -4,6 +4,7 @@
 
 #include "job/launch.hpp"
 #include "pmi/linkage.hpp"
+#include "scheduler/task.hpp"
 
 namespace berth {
 
@@ -13,6 +14,9 @@ struct Origin {
   std::function<bool(const std::string& path)> has_file;
   std::function<bool(const std::string& name, const Environment&)> has_program;
   std::function<MpiUse(const std::string& name, const Environment&)> mpi_use;
+  Inquiry scheduler;
+  std::function<void(Task&)> find_master;
+  std::function<bool(const std::string& name, const Environment&)> needs_own_launcher;
 };
 
 Origin this_origin();

@@ -187,13 +187,14 @@ NodePlan Tenancy::plan() const {
   return {std::move(machine), std::move(plan)};
 }
 
-void report_slurm_grant(const NodePlan& node, std::size_t local_rank,
+void report_slurm_grant(const NodePlan& node, std::optional<std::size_t> local_rank,
                         const Environment& environment, const std::string& job,
                         const std::string& command) {
   const std::string socket = find_daemon(environment);
   LeaseRequest request{
       .job = job, .command = command.substr(0, 200), .observe = true, .ancestors = 1};
-  for (const std::size_t device : node.plan.ranks.at(local_rank).devices) {
+  for (std::size_t device = 0; device < node.plan.gpus.gpus.size(); ++device) {
+    if (local_rank && !among(device, node.plan.ranks.at(*local_rank).devices)) continue;
     std::string key = key_of(node.machine, node.plan.gpus.gpus[device]);
     if (!key.empty()) request.gpus.push_back(std::move(key));
   }

@@ -63,8 +63,8 @@ class Tenancy {
   Findings findings_;
 };
 
-/// Tells a daemon, if there is one, which GPUs Slurm gave this process's rank.
-void report_slurm_grant(const NodePlan& node, std::size_t local_rank,
+/// Tells a daemon, if there is one, which GPUs Slurm gave a rank, or else all of the node's.
+void report_slurm_grant(const NodePlan& node, std::optional<std::size_t> local_rank,
                         const Environment& environment, const std::string& job,
                         const std::string& command);
 

@@ -2,11 +2,9 @@
 
 #include <ifaddrs.h>
 #include <net/if.h>
-#include <netdb.h>
 #include <sys/socket.h>
 
 #include <array>
-#include <memory>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -14,14 +12,7 @@
 namespace berth {
 namespace {
 
-using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
-
-Addresses resolve(const std::string& name, int flags) {
-  const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(name.c_str(), "9", &hints, &found) != 0) found = nullptr;
-  return {found, freeaddrinfo};
-}
+constexpr int any_port = 9;
 
 std::string text_of(const sockaddr* address, socklen_t size) {
   std::array<char, NI_MAXHOST> text{};
@@ -44,8 +35,16 @@ std::string source_for(const addrinfo& peer) {
 
 }  // namespace
 
+Addresses look_up_host(const std::string& name, int port, int flags) {
+  const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) found = nullptr;
+  return {found, freeaddrinfo};
+}
+
 bool is_literal_address(const std::string& text) {
-  return text.find_first_of(".:") != std::string::npos && resolve(text, AI_NUMERICHOST) != nullptr;
+  return text.find_first_of(".:") != std::string::npos &&
+         look_up_host(text, any_port, AI_NUMERICHOST) != nullptr;
 }
 
 bool is_loopback(const std::string& text) {
@@ -68,7 +67,7 @@ bool has_network() {
 
 std::string address_towards(const std::vector<std::string>& peers) {
   for (const std::string& peer : peers) {
-    const Addresses addresses = resolve(peer, 0);
+    const Addresses addresses = look_up_host(peer, any_port);
     for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
       if (std::string source = source_for(*each); !source.empty()) return source;
     }

@@ -1,9 +1,17 @@
 #pragma once
 
+#include <netdb.h>
+
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace berth {
+
+using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+/// With getaddrinfo's `flags`. Null if there is none.
+Addresses look_up_host(const std::string& name, int port, int flags = 0);
 
 bool is_literal_address(const std::string& text);
 /// Whether a name or an address means "this host" on every host.

@@ -12,6 +12,8 @@ struct Program {
   std::vector<std::string> command;
   std::optional<std::size_t> local_rank_argument;  ///< Where each rank is given --local_rank=R.
   int first_rank = 0;
+  Environment environment;  ///< On top of the job's.
+  std::string directory;    ///< From the root; empty for the job's.
 };
 
 /// The file that a shell would run for `name`. Throws a StatusError of 127 or 126 as a shell fails.

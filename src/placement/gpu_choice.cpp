@@ -139,7 +139,7 @@ GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& requ
   GpuChoice choice{std::move(view), {}};
   if (gpus.empty()) {
     const std::size_t nodes = std::max<std::size_t>(1, machine.nodes_with(allowed).size());
-    choice.of_rank.resize(asked.value_or(takes_all ? 1 : nodes));
+    choice.of_rank.resize(asked.value_or(takes_all || request.one_without_gpus ? 1 : nodes));
     return choice;
   }
 

@@ -15,6 +15,7 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/program.hpp"
 #include "pmi/elf.hpp"
 
 namespace berth {
@@ -97,8 +98,11 @@ std::optional<MpiUse> use_by_name(std::string_view library) {
       library.starts_with("libmpi_ibm")) {
     return MpiUse::open_mpi;
   }
-  if (library.starts_with("libmpich") || library.starts_with("libmpifort") ||
-      library.starts_with("libmpi_gnu") || library.starts_with("libmpi_cray")) {
+  for (const char* cray : {"libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia",
+                           "libmpi_amd", "libmpi_aocc", "libmpifort_"}) {
+    if (library.starts_with(cray)) return MpiUse::cray;
+  }
+  if (library.starts_with("libmpich") || library.starts_with("libmpifort")) {
     return MpiUse::mpich;
   }
   return std::nullopt;
@@ -114,8 +118,26 @@ class LibrarySearch {
  public:
   explicit LibrarySearch(const Environment& environment) {
     add_directories(lookup(environment, "LD_LIBRARY_PATH").value_or(""), "");
+  }
+
+  void add_system_directories() {
     add_directories(
         "/usr/lib/" BERTH_LIBRARY_ARCHITECTURE ":/usr/lib64:/usr/lib:/usr/local/lib:/lib64", "");
+  }
+
+  void add_own_directories(const std::string& path, const ElfFile& file) {
+    for (const Elf64_Sxword tag : {DT_RPATH, DT_RUNPATH}) {
+      for (const std::string& list : file.dynamic_strings(tag)) add_directories(list, path);
+    }
+  }
+
+  /// Empty if it is not found.
+  [[nodiscard]] std::string locate(const std::string& name) const {
+    for (const std::string& directory : directories_) {
+      if (std::string path = name.starts_with('/') ? name : directory + name; ElfFile(path).valid())
+        return path;
+    }
+    return "";
   }
 
   MpiUse visit(const std::string& path, const ElfFile& file) {
@@ -123,9 +145,7 @@ class LibrarySearch {
     for (const std::string& library : needed) {
       if (const auto use = use_by_name(library)) return *use;
     }
-    for (const Elf64_Sxword tag : {DT_RPATH, DT_RUNPATH}) {
-      for (const std::string& list : file.dynamic_strings(tag)) add_directories(list, path);
-    }
+    add_own_directories(path, file);
     MpiUse result = MpiUse::none;
     for (const std::string& library : needed) {
       if (among(cut(library, '.').first, system_libraries) || library.starts_with("ld") ||
@@ -133,7 +153,7 @@ class LibrarySearch {
         continue;
       }
       const MpiUse use = visit_library(library);
-      if (use == MpiUse::open_mpi || use == MpiUse::mpich) return use;
+      if (use > MpiUse::possible) return use;
       result = std::max(result, use);
     }
     return result;
@@ -145,11 +165,8 @@ class LibrarySearch {
     const bool tells =
         name.starts_with("libmpi") || name.starts_with("libpmi") || name.starts_with("libpython");
     if (tells || seen_.size() > most_libraries) return MpiUse::possible;
-    for (const std::string& directory : std::vector(directories_)) {
-      const std::string path = name.starts_with('/') ? name : directory + name;
-      if (const ElfFile file(path); file.valid()) return visit(path, file);
-    }
-    return MpiUse::possible;
+    const std::string path = locate(name);
+    return path.empty() ? MpiUse::possible : visit(path, ElfFile(path));
   }
 
   void add_directories(std::string_view list, const std::string& owner) {
@@ -177,7 +194,9 @@ class LibrarySearch {
 MpiUse mpi_use(const std::string& path, const Environment& environment) {
   const ElfFile file(path);
   if (!file.valid() || is_runner(path)) return MpiUse::possible;
-  const MpiUse use = LibrarySearch(environment).visit(path, file);
+  LibrarySearch search(environment);
+  search.add_system_directories();
+  const MpiUse use = search.visit(path, file);
   if (use != MpiUse::none) return use;
   // MPI may be linked in statically or loaded by name, and a runner may go by another name.
   const bool hints =
@@ -185,6 +204,30 @@ MpiUse mpi_use(const std::string& path, const Environment& environment) {
   const std::string target = real_path(path);
   return hints || (is_runner(target) && base_name(target) != "busybox") ? MpiUse::possible
                                                                         : MpiUse::none;
+}
+
+bool needs_own_launcher(const std::string& path) {
+  const ElfFile file(path);
+  // C's names, and Fortran's.
+  return std::ranges::any_of(
+      words("Session_init Publish_name Lookup_name Comm_connect Comm_accept Comm_join Comm_spawn"),
+      [&](std::string_view call) {
+        return file.mentions("MPI_" + std::string(call)) || file.mentions("mpi_" + lower(call));
+      });
+}
+
+std::string own_libpmix(const std::string& path, const Environment& environment) {
+  const bool links = mpi_use(path, environment) == MpiUse::open_mpi;
+  for (const std::string& program :
+       {path, links ? "" : try_find_program("ompi_info", environment).value_or("")}) {
+    LibrarySearch search(environment);
+    if (const ElfFile file(program); file.valid()) search.add_own_directories(program, file);
+    const std::string mpi = search.locate("libmpi.so.40");
+    if (mpi.empty()) continue;
+    search.add_own_directories(mpi, ElfFile(mpi));
+    return search.locate("libpmix.so.2");
+  }
+  return "";
 }
 
 }  // namespace berth

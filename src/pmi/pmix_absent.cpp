@@ -1,14 +1,16 @@
-// Takes the place of pmix_server.cpp in a build without libpmix.
+// Takes the place of pmix/ in a build without libpmix.
 
 #include "base/error.hpp"
 #include "pmi/pmix_server.hpp"
 
 namespace berth {
 
-std::string PmixServer::unavailable() { return "this berth was built without libpmix"; }
+std::string PmixServer::load(const std::string& /*preferred*/) {
+  return "this berth was built without libpmix";
+}
 
 PmixServer::PmixServer(const PmiLayout& /*layout*/, const std::string& /*directory*/) {
-  throw Error("cannot serve PMIx: " + unavailable() + ".");
+  throw Error("cannot serve PMIx: " + load("") + ".");
 }
 
 // No object can exist, so nothing calls these.

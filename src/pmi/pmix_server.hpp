@@ -4,16 +4,22 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "pmi/layout.hpp"
 #include "pmi/message.hpp"
 
 namespace berth {
+
+namespace pmix {
+class Exchange;
+}
 
 /// Serves PMIx, which Open MPI needs, through libpmix. The library is loaded on first use, so other
 /// jobs do not pay for it. It has threads of its own, and a process may start it only once.
 class PmixServer {
  public:
-  /// Why PMIx cannot be served, or nothing if it can.
-  static std::string unavailable();
+  /// Loads libpmix, and says why it cannot, if so. `preferred` is the path of the ranks' own, or
+  /// empty: a client of another version can start MPI, but misreads the answers about groups.
+  static std::string load(const std::string& preferred);
 
   /// `directory` is the job's own, for the library's and the ranks' files. Throws Error.
   PmixServer(const PmiLayout& layout, const std::string& directory);
@@ -31,10 +37,8 @@ class PmixServer {
   /// Takes a completed fence, a request from another server, or an answer to one of its own.
   void deliver(const PmiMessage& message);
 
-  struct State;
-
  private:
-  State* state_ = nullptr;
+  pmix::Exchange* exchange_ = nullptr;
 };
 
 }  // namespace berth

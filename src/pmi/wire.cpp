@@ -19,7 +19,7 @@ PmiCommand parse_version_1(std::string_view line) {
   PmiCommand command;
   for (const std::string_view word : words(line)) {
     // A value comes last, and may hold spaces.
-    const bool to_the_end = word.starts_with("value=");
+    const bool to_the_end = word.starts_with("value=") || word.starts_with("port=");
     add_field(to_the_end ? line.substr(static_cast<std::size_t>(word.data() - line.data())) : word,
               command);
     if (to_the_end) break;
@@ -82,11 +82,19 @@ std::string format_pmi_command(const PmiCommand& command, int version) {
   return text;
 }
 
-std::string process_mapping(const std::vector<int>& ranks_per_node) {
+std::string process_mapping(const Numbering& numbering) {
+  // Each run is a node, and how many ranks in a row it has.
+  std::vector<std::pair<int, int>> runs;
+  for (const int node : numbering.node_of_each_rank()) {
+    if (runs.empty() || runs.back().first != node) runs.emplace_back(node, 0);
+    ++runs.back().second;
+  }
   std::string mapping = "(vector";
-  for (std::size_t first = 0, end = 0; first < ranks_per_node.size(); first = end) {
-    while (end < ranks_per_node.size() && ranks_per_node[end] == ranks_per_node[first]) ++end;
-    mapping += fmt::format(",({},{},{})", first, end - first, ranks_per_node[first]);
+  for (std::size_t first = 0, end = 0; first < runs.size(); first = end) {
+    const auto [node, count] = runs[first];
+    while (end < runs.size() && runs[end] == std::pair(node + static_cast<int>(end - first), count))
+      ++end;
+    mapping += fmt::format(",({},{},{})", node, end - first, count);
   }
   return mapping + ")";
 }

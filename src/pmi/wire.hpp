@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "pmi/layout.hpp"
 
 namespace berth {
 
@@ -25,7 +26,7 @@ std::optional<PmiCommand> take_pmi_command(std::string& bytes, int version);
 
 std::string format_pmi_command(const PmiCommand& command, int version);
 
-/// MPICH's PMI_process_mapping for ranks that fill the nodes in order.
-std::string process_mapping(const std::vector<int>& ranks_per_node);
+/// MPICH's PMI_process_mapping.
+std::string process_mapping(const Numbering& numbering);
 
 }  // namespace berth

@@ -49,9 +49,9 @@ PmiWireServer::PmiWireServer(PmiLayout layout, Reply reply, Send send)
     : layout_(std::move(layout)),
       reply_(std::move(reply)),
       send_(std::move(send)),
-      clients_(static_cast<std::size_t>(layout_.served)) {
+      clients_(layout_.ranks.size()) {
   // Without the mapping, MPICH compares host names, which is slower and as right.
-  const std::string mapping = process_mapping(layout_.ranks_per_node);
+  const std::string mapping = process_mapping(layout_.numbering);
   if (mapping.size() < longest_value) store(values_, "PMI_process_mapping", mapping);
   store(values_, "universeSize", std::to_string(layout_.world_size));
 }
@@ -76,9 +76,9 @@ void PmiWireServer::give_up(std::size_t client, const Error& error) {
 void PmiWireServer::handle(std::size_t client, const PmiCommand& request) {
   const std::string name = request.get("cmd");
   if (name == "abort") {
-    send_(abort_message(request, layout_.first_rank + static_cast<int>(client)));
+    send_(abort_message(request, layout_.ranks[client]));
   } else if (name == "spawn" || request.get("mcmd") == "spawn") {
-    throw Error("berth does not start more ranks with MPI_Comm_spawn");
+    throw Error(no_spawn);
   } else if (clients_[client].version == 2) {
     handle_version_2(client, request);
   } else {
@@ -100,7 +100,8 @@ void PmiWireServer::handle_version_1(std::size_t client, const PmiCommand& reque
               {"keylen_max", "64"},
               {"vallen_max", std::to_string(longest_value)}});
   } else if (name == "get_appnum") {
-    answer_1(client, "appnum", {{"appnum", "0"}});
+    answer_1(client, "appnum",
+             {{"appnum", std::to_string(layout_.program_of(layout_.ranks[client]))}});
   } else if (name == "get_my_kvsname") {
     answer_1(client, "my_kvsname", {{"kvsname", layout_.job}});
   } else if (name == "get_universe_size") {
@@ -118,8 +119,7 @@ void PmiWireServer::handle_version_1(std::size_t client, const PmiCommand& reque
     tell_head(client, Kind::finalized);
     answer_1(client, "finalize_ack");
   } else if (name == "publish_name" || name == "unpublish_name" || name == "lookup_name") {
-    const std::string result = std::string(cut(name, '_').first) + "_result";
-    answer_1(client, result.c_str(), {{"msg", "not_supported"}}, 1);
+    ask_about_name(client, request, cut(name, '_').first, request.get("service"));
   } else {
     throw Error(fmt::format("{} is not a request that berth knows", quote(name)));
   }
@@ -131,9 +131,9 @@ void PmiWireServer::handle_version_2(std::size_t client, const PmiCommand& reque
     answer_2(client, request,
              {{"pmi-version", "2"},
               {"pmi-subversion", "0"},
-              {"rank", std::to_string(layout_.first_rank + static_cast<int>(client))},
+              {"rank", std::to_string(layout_.ranks[client])},
               {"size", std::to_string(layout_.world_size)},
-              {"appnum", "0"},
+              {"appnum", std::to_string(layout_.program_of(layout_.ranks[client]))},
               {"debugged", "FALSE"},
               {"pmiverbose", "FALSE"}});
   } else if (name == "job-getid") {
@@ -152,6 +152,8 @@ void PmiWireServer::handle_version_2(std::size_t client, const PmiCommand& reque
       get_node_attribute(waiter.client, waiter.request);
   } else if (name == "info-getnodeattr") {
     get_node_attribute(client, request);
+  } else if (among(name, {"name-publish", "name-unpublish", "name-lookup"})) {
+    ask_about_name(client, request, cut(name, '-').second.value_or(""), request.get("name"));
   } else if (name == "finalize") {
     tell_head(client, Kind::finalized);
     answer_2(client, request);
@@ -165,7 +167,8 @@ void PmiWireServer::get_node_attribute(std::size_t client, const PmiCommand& req
   if (node_values_.contains(request.get("key")) || lower(request.get("wait")) != "true") {
     return answer_2(client, request, look_up(node_values_, request));
   }
-  if (layout_.served < layout_.ranks_per_node.at(static_cast<std::size_t>(layout_.node))) {
+  if (std::ssize(layout_.ranks) <
+      layout_.numbering.ranks_per_node.at(static_cast<std::size_t>(layout_.node))) {
     throw Error("under Slurm, node attributes need Slurm's own PMI-2: add --pmi pmi");
   }
   if (node_waiters_.size() >= clients_.size() + spare_waiters) {
@@ -176,6 +179,42 @@ void PmiWireServer::get_node_attribute(std::size_t client, const PmiCommand& req
   for (const char* name : {"cmd", "thrid", "key", "wait"}) {
     waiter.request.fields.emplace_back(name, request.get(name));
   }
+}
+
+void PmiWireServer::ask_about_name(std::size_t client, const PmiCommand& request,
+                                   std::string_view verb, const std::string& name) {
+  if (clients_[client].naming.size() >= spare_waiters)
+    throw Error(fmt::format("more than the limit of {} requests wait for names", spare_waiters));
+  clients_[client].naming.push_back(
+      {{{"cmd", request.get("cmd")}, {"thrid", request.get("thrid").substr(0, 64)}}});
+  send_({.kind = verb == "publish"  ? Kind::publish
+                 : verb == "lookup" ? Kind::lookup
+                                    : Kind::unpublish,
+         .rank = layout_.ranks[client],
+         .number = static_cast<int>(client),
+         .key = name,
+         .data = request.get("port")});
+}
+
+void PmiWireServer::finish_naming(const PmiMessage& answer) {
+  const auto client = static_cast<std::size_t>(answer.number);
+  std::deque<PmiCommand>& waiting = clients_.at(client).naming;
+  if (waiting.empty()) return;
+  const PmiCommand request = std::move(waiting.front());
+  waiting.pop_front();
+  const std::string name = request.get("cmd");
+  const bool gives_port = answer.flag && name.find("lookup") != std::string::npos;
+  const int code = answer.flag ? 0 : 1;
+  if (clients_[client].version == 2) {
+    Fields fields{{"errmsg", "no such name, or it is taken"}};
+    if (answer.flag) fields.clear();
+    if (gives_port) fields = {{"port", answer.data}, {"value", answer.data}, {"found", "TRUE"}};
+    return answer_2(client, request, fields, code);
+  }
+  Fields fields{{"info", answer.flag ? "ok" : "failed"},
+                {"msg", answer.flag ? "success" : "no_such_name_or_it_is_taken"}};
+  if (gives_port) fields.emplace_back("port", answer.data);
+  answer_1(client, (std::string(cut(name, '_').first) + "_result").c_str(), fields, code);
 }
 
 void PmiWireServer::store(Values& values, std::string_view key, std::string_view value) {
@@ -245,10 +284,7 @@ void PmiWireServer::answer_2(std::size_t client, const PmiCommand& request, Fiel
 }
 
 void PmiWireServer::tell_head(std::size_t client, Kind kind, int number, std::string data) {
-  send_({.kind = kind,
-         .rank = layout_.first_rank + static_cast<int>(client),
-         .number = number,
-         .data = std::move(data)});
+  send_({.kind = kind, .rank = layout_.ranks[client], .number = number, .data = std::move(data)});
 }
 
 }  // namespace berth

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
+#include "pmi/layout.hpp"
 #include "pmi/message.hpp"
 #include "pmi/wire.hpp"
 
@@ -26,10 +28,13 @@ class PmiWireServer {
 
   PmiWireServer(PmiLayout layout, Reply reply, Send send);
 
-  /// Takes bytes from a client, counted from the layout's first rank. Nonsense aborts the job.
+  /// Takes bytes from a client, by its place among the layout's ranks. Nonsense aborts the job.
   void feed(std::size_t client, std::string_view bytes);
   /// Completes the fence in which the clients wait.
   void finish_fence(const std::string& data);
+
+  /// Gives a client the answer to its request about a name.
+  void finish_naming(const PmiMessage& answer);
 
  private:
   using Fields = std::vector<std::pair<std::string, std::string>>;
@@ -39,6 +44,7 @@ class PmiWireServer {
     std::string input;
     int version = 1;
     bool broken = false;
+    std::deque<PmiCommand> naming;  ///< Its requests that wait for the head.
   };
   /// A request whose answer is not known yet.
   struct Waiting {
@@ -52,6 +58,8 @@ class PmiWireServer {
   void handle_version_2(std::size_t client, const PmiCommand& request);
   void get_node_attribute(std::size_t client, const PmiCommand& request);
   void store(Values& values, std::string_view key, std::string_view value);
+  void ask_about_name(std::size_t client, const PmiCommand& request, std::string_view verb,
+                      const std::string& name);
   void put(const PmiCommand& request);
   void enter_fence(std::size_t client, const PmiCommand& request);
   void answer_1(std::size_t client, const char* name, Fields fields = {}, int code = 0);

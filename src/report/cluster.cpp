@@ -107,7 +107,8 @@ std::string cluster_json(const std::vector<HostReport>& hosts) {
     for (const char* key : {"warnings", "notes", "ranks", "idle"}) {
       for (Json& item : plan[key]) {
         item["host"] = host.host;
-        if (item.contains("local_rank")) item["rank"] = report["ranks"].size();
+        if (item.contains("local_rank"))
+          item["rank"] = host.numbers.at(item["local_rank"].get<std::size_t>());
         report[key].push_back(std::move(item));
       }
     }

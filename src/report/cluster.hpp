@@ -11,6 +11,7 @@ struct HostReport {
   std::size_t ranks = 0;
   std::string text;  ///< Without the host's name, so that like hosts say the same.
   std::string json;
+  std::vector<int> numbers;  ///< Of its ranks, in the job.
 };
 
 /// Like hosts folded together, the most common kind first.

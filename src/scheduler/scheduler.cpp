@@ -16,8 +16,11 @@ namespace berth {
 namespace {
 
 /// The innermost first: torchrun may run under mpirun, and both inside a scheduler's step.
-constexpr std::array known{&schedulers::torchrun, &schedulers::open_mpi, &schedulers::hydra,
-                           &schedulers::slurm, &schedulers::plain};
+constexpr std::array known{&schedulers::torchrun, &schedulers::deepspeed, &schedulers::jsrun,
+                           &schedulers::open_mpi, &schedulers::mvapich,   &schedulers::hydra,
+                           &schedulers::slurm,    &schedulers::pals,      &schedulers::plain,
+                           &schedulers::pbs,      &schedulers::lsf,       &schedulers::grid_engine,
+                           &schedulers::kubeflow};
 
 template <typename Test>
 const Scheduler* first_scheduler(Test test) {
@@ -93,11 +96,37 @@ std::optional<WrappedTask> find_wrapped_task(const Environment& environment) {
   return std::nullopt;
 }
 
-std::optional<Allocation> find_allocation(const Environment& environment) {
+std::optional<Allocation> find_allocation(const Environment& environment, const Inquiry& inquiry) {
   for (const Scheduler* each : known) {
-    if (auto found = each->allocation ? each->allocation(environment) : std::nullopt) return found;
+    if (auto found = each->allocation ? each->allocation(environment, inquiry) : std::nullopt)
+      return found;
   }
   return std::nullopt;
+}
+
+std::optional<std::string> undriven_scheduler(const Environment& environment) {
+  for (const auto& [variable, name] : {std::pair("FLUX_URI", "Flux"),
+                                       {"FLUX_JOB_ID", "Flux"},
+                                       {"COBALT_JOBID", "Cobalt"},
+                                       {"OAR_JOB_ID", "OAR"},
+                                       {"PJM_JOBID", "Fujitsu's TCS"},
+                                       {"_CONDOR_NPROCS", "HTCondor"}}) {
+    if (lookup_nonempty(environment, variable)) return name;
+  }
+  return std::nullopt;
+}
+
+void renumber_task(Environment& environment, const TaskNumbers& numbers) {
+  if (const Scheduler* starter = starter_of_step(environment))
+    starter->renumber(environment, numbers);
+}
+
+bool is_served_mpi(const Environment& environment, bool only_pmix) {
+  const std::array others{"PMI_FD", "PMI_PORT", "PMI_CONTROL_PORT", "I_MPI_PMI_LIBRARY",
+                          "MPIRUN_RSH_LAUNCH"};
+  return environment.contains("PMIX_RANK") ||
+         (!only_pmix && std::ranges::any_of(
+                            others, [&](const char* name) { return environment.contains(name); }));
 }
 
 bool in_scheduled_job(const Environment& environment) {
@@ -126,8 +155,8 @@ std::string scheduled_node_name(const Environment& environment) {
 
 std::optional<std::string> repeating_launcher(const Environment& environment) {
   const Scheduler* found = first_scheduler([&](const Scheduler& each) {
-    return each.forget && each.started(environment) &&
-           parse_count(lookup(environment, each.variables.size)) > 1;
+    return each.forget && !(&each == &schedulers::pals && starter_of_step(environment)) &&
+           each.started(environment) && parse_count(lookup(environment, each.variables.size)) > 1;
   });
   return found != nullptr ? std::optional(found->name) : std::nullopt;
 }

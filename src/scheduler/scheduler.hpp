@@ -15,8 +15,10 @@ struct Scheduler {
   const char* name = "";  ///< For messages.
 
   // Which task am I?
-  bool (*started)(const Environment&) = nullptr;  ///< Whether it started this process as a task.
-  Task (*task)(const Environment&) = nullptr;     ///< Which one. Throws Error.
+  bool (*started)(const Environment&) = [](const Environment&) {
+    return false;
+  };                                           ///< Whether it started this process as a task.
+  Task (*task)(const Environment&) = nullptr;  ///< Which one. Throws Error.
   RankVariables variables;
   std::array<std::string_view, 2> prefixes;  ///< Of its variables, which describe one host.
   /// Removes those of its variables that would mislead the ranks of a job that berth starts.
@@ -27,15 +29,28 @@ struct Scheduler {
   const char* node_variable = "";  ///< The scheduler's name for this node.
   const char* program = "";        ///< The command that starts a step.
   const char* signaller = "";      ///< The daemon that sends a signal to every process of a step.
-  std::optional<Allocation> (*allocation)(const Environment&) = nullptr;
+  std::optional<Allocation> (*allocation)(const Environment&, const Inquiry&) = nullptr;
   Step (*step)(const StepRequest&, const Allocation&, const StepShape&, Environment) = nullptr;
+  /// What a step is to be told, for ranks that want this protocol; nothing if it cannot serve it.
+  std::optional<Pmi> (*protocol)(Pmi, const std::vector<std::string>& arguments, const Environment&,
+                                 const Inquiry&) = nullptr;
+  /// Makes a task's variables describe one of the ranks that it runs.
+  void (*renumber)(Environment&, const TaskNumbers&) = nullptr;
 };
 
 namespace schedulers {
 extern const Scheduler torchrun;
 extern const Scheduler open_mpi;
 extern const Scheduler hydra;
+extern const Scheduler deepspeed;
+extern const Scheduler jsrun;
+extern const Scheduler mvapich;
+extern const Scheduler pals;
 extern const Scheduler slurm;
+extern const Scheduler pbs;
+extern const Scheduler lsf;
+extern const Scheduler grid_engine;
+extern const Scheduler kubeflow;
 extern const Scheduler plain;  ///< Any script that sets torchrun's variables.
 }  // namespace schedulers
 
@@ -57,7 +72,16 @@ struct WrappedTask {
 std::optional<WrappedTask> find_wrapped_task(const Environment& environment);
 
 /// The job that this process is in, if any. Throws Error.
-std::optional<Allocation> find_allocation(const Environment& environment);
+std::optional<Allocation> find_allocation(const Environment& environment, const Inquiry& inquiry);
+
+/// The name of a scheduler whose job this is, and whose nodes berth cannot find.
+std::optional<std::string> undriven_scheduler(const Environment& environment);
+
+/// Makes the variables of a step's task describe one of the ranks that it runs.
+void renumber_task(Environment& environment, const TaskNumbers& numbers);
+
+/// Whether a launcher serves MPI to this process: by PMIx or, unless `only_pmix`, in any way.
+bool is_served_mpi(const Environment& environment, bool only_pmix);
 
 /// Whether a process with these variables is in a scheduler's job, which has given it its GPUs.
 bool in_scheduled_job(const Environment& environment);

@@ -9,6 +9,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "os/ports.hpp"
+#include "os/process.hpp"
 
 namespace berth::slurm {
 namespace {
@@ -29,13 +30,26 @@ auto expand_variable(const Environment& environment, const char* name, Expand ex
   return within(name, [&] { return expand(*value); });
 }
 
-/// With --distribution=arbitrary the list of nodes is sorted, and the tasks' order is elsewhere.
-std::string arbitrary_first_host(const Environment& environment,
-                                 const std::vector<std::string>& hosts, std::size_t node) {
-  const std::string tasks = lookup(environment, "SLURM_GTIDS").value_or("");
-  const bool here = cut(tasks, ',').first == "0";
-  if (hosts.size() == 2 && node < 2 && !tasks.empty())
-    return checked_name(hosts[here ? node : 1 - node], "host name");
+std::vector<int> ranks_here(const Environment& environment) {
+  std::vector<int> ranks;
+  const std::string listed = lookup(environment, "SLURM_GTIDS").value_or("");
+  for (const std::string_view each : split(listed, ',')) {
+    if (const auto rank = parse_count(each)) ranks.push_back(*rank);
+  }
+  return ranks;
+}
+
+/// The task's place among the nodes, if each has as many tasks. They were dealt out in runs.
+std::optional<int> place_by_ranks(const std::vector<int>& counts, const std::vector<int>& ranks) {
+  if (ranks.empty() || std::ranges::count(counts, counts.front()) != std::ssize(counts))
+    return std::nullopt;
+  std::size_t run = 1;
+  while (run < ranks.size() && ranks[run] == ranks[run - 1] + 1) ++run;
+  return ranks.front() / static_cast<int>(run);
+}
+
+/// With --distribution=arbitrary, the order of the tasks may be in a variable or a file.
+std::string arbitrary_first_host(const Environment& environment) {
   std::string order = lookup(environment, "SLURM_ARBITRARY_NODELIST").value_or("");
   if (const auto file = lookup_nonempty(environment, "SLURM_HOSTFILE"); file && order.empty()) {
     order = try_read(*file, max_host_file).value_or("");
@@ -49,24 +63,46 @@ std::string arbitrary_first_host(const Environment& environment,
   return "";
 }
 
-void find_master(const Environment& environment, Task& task) {
+/// Slurm's lists of nodes, and SLURM_NODEID, are in the order of the names. The tasks need not be:
+/// with a topology plugin they follow the switches.
+void locate_rank_0(const Environment& environment, const std::vector<int>& counts, Task& task) {
   if (!environment.contains("SLURM_STEP_NODELIST") && task.identity.world_size == task.local_size)
     return;
+  const std::vector<int> ranks = ranks_here(environment);
+  const bool arbitrary = lookup(environment, "SLURM_DISTRIBUTION") == "arbitrary";
+  const bool in_order =
+      !arbitrary && !is_heterogeneous(environment) &&
+      lookup(environment, "SLURM_TOPOLOGY_ADDR_PATTERN").value_or("node") == "node";
+  RollCall roll{.own = static_cast<std::size_t>(task.identity.node_rank),
+                .has_rank_0 = task.identity.rank == 0 || among(0, ranks)};
+  if (!in_order && !arbitrary && !is_heterogeneous(environment))
+    roll.node_rank = place_by_ranks(counts, ranks);
+  task.identity.node_rank = roll.node_rank.value_or(task.identity.node_rank);
   if (lookup_nonempty(environment, "MASTER_ADDR")) return;
-  const auto hosts = expand_variable(environment, "SLURM_STEP_NODELIST", expand_host_list);
-  std::string& address = task.identity.master_addr;
-  address = checked_name(hosts.front(), "host name in SLURM_STEP_NODELIST");
-  if (hosts.size() > 1 && lookup(environment, "SLURM_DISTRIBUTION") == "arbitrary") {
-    address =
-        arbitrary_first_host(environment, hosts, static_cast<std::size_t>(task.identity.node_rank));
+
+  roll.hosts = expand_variable(environment, "SLURM_STEP_NODELIST", expand_host_list);
+  const std::size_t nodes = roll.hosts.size();
+  if (const auto named =
+          std::ranges::find(roll.hosts, lookup(environment, "SLURMD_NODENAME").value_or(""));
+      !in_order && named != roll.hosts.end())
+    roll.own = static_cast<std::size_t>(named - roll.hosts.begin());
+  if (in_order && !ranks.empty() && roll.has_rank_0 != (roll.own == 0) && nodes > 2)
+    throw Error(
+        "rank 0 is not on the first node of this step, and the other nodes cannot know that.",
+        "Set MASTER_ADDR to its node, or use 'berth run' in place of srun.");
+  std::optional<std::size_t> place;
+  if (nodes == 2 && !ranks.empty()) {
+    place = roll.has_rank_0 ? roll.own : 1 - roll.own;
+  } else if (in_order || nodes == 1) {
+    place = 0;
+  } else if (const std::string first = arbitrary ? arbitrary_first_host(environment) : "";
+             among(first, roll.hosts)) {
+    place = static_cast<std::size_t>(std::ranges::find(roll.hosts, first) - roll.hosts.begin());
   }
-  if (address.empty()) {
-    task.findings.warn("unknown-master",
-                       "with --distribution=arbitrary, Slurm does not tell this step where rank 0 "
-                       "runs, so MASTER_ADDR is not set.",
-                       "Give the order in a file that all nodes can read, named in SLURM_HOSTFILE, "
-                       "or set MASTER_ADDR yourself.");
-  }
+  if (!in_order && roll.own >= nodes)
+    throw Error("SLURM_NODEID is not one of the nodes in SLURM_STEP_NODELIST.");
+  task.roll_call = std::move(roll);
+  if (place) settle_master(task, *place);
 }
 
 /// The CPUs of all the step's tasks on this node, if Slurm's variables list them.
@@ -100,8 +136,49 @@ bool binds_gpus(const Environment& environment) {
          (seen && granted && split(*seen, ',').size() < static_cast<std::size_t>(*granted));
 }
 
+/// Whether the task is the shell of `srun --pty bash`, in which the user types.
+bool is_interactive(const Environment& environment) {
+  if (!environment.contains("SLURM_PTY_PORT")) return false;
+  const int task = parse_count(lookup(environment, "SLURM_TASK_PID")).value_or(0);
+  const std::string line = try_read(fmt::format("/proc/{}/cmdline", task)).value_or("");
+  const auto command = split(line, '\0');
+  return std::all_of(command.begin() + 1, command.end(),
+                     [](std::string_view word) { return word.empty() || word.starts_with('-'); });
+}
+
+/// What the nearest slurmstepd above this process calls its step, such as "12.0" or "12.batch";
+/// empty if none can be seen.
+std::string enclosing_step() {
+  constexpr int deepest = 64;
+  auto process = read_process(getppid());
+  for (int depth = 0; process && process->name != "slurmstepd" && depth < deepest; ++depth)
+    process = read_process(process->parent);
+  if (!process || process->name != "slurmstepd") return "";
+  const std::string title = read_value(fmt::format("/proc/{}/cmdline", process->pid));
+  return std::string(cut(cut(title, '[').second.value_or(""), ']').first);
+}
+
+void renumber(Environment& environment, const TaskNumbers& numbers) {
+  const std::vector<int>& counts = numbers.ranks_per_node;
+  std::vector<std::string> runs;
+  for (auto first = counts.begin(); first != counts.end();) {
+    const auto end = std::find_if(first, counts.end(), [&](int count) { return count != *first; });
+    runs.push_back(end - first == 1 ? std::to_string(*first)
+                                    : fmt::format("{}(x{})", *first, end - first));
+    first = end;
+  }
+  for (const char* name : {"SLURM_TASKS_PER_NODE", "SLURM_STEP_TASKS_PER_NODE"})
+    environment[name] = join(runs, ",");
+  for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS"})
+    environment[name] = environment["WORLD_SIZE"];
+  overlay(environment, {{"SLURM_PROCID", std::to_string(numbers.rank)},
+                        {"SLURM_LOCALID", std::to_string(numbers.local_rank)},
+                        {"SLURM_NODEID", std::to_string(numbers.node)}});
+  for (const char* name : {"SLURM_GTIDS", "SLURM_NTASKS_PER_NODE", "SLURM_CPUS_PER_TASK"})
+    environment.erase(name);
+}
+
 Task read_step_task(const Environment& environment) {
-  refuse_heterogeneous_job(environment);
   Task task;
   RankIdentity& identity = task.identity;
   const auto counts = expand_variable(environment, "SLURM_STEP_TASKS_PER_NODE", expand_count_list);
@@ -109,7 +186,10 @@ Task read_step_task(const Environment& environment) {
       number_variable(environment, "SLURM_NODEID", 0, static_cast<int>(counts.size()) - 1);
   std::int64_t tasks = 0;
   for (const int count : counts) tasks += count;
-  task.local_size = counts[static_cast<std::size_t>(identity.node_rank)];
+  // In a heterogeneous step, the counts are not in the order of the nodes' ids.
+  const auto listed = static_cast<int>(ranks_here(environment).size());
+  task.local_size =
+      among(listed, counts) ? listed : counts[static_cast<std::size_t>(identity.node_rank)];
   if (task.local_size < 1 || task.local_size > max_ranks_per_node || tasks > max_ranks) {
     throw Error(fmt::format("this step has {} tasks, {} of them here; berth runs up to {} and {}.",
                             tasks, task.local_size, max_ranks, max_ranks_per_node));
@@ -118,7 +198,8 @@ Task read_step_task(const Environment& environment) {
   task.nodes = static_cast<int>(counts.size());
   identity.rank = number_variable(environment, "SLURM_PROCID", 0, identity.world_size - 1);
   task.local_rank = number_variable(environment, "SLURM_LOCALID", 0, task.local_size - 1);
-  find_master(environment, task);
+  locate_rank_0(environment, counts, task);
+  task.interactive = is_interactive(environment) && identity.rank == 0;
   const bool own_gpus = binds_gpus(environment);
   task.grant = {
       .binder = Narrowing::slurm,
@@ -142,16 +223,22 @@ Task read_step_task(const Environment& environment) {
 }  // namespace
 
 bool in_step(const Environment& environment) {
-  return step_id(environment) && environment.contains("SLURM_PROCID");
+  const auto step = step_id(environment);
+  if (!step || !environment.contains("SLURM_PROCID")) return false;
+  // A job inherits the variables of the step that submitted it.
+  static const std::string enclosing = enclosing_step();
+  const auto [job, name] = cut(enclosing, '.');
+  if (!name || !is_real_job(environment)) return true;
+  return parse_count(name->substr(0, name->find_first_of("+ "))) == step &&
+         (job == lookup(environment, "SLURM_JOB_ID") || is_heterogeneous(environment));
 }
 
-void refuse_heterogeneous_job(const Environment& environment) {
-  if (parse_count(lookup(environment, "SLURM_HET_SIZE")).value_or(1) > 1) {
-    throw Error(
-        "this is a heterogeneous Slurm job, in which berth cannot tell which hosts and "
-        "tasks belong to the step.",
-        "Run the step that needs berth as an ordinary job.");
-  }
+bool is_real_job(const Environment& environment) {
+  return environment.contains("SLURM_CLUSTER_NAME");
+}
+
+bool is_heterogeneous(const Environment& environment) {
+  return parse_count(lookup(environment, "SLURM_HET_SIZE")).value_or(1) > 1;
 }
 
 }  // namespace berth::slurm
@@ -167,4 +254,6 @@ const berth::Scheduler berth::schedulers::slurm{
     .program = "srun",
     .signaller = "slurmstepd",
     .allocation = berth::slurm::read_allocation,
-    .step = berth::slurm::srun_step};
+    .step = berth::slurm::srun_step,
+    .protocol = berth::slurm::served_protocol,
+    .renumber = berth::slurm::renumber};

@@ -1,127 +1,92 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
-#include <numeric>
 
 #include "base/error.hpp"
-#include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "scheduler/slurm.hpp"
 
 namespace berth::slurm {
 namespace {
 
-std::vector<int> counts_in(const Environment& environment, const char* name) {
-  const auto value = lookup_nonempty(environment, name);
-  return value ? within(name, [&] { return expand_count_list(*value); }) : std::vector<int>();
-}
-
-/// Reads "4", "a100:4" or "a100:2,h100:2".
-std::optional<int> gpus_in(const Environment& environment, const char* name) {
-  const std::string value = lookup(environment, name).value_or("");
-  std::int64_t total = 0;
-  for (const std::string_view item : split(value, ',')) {
-    total += std::min(parse_count(item.substr(item.rfind(':') + 1)).value_or(0), max_id);
-  }
-  if (total > max_ranks) {
-    throw Error(fmt::format("{} counts more than the limit of {} GPUs.", name, max_ranks));
-  }
-  return total > 0 ? std::optional(static_cast<int>(total)) : std::nullopt;
-}
-
-std::vector<int> tasks_asked_for(const Environment& environment, int nodes) {
-  const auto total = parse_count(lookup(environment, "SLURM_NTASKS"));
-  const auto each = parse_count(lookup(environment, "SLURM_NTASKS_PER_NODE"));
-  if (!total && !each) return {};
-  std::vector<int> counts = counts_in(environment, "SLURM_TASKS_PER_NODE");
-  if (std::ssize(counts) == nodes) return counts;
-  return spread(total.value_or(std::min(each.value_or(1), max_ranks_per_node) * nodes), nodes);
-}
-
-void count_gpus(const Environment& environment, Allocation& allocation) {
-  const auto by_task = gpus_in(environment, "SLURM_GPUS_PER_TASK");
-  const auto& tasks = allocation.tasks;
-  auto total = gpus_in(environment, "SLURM_GPUS");
-  if (by_task && !tasks.empty()) {
-    const std::int64_t count = std::accumulate(tasks.begin(), tasks.end(), std::int64_t{0});
-    total = *by_task * static_cast<int>(std::min<std::int64_t>(count, INT_MAX / *by_task));
-  }
-  auto& each = allocation.gpus_per_node;
-  each = gpus_in(environment, "SLURM_GPUS_PER_NODE");
-  // This is the count of one node, which speaks for all only after --gres.
-  if (!each && (allocation.nodes == 1 || (!total && !by_task)))
-    each = gpus_in(environment, "SLURM_GPUS_ON_NODE");
-  const bool alike =
-      by_task && !tasks.empty() && std::equal(tasks.begin() + 1, tasks.end(), tasks.begin());
-  const auto here = gpus_in(environment, "SLURM_GPUS_ON_NODE");
-  const bool half = allocation.nodes == 2 && here && total == 2 * *here;
-  if (!each && total && (allocation.nodes == 1 || alike || half)) each = *total / allocation.nodes;
-  if (!each) allocation.gpus = total;
-}
-
 bool has_option(const std::vector<std::string>& arguments, std::string_view name) {
   return std::ranges::any_of(
       arguments, [name](const std::string& word) { return cut(word, '=').first == name; });
 }
 
-/// `environment` without the variables of the allocation, or of an outer step, that srun would take
-/// as options for the new step.
-Environment srun_environment(Environment environment) {
-  constexpr std::array prefixes{"PMI_",
-                                "SLURM_CPU_BIND",
-                                "SLURM_CPUS_PER_TASK",
-                                "SLURM_DISTRIBUTION",
-                                "SLURM_EXACT",
-                                "SLURM_GPU_BIND",
-                                "SLURM_GPUS_PER_TASK",
-                                "SLURM_HINT",
-                                "SLURM_HOSTFILE",
-                                "SLURM_LABELIO",
-                                "SLURM_MEM_BIND",
-                                "SLURM_NPROCS",
-                                "SLURM_NTASKS",
-                                "SLURM_PTY_",
-                                "SLURM_STDERRMODE",
-                                "SLURM_STDINMODE",
-                                "SLURM_STDOUTMODE",
-                                "SLURM_TRES_BIND",
-                                "SLURM_TRES_PER_TASK",
-                                "SLURM_UNBUFFEREDIO",
-                                "SLURMD_TRES_BIND",
-                                "SRUN_CPUS_PER_TASK"};
-  std::erase_if(environment, [&](const auto& entry) {
-    const std::string& name = entry.first;
-    return name == "SLURM_GPUS" || (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_")) ||
-           std::ranges::any_of(prefixes,
-                               [&](const char* prefix) { return name.starts_with(prefix); });
-  });
-  return environment;
+/// Whether srun would take a variable for an option that berth decides. It may be the allocation's,
+/// an outer step's or another job's.
+///
+/// srun's other inputs stay. They say which job this is; or apply only to a new allocation
+/// (account, partition, constraint and the like); or are the user's wish for any step: containers,
+/// prologs, profiling, frequencies, the network, time limits and debugging.
+bool steers_the_step(std::string_view name) {
+  static const auto prefixes = words(
+      // How many tasks, and where.
+      "SLURM_NTASKS SLURM_NPROCS SLURM_DIST SLURM_HOSTFILE SLURM_ARBITRARY_NODELIST "
+      "SLURM_OVERCOMMIT "
+      // What they get.
+      "SLURM_EXACT SLURM_EXCLUSIVE SLURM_CPUS_PER_ SRUN_CPUS_PER_TASK SLURM_GPUS_PER_ SLURM_GRES "
+      "SLURM_TRES_PER_TASK SLURM_MEM_PER_ "
+      // Their binding.
+      "SLURM_CPU_BIND SLURM_MEM_BIND SLURM_GPU_BIND SLURM_TRES_BIND SLURMD_TRES_BIND SLURM_HINT "
+      // The streams, over which berth talks to them.
+      "SRUN_INPUT SRUN_OUTPUT SRUN_ERROR SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE "
+      "SLURM_OPEN_MODE SLURM_LABELIO SLURM_UNBUFFEREDIO SLURM_PTY_ "
+      // Those of another step, or of the job's submission.
+      "SLURM_STEP_ PMI_ PMIX_ SLURM_CLUSTERS SLURM_DEPENDENCY");
+  return name == "SLURM_GPUS" || (!name.starts_with("PMIX_MCA_") &&
+                                  std::ranges::any_of(prefixes, [name](std::string_view prefix) {
+                                    return name.starts_with(prefix);
+                                  }));
+}
+
+/// Those of them that describe the job, and that its ranks may read.
+Environment variables_for_ranks(const Allocation& allocation, const Environment& environment) {
+  Environment variables;
+  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"}) {
+    if (const auto value = lookup(environment, name)) variables[name] = *value;
+  }
+  if (variables.size() > 1) variables.clear();  // One is another job's.
+  if (allocation.gpus_per_node)
+    variables["SLURM_GPUS_PER_NODE"] = std::to_string(*allocation.gpus_per_node);
+  return variables;
+}
+
+/// A step that names no generic resource gets all of the job's. One that names any gets no other.
+std::string gpu_option(const StepRequest& request, const Allocation& allocation,
+                       const StepShape& shape) {
+  if (shape.gpus_per_task) return fmt::format("--gpus-per-task={}", *shape.gpus_per_task);
+  if (shape.exact && request.placement.gpus_per_node)
+    return fmt::format("--gpus-per-node={}", *request.placement.gpus_per_node);
+  if (!allocation.gpus_pooled && (!allocation.gpus_unasked || shape.exact)) return "";
+  if (allocation.gpus_per_node) return fmt::format("--gpus-per-node={}", *allocation.gpus_per_node);
+  if (!allocation.gpus) return "";
+  if (shape.nodes == allocation.nodes) return fmt::format("--gpus={}", *allocation.gpus);
+  return fmt::format("--gpus-per-node={}", std::max(1, *allocation.gpus / allocation.nodes));
+}
+
+/// The plugin that srun would use.
+std::string default_protocol(const Environment& environment, const Inquiry& inquiry) {
+  if (auto chosen = lookup_nonempty(environment, "SLURM_MPI_TYPE")) return *chosen;
+  const std::string config = inquiry.ask({"scontrol", "show", "config"}, environment).value_or("");
+  return std::string(field(config, "MpiDefault", '=').value_or(""));
 }
 
 }  // namespace
 
-std::string stated_nodes(const Environment& environment) {
-  return lookup(environment, "SLURM_JOB_NUM_NODES").value_or("");
-}
-
-std::optional<Allocation> read_allocation(const Environment& environment) {
-  if (!lookup_nonempty(environment, "SLURM_JOB_ID")) return std::nullopt;
-  refuse_heterogeneous_job(environment);
-  Allocation allocation{.scheduler = &schedulers::slurm,
-                        .cpus = counts_in(environment, "SLURM_JOB_CPUS_PER_NODE"),
-                        .inside_step = in_step(environment),
-                        .on_a_node = environment.contains("SLURMD_NODENAME")};
-  const int stated = parse_count(stated_nodes(environment)).value_or(1);
-  allocation.nodes = allocation.cpus.empty() ? std::clamp(stated, 1, static_cast<int>(max_hosts))
-                                             : static_cast<int>(allocation.cpus.size());
-  // Slurm counts every thread of a core there, even if the job may use only one.
-  if (environment.contains("SLURM_THREADS_PER_CORE")) allocation.cpus.clear();
-  // Inside a step, the counts of tasks are that step's.
-  if (!allocation.inside_step) allocation.tasks = tasks_asked_for(environment, allocation.nodes);
-
-  count_gpus(environment, allocation);
-  return allocation;
+std::optional<Pmi> served_protocol(Pmi wanted, const std::vector<std::string>& arguments,
+                                   const Environment& environment, const Inquiry& inquiry) {
+  if (wanted == Pmi::none || wanted == Pmi::automatic) return wanted;
+  if (among("--mpi=none", arguments)) return std::nullopt;
+  if (!is_real_job(environment) || has_option(arguments, "--mpi")) return wanted;
+  // Cray's MPICH also stands in for any other of its kind.
+  if (wanted == Pmi::pmi && default_protocol(environment, inquiry) == "cray_shasta")
+    return Pmi::automatic;
+  const auto plugins = inquiry.ask({"srun", "--mpi=list"}, environment);
+  return !plugins || among(wanted == Pmi::pmi ? "pmi2" : "pmix", words(*plugins))
+             ? std::optional(wanted)
+             : std::nullopt;
 }
 
 Step srun_step(const StepRequest& request, const Allocation& allocation, const StepShape& shape,
@@ -147,12 +112,18 @@ Step srun_step(const StepRequest& request, const Allocation& allocation, const S
     add("--whole");
   }
   if (shape.overcommit) add("--overcommit");
-  // All of a node's ranks see all of its GPUs, as they do outside Slurm.
-  if (allocation.gpus_per_node) add("--gpus-per-node", std::to_string(*allocation.gpus_per_node));
-  if (shape.gpus_per_task) add("--gpus-per-task", std::to_string(*shape.gpus_per_task));
-  // A step would otherwise ask for the job's whole count on its fewer nodes.
-  if (allocation.gpus && shape.nodes < allocation.nodes) {
-    add("--gpus-per-node", std::to_string(std::max(1, *allocation.gpus / allocation.nodes)));
+  if (shape.exact) {
+    add("--exact");
+    add("--threads-per-core", "1");  // So that its CPUs count cores.
+    add("--mem", "0");  // It may use the job's memory, and keeps none from other steps.
+  }
+  const auto names_resources = [](const std::string& word) {
+    return word.starts_with("--gres=") || word.starts_with("--gpus");
+  };
+  if (const std::string gpus = gpu_option(request, allocation, shape);
+      !gpus.empty() && std::ranges::none_of(request.arguments, names_resources)) {
+    command.push_back(gpus);
+    if (!allocation.other_resources.empty()) add("--gres", allocation.other_resources);
   }
   if (allocation.inside_step) add("--overlap");
   if (request.protocol != Pmi::automatic)
@@ -163,7 +134,9 @@ Step srun_step(const StepRequest& request, const Allocation& allocation, const S
   // The head relies on these, so they come last.
   command.insert(command.end(),
                  {"--distribution=block", "--kill-on-bad-exit=1", "--wait=0", "--export=ALL"});
-  return {allocation, shape, std::move(command), srun_environment(std::move(environment))};
+  Environment for_ranks = variables_for_ranks(allocation, environment);
+  std::erase_if(environment, [](const auto& entry) { return steers_the_step(entry.first); });
+  return {allocation, shape, std::move(command), std::move(environment), std::move(for_ranks)};
 }
 
 }  // namespace berth::slurm

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 #include <span>
 
@@ -12,6 +13,18 @@
 
 namespace berth {
 namespace {
+
+void follow_gpus(const Allocation& allocation, int each, StepShape& shape) {
+  const std::vector<int>& gpus = allocation.gpus_on_nodes;
+  shape.even = false;
+  if (gpus.empty()) shape.gpus_per_task = each;
+  if (gpus.empty() ||
+      std::ranges::any_of(gpus, [each](int count) { return count == 0 || count % each != 0; }))
+    return;
+  // --gpus-per-task would place them, but would show each task only its own GPUs.
+  shape.by_name = shape.out_of_reach = true;
+  std::ranges::transform(gpus, shape.counts.begin(), [each](int count) { return count / each; });
+}
 
 /// The tasks on each node that is used, before any is moved to where there are CPUs for it.
 std::vector<int> count_tasks(const StepRequest& step, const Allocation& allocation, int nodes) {
@@ -65,12 +78,14 @@ std::optional<StepShape> shape_step(const StepRequest& step, const Allocation& a
   }
   StepShape shape{.nodes = static_cast<int>(counts.size()),
                   .tasks = static_cast<int>(tasks),
-                  .even = *fewest == *most};
+                  .even = *fewest == *most,
+                  .counts = counts};
+  shape.by_name =
+      !shape.even && counts == allocation.tasks && allocation.names.size() == counts.size();
   // Nodes may have different numbers of GPUs, so ranks that were not counted by node follow them.
   if (allocation.gpus && shape.nodes == allocation.nodes && *allocation.gpus % shape.tasks == 0 &&
       !step.placement.ranks && step.placement.map.empty()) {
-    shape.gpus_per_task = *allocation.gpus / shape.tasks;
-    shape.even = false;
+    follow_gpus(allocation, *allocation.gpus / shape.tasks, shape);
   }
   if (allocation.cpus.empty()) return shape;
 
@@ -79,10 +94,30 @@ std::optional<StepShape> shape_step(const StepRequest& step, const Allocation& a
   const bool fits = std::accumulate(cpus.begin(), cpus.end(), std::int64_t{0}) >= tasks;
   if (step.total_ranks && fits && *narrowest < *most) shape.even = false;
   shape.overcommit = shape.even ? *narrowest < *most : !fits;
-  // Where the nodes differ, any one count would leave CPUs out, so the step takes them whole.
-  if (shape.even && *narrowest == *widest && !shape.overcommit)
+  // With too few CPUs on one node, Slurm moves its tasks to the others.
+  shape.out_of_reach = shape.out_of_reach || (shape.overcommit && *narrowest != *widest);
+  const Request& request = step.placement;
+  // A step that takes all the GPUs leaves no room for another, and Slurm might pick cores far from
+  // them.
+  const bool has_gpus =
+      (allocation.gpus || allocation.gpus_per_node) &&
+      (request.gpus_per_node ? request.gpus_per_node >= allocation.gpus_per_node
+                             : !allocation.gpus_unasked || *most >= allocation.gpus_per_node);
+  shape.exact = request.cores_per_rank && !request.cpus && request.reserve_cores == 0 &&
+                !has_gpus && std::int64_t{*request.cores_per_rank} * *most < *narrowest;
+  if (shape.exact) shape.cpus_per_task = request.cores_per_rank;
+  // Where the CPUs do not divide evenly, any one count would leave some out, so the step takes the
+  // nodes whole.
+  if (!shape.exact && shape.even && *narrowest == *widest && *narrowest % *most == 0)
     shape.cpus_per_task = *narrowest / *most;
   return shape;
+}
+
+StepShape by_whole_nodes(const StepShape& shape) {
+  StepShape whole{.nodes = shape.nodes, .tasks = shape.nodes, .exact = shape.exact};
+  if (shape.exact)
+    whole.cpus_per_task = shape.cpus_per_task.value_or(1) * std::ranges::max(shape.counts);
+  return whole;
 }
 
 }  // namespace berth

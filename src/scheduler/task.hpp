@@ -28,16 +28,41 @@ struct Grant {
   const char* cure = "Add --bind-to none to the mpirun line, and let berth do the binding.";
 };
 
+/// The nodes of a step whose variables do not say which one has rank 0.
+struct RollCall {
+  std::vector<std::string> hosts;
+  std::size_t own = 0;  ///< This node's place among them.
+  bool has_rank_0 = false;
+  std::optional<int> node_rank;  ///< If this node's ranks tell.
+};
+
 /// A process that another launcher started as one rank of a job.
 struct Task {
   RankIdentity identity;
   int local_rank = 0;
   int local_size = 1;
-  int nodes = 1;  ///< Only a scheduler says.
+  int nodes = 1;             ///< Only a scheduler says.
+  bool interactive = false;  ///< It is a shell in which the user types, and no rank of a job.
   /// The same for the tasks of this launch on this node, and for no others; empty if unknown.
   std::string launch_key;
   Grant grant;
   Findings findings;
+  std::optional<RollCall> roll_call;  ///< Until find_master has held it.
+};
+
+/// Completes a task that has a roll call. Every task of the step must call this, and each may wait
+/// for the others. Throws Error.
+void find_master(Task& task);
+
+/// The same where the place of rank 0's node among the hosts is known.
+void settle_master(Task& task, std::size_t place);
+
+/// A rank's numbers, where a scheduler's task runs a whole node's ranks.
+struct TaskNumbers {
+  int rank = 0;
+  int local_rank = 0;
+  int node = 0;
+  const std::vector<int>& ranks_per_node;
 };
 
 /// The names under which a launcher gives a task its numbers.

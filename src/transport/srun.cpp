@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "transport/link.hpp"
 #include "wire/task_lines.hpp"
 
@@ -34,6 +35,7 @@ class SrunTransport final : public Link {
     // One INT ends an srun that still waits for its step, and leaves a running step its grace.
     open({.path = *path, .command = line, .environment = step.environment, .death_signal = SIGINT});
     if (!step.whole_nodes) setup.seat.role = protocol::Role::task;
+    setup.ranks.environment.insert(step.rank_variables.begin(), step.rank_variables.end());
     send(setup, {});
     return false;
   }
@@ -58,11 +60,28 @@ class SrunTransport final : public Link {
     line_ = std::string(rest.substr(rest.size() - std::min(rest.size(), longest_line)));
   }
 
+  void take_errors() override {
+    // Such as "srun: error: Node failure on node2", or "*** STEP 7.0 ON node1 CANCELLED AT ... DUE
+    // TO TIME LIMIT ***".
+    const std::string_view whole =
+        std::string_view(error_text_).substr(0, error_text_.rfind('\n') + 1);
+    for (const std::string_view line : split(whole, '\n')) {
+      const std::size_t failure = line.find("Node failure on ");
+      const std::size_t due = line.find("DUE TO ");
+      if (failure != std::string_view::npos) reason_ = trim(line.substr(failure));
+      if (due != std::string_view::npos && reason_.empty())
+        reason_ = lower(trim(cut(line.substr(due + 7), '*').first));
+    }
+    Link::take_errors();
+  }
+
   [[nodiscard]] Loss explain_end() const override {
+    if (!reason_.empty())
+      return {fmt::format("Slurm has ended the step: {}.", printable(reason_)), exit_code()};
     if (answered()) {
       return {
           fmt::format("the Slurm step was ended from outside, with status {}.\nSlurm does that on "
-                      "MPI_Abort, on scancel, at the job's time limit, and when a node fails.",
+                      "MPI_Abort and on scancel.",
                       exit_code()),
           exit_code()};
     }
@@ -74,6 +93,7 @@ class SrunTransport final : public Link {
 
   const Launch& launch_;
   std::string line_;
+  std::string reason_;  ///< Why the step has ended, if Slurm has said.
 };
 
 }  // namespace

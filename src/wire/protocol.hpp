@@ -11,6 +11,7 @@
 #include "os/process.hpp"
 #include "os/program.hpp"
 #include "placement/plan.hpp"
+#include "pmi/layout.hpp"
 #include "pmi/message.hpp"
 
 /// What a head and its agents say to each other, in the order of a job's life. Ranks are numbered
@@ -41,9 +42,13 @@ struct JobIdentity {
 /// An agent's place in the job.
 struct Seat {
   Role role = Role::here;
-  int node = 0;                    ///< A task takes its node from its scheduler.
+  int node = 0;                    ///< In a step, an agent has its number from the scheduler.
   bool among_hosts = false;        ///< Its findings are shown with those of other hosts.
   bool several_launchers = false;  ///< No head sees all the ranks, so none can serve PMI.
+  bool in_step = false;
+  /// Where each task of a step runs a whole node: its ranks, unless its plan is to decide.
+  std::vector<int> counts;
+  std::vector<std::string> count_hosts;  ///< Whose those are. If none are named, they go by task.
   bool sent_copy = false;  ///< Its program is a copy for this attempt, which it is to remove.
 };
 
@@ -63,7 +68,7 @@ struct RankSetup {
   InputMode input = InputMode::none;
   bool merge_stderr = false;
   Pmi pmi = Pmi::automatic;
-  bool as_mpirun = false;
+  Dialect dialect = Dialect::berth;
 };
 
 /// In seconds.
@@ -134,7 +139,6 @@ struct Planned {
   std::string host;
   std::string address;       ///< The one at which ssh reached it.
   std::string head_address;  ///< The one from which ssh came.
-  int node = 0;
   int local_size = 0;
   std::vector<PlannedRank> ranks;  ///< Those that this agent runs.
   Findings findings;
@@ -161,9 +165,9 @@ struct Address {
   int port = 0;
 };
 
-/// Head: every node has a plan, so start the ranks. They fill the nodes in order.
+/// Head: every node has a plan, so start the ranks.
 struct Start {
-  std::vector<int> ranks_per_node;
+  Numbering numbering;
   std::vector<std::string> node_names;
   std::string master_addr;
   int master_port = 0;

@@ -8,8 +8,9 @@ import pytest
 
 pytest.register_assert_rewrite("support", "labs", "daemons", "clean_root", "plans")
 
+from installs import compile_mpi, in_debian  # noqa: E402
 from labs import Lab  # noqa: E402
-from support import BERTH, ROOT, Job, need, run  # noqa: E402
+from support import BERTH, Job  # noqa: E402
 
 
 def pytest_configure():
@@ -47,21 +48,18 @@ def start(tmp_path):
 @pytest.fixture(scope="session")
 def allreduce(tmp_path_factory):
     """The MPI test program, by the library that it is linked with."""
-    need("mpicc.openmpi", "mpicc.mpich")
     folder = tmp_path_factory.mktemp("mpi")
-    for name in ("openmpi", "mpich"):
-        run(f"mpicc.{name}", ROOT / "tests/programs/allreduce.c", "-o", folder / name, status=0)
-    return {name: str(folder / name) for name in ("openmpi", "mpich")}
+    return {name: compile_mpi("allreduce.c", name, folder) for name in ("openmpi", "mpich")}
 
 
 @pytest.fixture(scope="module")
 def open_lab():
     labs = []
 
-    def open_one(kind, nodes, **env):
+    def open_one(kind, nodes, suite=None, **env):
         # Not pytest's folder: the paths of Slurm's sockets must be short.
         labs.append(Lab(kind, Path(tempfile.mkdtemp(prefix="lab", dir="/tmp")), env))
-        return labs[-1].up(nodes)
+        return labs[-1].up(nodes, in_debian(suite) if suite else ())
 
     yield open_one
     for lab in labs:

@@ -4,7 +4,14 @@ import os
 import re
 
 import pytest
-from support import BERTH, BUILD, LAB, ROOT, all_pids, need, proc, run, state
+from support import BERTH, BUILD, LAB, ROOT, all_pids, need, proc, run, state, wait_for
+
+# The Debians whose Slurm is tested. "own" is this machine's.
+SLURMS = os.environ.get("SLURM_SUITES", "own trixie").split()
+
+
+def open_slurm(open_lab, suite, nodes, **env):
+    return open_lab("slurm", nodes, None if suite == "own" else suite, **env)
 
 
 class Lab:
@@ -19,8 +26,8 @@ class Lab:
             "run",
         )
 
-    def up(self, nodes):
-        result = run(self.script, "up", nodes, env=self.env, timeout=200)
+    def up(self, nodes, inside=()):
+        result = run(*inside, self.script, "up", nodes, env=self.env, timeout=200)
         if result.returncode == 77:
             pytest.skip(result.stderr.strip())
         assert result.returncode == 0, result.stderr
@@ -53,6 +60,26 @@ class Lab:
             and namespace(pid) == own
             and state(pid) != "Z"
         }
+
+
+def sbatch(lab, folder, *arguments, status=0):
+    """sbatch --wait looks only every few seconds."""
+    job = lab.run(
+        "sbatch",
+        "--parsable",
+        "-o",
+        "out",
+        "-e",
+        "err",
+        *arguments,
+        cwd=folder,
+        env={"PATH": f"{BUILD}:/usr/bin:/bin:/usr/sbin"},
+    ).stdout.strip()
+    wait_for(lambda: not lab.run("squeue", "-h", "-j", job).stdout, 200)
+    assert f"ExitCode={status}:0" in lab.run("scontrol", "show", "job", job).stdout, (
+        folder / "err"
+    ).read_text()
+    return (folder / "out").read_text()
 
 
 def boot(script, folder, *options):

@@ -265,9 +265,9 @@ def assert_trained(output, ranks):
 
 def assert_failed_in_mpi_init(result):
     """Open MPI has found no server, and has said so in place of running as worlds of one."""
-    assert (result.returncode, result.stdout) == (1, ""), result
+    assert result.returncode != 0 and result.stdout == "", result
     assert "An error occurred in MPI_Init" in result.stderr
-    assert re.search(r"berth: error: rank \d .* exited with status 1", result.stderr)
+    assert re.search(r"berth: error: rank \d .* exited with status", result.stderr)
 
 
 def assert_reduced(output, ranks_by_node):

@@ -7,6 +7,7 @@ from fake_machine import FakeMachine
 from support import BERTHD, BUILD, ROOT, berth, run
 
 CONFIGS = ROOT / "configs"
+SCHEDULER_TESTS = ROOT / "tests/blackbox/test_schedulers.py"
 STAND_INS = {
     "srun": 'while [ "${1#-}" != "$1" ]; do shift; done; LOCAL_RANK=0 LOCAL_WORLD_SIZE=1 exec "$@"',
     "apptainer": 'while [ "$1" != "$IMAGE" ]; do shift; done; shift; exec "$@"',
@@ -53,6 +54,11 @@ def batch_script(path, folder):
     assert run("bash", path, "printenv", "BERTH_RANK_CPUS", env=env, status=0).stdout.strip()
 
 
+def other_scheduler(path, folder):
+    """test_schedulers.py runs these."""
+    assert "berth" in path.read_text() and path.stem in SCHEDULER_TESTS.read_text()
+
+
 def machine(folder):
     return FakeMachine(folder / "machine").nvidia(0, 0, 1, 1)
 
@@ -64,6 +70,7 @@ LOADERS = {
     r"hostfile": host_file,
     r"benchmarks/.*\.yaml": spec,
     r"benchmarks/.*\.sh": script_of_a_spec,
+    r"(pbs|lsf|grid-engine)\.sh|mpijob\.yaml": other_scheduler,
     r".*\.sbatch": batch_script,
 }
 

@@ -37,6 +37,17 @@ SLURM = {
     "SLURM_STEP_NODELIST": "rack-a-gpu[008-010,013]",
 }
 PLAIN = {"RANK": 5, "WORLD_SIZE": 50, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}
+PALS = {
+    "PALS_APID": "x",
+    "PALS_RANKID": 4,
+    "PALS_LOCAL_RANKID": 0,
+    "PALS_LOCAL_SIZE": 1,
+    "PALS_NODEID": 4,
+}
+
+
+def named(prefix, names):
+    return {prefix + name: value for name, value in zip(names.split(), (4, 40, 0, 1))}
 
 
 def assert_two_bound_ranks(output):
@@ -54,6 +65,11 @@ def assert_two_bound_ranks(output):
         ({**PLAIN, **SLURM}, "6 7 0 1 rack-a-gpu008:"),
         ({**SLURM, "MASTER_ADDR": "given", "MASTER_PORT": 5}, "6 7 0 1 given:5 "),
         (PLAIN, "5 50 "),
+        ({**named("JSM_NAMESPACE_", "RANK SIZE LOCAL_RANK LOCAL_SIZE"), **SLURM}, "4 40 0 1 "),
+        ({**named("MV2_COMM_WORLD_", "RANK SIZE LOCAL_RANK LOCAL_SIZE"), **SLURM}, "4 40 0 1 "),
+        ({**named("", "RANK WORLD_SIZE LOCAL_RANK LOCAL_SIZE"), "CROSS_RANK": 4}, "4 40 0 1 "),
+        ({**PALS, "PMI_SIZE": 40}, "4 40 0 1 "),
+        ({**PALS, **SLURM}, "6 7 "),
     ],
 )
 def test_the_innermost_launcher_gives_the_rank(env, expected):
@@ -66,7 +82,6 @@ def test_the_innermost_launcher_gives_the_rank(env, expected):
         ({}, [], "no launcher"),
         ({"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, [], "no launcher"),
         ({**PLAIN, "LOCAL_RANK": 4}, [], "LOCAL_RANK"),
-        ({**SLURM, "SLURM_HET_SIZE": 2}, [], "heterogeneous"),
         (PLAIN, ["-n", 2], "-n"),
         (PLAIN, ["--nproc_per_node=2"], "--nproc_per_node"),
     ],

@@ -185,7 +185,8 @@ def test_a_dropped_connection_is_tried_again_and_a_refused_login_is_not(lab, tmp
     ):
         (tmp_path / "tries").write_text("")
         (tmp_path / "ssh").write_text(
-            f"""echo >>tries; [ $(wc -l <tries) = 4 ] && exec ssh "$@"; echo "{said}" >&2; exit 255"""
+            f"""echo >>tries; [ $(wc -l <tries) = 4 ] && exec ssh "$@"
+            echo "{said}" >&2; exit 255"""
         )
         lab.berth(
             "run", "-H", "node1", "--remote-shell", "sh ssh", "true", cwd=tmp_path, status=status

@@ -53,7 +53,8 @@ def test_a_ranks_failure_outranks_lost_output(start, tmp_path):
 def test_every_byte_that_the_logs_lack_is_counted(tmp_path, limit, ranks):
     # Descriptors that the head inherits leave it too few for the logs.
     taken = 'for fd in $(seq 3 100); do eval "exec $fd</dev/null"; done; ' * limit.startswith("-n")
-    line = f"{taken}ulimit {limit}; exec {BERTH} run -n {ranks} --pmi none --log-dir logs --summary summary seq 100000"
+    options = f"-n {ranks} --pmi none --log-dir logs --summary summary"
+    line = f"{taken}ulimit {limit}; exec {BERTH} run {options} seq 100000"
     result = run("bash", "-c", line, cwd=tmp_path, status=125)
     assert len(result.stdout.split()) == ranks * 100_000
     assert result.stderr.count("cannot write") == 1 and "missing from the logs" in result.stderr

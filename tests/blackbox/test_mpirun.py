@@ -1,8 +1,8 @@
-"""berth mpirun: the command lines of Gaudi and Horovod recipes."""
+"""berth mpirun and berth mpiexec: the command lines of recipes and of test suites."""
 
 import pytest
 from fake_machine import FakeMachine, column, variable
-from support import BERTH, assert_reduced, berth, ids, lines, own_cores, report
+from support import BERTH, assert_reduced, berth, ids, lines, need, own_cores, report, run
 
 WHO = (
     "sh",
@@ -94,21 +94,23 @@ def test_a_failed_rank_gives_the_status():
 @pytest.mark.parametrize(
     "line, name",
     [
-        ("--map-by node", "node"),
+        ("--map-by node --map-by slot", "earlier flag"),
         ("--map-by ppr:2", "ppr"),
         ("--map-by ppr:1:l3cache", "l3cache"),
         ("--map-by socket:SPAN", "span"),
         ("--map-by socket:PE=0", "--map-by"),
         ("--map-by socket:PE=2 --bind-to none", "PE=2"),
         ("--bind-to hwthread", "hwthread"),
-        ("--rank-by node", "--rank-by"),
+        ("--rank-by span", "--rank-by"),
         ("--rankfile f", "--rankfile"),
         ("-use-hwthread-cpus", "-use-hwthread-cpus"),
         ("--xterm 1", "--xterm"),
         ("--mca rmaps_base_mapping_policy node", "rmaps_base_mapping_policy"),
         ("--mca btl", "no command"),
         ("-np 3 -N 2", "room for 2"),
-        ("-np 1 true : -np 1", "':'"),
+        ("-np 1 true :", "no count"),
+        ("-np 1 : -np 1", "no command"),
+        ("--output raw", "raw"),
         ("-wdir /nonexistent", "--wdir"),
     ],
 )
@@ -124,6 +126,63 @@ def test_hosts_as_recipes_name_them(ssh, tmp_path):
     options = ("mpirun", "-np", 3, "--hostfile", tmp_path / "hosts")
     assert "2 slots" in ssh.berth(*options, *WHO, status=125).stderr
     assert lines(ssh.berth(*options, "--oversubscribe", *WHO).stdout) == expected
+
+
+WHERE = ("sh", "-c", "echo $RANK $(hostname)")
+
+
+@pytest.mark.parametrize(
+    "line, hosts",
+    [
+        ("mpirun -H node1:8,node2:8 -np 4 --npernode 2 -map-by slot", "1122"),
+        ("mpirun -H node1:8,node2:8 -np 4 -map-by slot --npernode 2", "1122"),
+        ("mpirun -H node1:8,node2:8 -np 5 --map-by node", "12121"),
+        ("mpirun -H node1:8,node2:8 -np 4 --map-by node --rank-by slot", "1122"),
+        ("mpirun -H node1:3,node2:1 -np 4 --rank-by node", "1211"),
+        ("mpiexec -hosts node1,node2 -n 3", "121"),
+        ("mpiexec -hosts node1,node2 -n 6 -ppn 2", "112211"),
+        ("mpiexec -hosts node1:2,node2:1 -n 4", "1121"),
+        ("mpiexec -hosts node1,node2 -ppn 2", "1122"),
+    ],
+)
+def test_ranks_go_to_the_hosts_that_the_librarys_launcher_would_choose(ssh, line, hosts):
+    expected = [f"{rank} node{host}" for rank, host in enumerate(hosts)]
+    assert lines(ssh.berth(*line.split(), *WHERE).stdout) == expected
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_mpi_knows_the_nodes_of_ranks_that_were_dealt_round(ssh, start, allreduce, library):
+    line = ("mpirun", "-H", "node1:2,node2:2", "-np", 3, "--map-by", "node", allreduce[library])
+    job = start(*line, command=(*ssh.prefix, BERTH)).expect("\n", 3)
+    assert [line[-1] for line in lines(job.out)] == ["2", "1", "2"]
+
+
+def test_each_program_has_its_own_variables_folder_and_cores(tmp_path):
+    own_cores(2)
+    show = ("sh", "-c", "echo $0 $RANK $WORLD_SIZE $A $B $PWD $BERTH_RANK_CPUS")
+    line = ("-genv", "A", 1, "-n", 1, "-env", "B", 2, *show, "one", ":", "-wdir", tmp_path, *show)
+    first, second = map(str.split, lines(berth("mpiexec", *line, "two", cwd="/").stdout))
+    assert (first[:-1], second[:-1]) == ("one 0 2 1 2 /".split(), f"two 1 2 1 {tmp_path}".split())
+    assert not ids(first[-1]) & ids(second[-1])
+
+
+def test_the_flags_of_open_mpi_5(tmp_path):
+    line = "-n 1 --prtemca plm_ssh_args -v --pmixmca a b --output tag --display bindings"
+    result = berth("mpirun", *line.split(), "printenv", "PMIX_MCA_a")
+    assert result.stdout == "[0] b\n" and "rank 0 on" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["mpirun", "mpiexec"])
+def test_cmake_finds_a_link_and_runs_its_tests_with_it(tmp_path, allreduce, name):
+    need("cmake", "ctest")
+    (tmp_path / name).symlink_to(BERTH)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nfind_package(MPI)\nenable_testing()\n"
+        "add_test(t ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 ${MPIEXEC_PREFLAGS} "
+        f"{allreduce['openmpi']})"
+    )
+    run("cmake", f"-DMPIEXEC_EXECUTABLE={tmp_path / name}", ".", cwd=tmp_path, status=0)
+    assert "rank 2 of 3 sum 6" in run("ctest", "-V", cwd=tmp_path, status=0).stdout
 
 
 def test_ssh_gets_its_arguments(tmp_path):

@@ -27,7 +27,8 @@ def test_the_plan_is_what_the_ranks_get(tmp_path, options, env, ranks):
 
 def test_plan_and_doctor_take_every_option_of_run():
     def options(command):
-        return {each["name"] for each in json.loads(berth(command, "--help=json").stdout)["options"]}
+        options = json.loads(berth(command, "--help=json").stdout)["options"]
+        return {each["name"] for each in options}
 
     assert options("run") <= options("plan") & options("doctor")
 

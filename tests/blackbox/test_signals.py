@@ -96,7 +96,8 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(600)"""
 
 def test_a_child_that_is_fed_through_a_pipe_is_no_filter(start):
     code = """import subprocess, time
-child = subprocess.Popen(["sleep", "600"], stdin=subprocess.PIPE); print("ready"); time.sleep(600)"""
+child = subprocess.Popen(["sleep", "600"], stdin=subprocess.PIPE)
+print("ready"); time.sleep(600)"""
     job = start("-n", 1, "--grace", "1h", PYTHON, "-Sc", code).expect("ready")
     job.signal(signal.SIGTERM)
     job.finish(143)

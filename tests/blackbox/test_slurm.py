@@ -6,6 +6,8 @@ import shutil
 import signal
 
 import pytest
+from installs import conda
+from labs import SLURMS, open_slurm, sbatch
 from plans import assert_plan_holds
 from support import (
     BERTH,
@@ -18,6 +20,7 @@ from support import (
     assert_trained,
     ids,
     lines,
+    need,
     need_torch,
     own_cores,
     wait_for,
@@ -30,10 +33,17 @@ TWO_NODES = ("salloc", "-Q", "-N2", "--exclusive")
 EACH = ("--nproc-per-node", 1)
 
 
-@pytest.fixture(scope="module")
-def lab(open_lab):
+@pytest.fixture(scope="module", params=SLURMS)
+def lab(open_lab, request):
     own_cores(2)
-    return open_lab("slurm", 3)
+    return open_slurm(open_lab, request.param, 3)
+
+
+@pytest.fixture(scope="module")
+def own_lab(open_lab):
+    """This machine's Slurm, beside which are its PyTorch and its PMIx plugin."""
+    own_cores(2)
+    return open_lab("slurm", 2)
 
 
 @pytest.fixture
@@ -42,26 +52,6 @@ def launch(lab, start):
         *arguments, command=(*lab.prefix, *TWO_NODES, BERTH, "run"), **more
     )
     wait_for(lambda: not lab.agents())
-
-
-def sbatch(lab, folder, *arguments, status=0):
-    """sbatch --wait looks only every few seconds."""
-    job = lab.run(
-        "sbatch",
-        "--parsable",
-        "-o",
-        "out",
-        "-e",
-        "err",
-        *arguments,
-        cwd=folder,
-        env={"PATH": f"{BUILD}:/usr/bin:/bin:/usr/sbin"},
-    ).stdout.strip()
-    wait_for(lambda: not lab.run("squeue", "-h", "-j", job).stdout, 200)
-    assert f"ExitCode={status}:0" in lab.run("scontrol", "show", "job", job).stdout, (
-        folder / "err"
-    ).read_text()
-    return (folder / "out").read_text()
 
 
 def test_exec_numbers_uneven_nodes_and_overwrites_stray_variables(lab):
@@ -120,8 +110,8 @@ def test_exec_never_leaves_the_step_and_warns_once_with_the_cure(lab):
 
 
 @pytest.mark.parametrize("library, mpi", [("openmpi", "pmix"), ("mpich", "pmi2")])
-def test_slurms_pmi_passes_through_exec(lab, allreduce, library, mpi):
-    result = lab.run("srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
+def test_slurms_pmi_passes_through_exec(own_lab, allreduce, library, mpi):
+    result = own_lab.run("srun", "-N1", "-n2", f"--mpi={mpi}", BERTH, "exec", allreduce[library])
     assert_reduced(result.stdout, [2])
 
 
@@ -319,24 +309,26 @@ def test_the_example_for_one_node(lab, tmp_path):
 
 
 @pytest.mark.heavy
-def test_pytorch_with_the_example_for_many_nodes(lab, tmp_path):
+def test_pytorch_with_the_example_for_many_nodes(own_lab, tmp_path):
     need_torch()
-    assert_trained(sbatch(lab, tmp_path, ROOT / "configs/many-nodes.sbatch", "python3", TRAIN), 4)
+    assert_trained(
+        sbatch(own_lab, tmp_path, ROOT / "configs/many-nodes.sbatch", "python3", TRAIN), 4
+    )
 
 
 @pytest.mark.heavy
-def test_pytorch_under_run(lab):
+def test_pytorch_under_run(own_lab):
     need_torch()
     assert_trained(
-        lab.run(*TWO_NODES, BERTH, "run", *EACH, "python3", TRAIN, timeout=200).stdout, 2
+        own_lab.run(*TWO_NODES, BERTH, "run", *EACH, "python3", TRAIN, timeout=200).stdout, 2
     )
 
 
 @pytest.mark.parametrize(
     "allocation, options, expected",
     [
-        ("-n3 --gpus-per-task=1", "", ["0", "1", "0"]),
-        ("--gpus=3", "", ["0", "1", "0"]),
+        ("-n3 --gpus-per-task=1", "", ["0,1", "0,1", "0"]),
+        ("--gpus=3", "", ["0,1", "0,1", "0"]),
         ("--gpus=4 --exclusive", "-n 1", ["0,1"]),
         ("--gres=gpu:2", "", ["0,1"] * 4),
     ],
@@ -360,3 +352,21 @@ def test_a_restart_keeps_its_version_of_berth(lab, tmp_path):
         [ $RANK = 0 ] && rm {own} && cp /bin/false {own}; [ $RANK = 1 ]"""
     result = lab.run(*TWO_NODES, own, "run", *EACH, "--max-restarts", 1, "sh", "-c", script)
     assert result.stdout.count("(deleted)") == 2
+
+
+@pytest.mark.heavy
+def test_the_example_for_apptainer(own_lab, tmp_path):
+    apptainer = conda("apptainer", "apptainer") / "bin"
+    need("busybox")
+    image = tmp_path / "image"
+    (image / "bin").mkdir(parents=True)
+    shutil.copy(shutil.which("busybox"), image / "bin")
+    for tool in ("sh", "grep", "cut", "sed", "env"):
+        (image / "bin" / tool).symlink_to("busybox")
+    export = f"--export=APPTAINER_NO_PRIVS=1,IMAGE={image},PATH={apptainer}:{BUILD}:/usr/bin:/bin"
+    show = ("sh", "-c", f"echo $RANK $BERTH_RANK_CPUS $({CPUS[2]}) $APPTAINER_NAME")
+    script = ROOT / "configs/apptainer.sbatch"
+    ranks = lines(sbatch(own_lab, tmp_path, export, "--gpus-per-node=2", script, *show))
+    assert len(ranks) == 4
+    for rank, (_, number, planned, seen, name) in enumerate(map(str.split, ranks)):
+        assert (number, ids(planned), name) == (str(rank), ids(seen), "image")

@@ -30,7 +30,8 @@ def test_a_script_on_stdin_fails_each_time():
 
 @pytest.mark.parametrize("kind", ["pipe", "file", "socket"])
 def test_each_attempt_reads_the_same_however_much_the_last_one_took(start, tmp_path, kind):
-    script = "case $BERTH_RANK_ATTEMPT in 0) read x;; 1) head -n 50000 >/dev/null;; 2) exec cat;; esac; exit 1"
+    script = """case $BERTH_RANK_ATTEMPT in 0) read x;; 1) head -n 50000 >/dev/null;; 2) exec cat;;
+        esac; exit 1"""
     (tmp_path / "data").write_text("read by the caller\n" + DATA)
     with open(tmp_path / "data", "rb", buffering=0) as source:
         source.readline()

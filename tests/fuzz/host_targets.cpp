@@ -78,9 +78,12 @@ const Register slurm_variables("slurm", [](std::string_view input) {
       require(static_cast<int>(cpus->back()) <= max_id, "a step's CPUs are in range");
     }
   }
+  // Whatever the scheduler is asked, it answers with the input too.
+  const Inquiry inquiry{[&](const auto&, const auto&) { return std::optional(std::string(input)); },
+                        [&](const auto&, auto) { return std::string(input); }};
   const auto allocation =
-      accepted([&] { return find_allocation(variables); }).value_or(std::nullopt);
-  if (!allocation) return;
+      accepted([&] { return find_allocation(variables, inquiry); }).value_or(std::nullopt);
+  if (!allocation || allocation->hosts) return;
   for (const StepRequest& job :
        {StepRequest(), StepRequest{.total_ranks = 5}, StepRequest{.nodes = 1}}) {
     const auto shape =

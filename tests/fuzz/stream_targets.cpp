@@ -19,7 +19,7 @@ std::string pmi_transcript(std::string_view input, std::size_t piece) {
   std::string said;
   std::optional<PmiWireServer> server;
   server.emplace(
-      PmiLayout{"job", {1}, {"a"}},
+      PmiLayout{"job", {{1}}, {"a"}, 0, {0}},
       [&](std::size_t /*client*/, const std::string& reply) { said += reply; },
       [&](const PmiMessage& message) {
         require(message.number >= 0 && message.number < 256, "a status is one byte");

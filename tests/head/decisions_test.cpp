@@ -16,9 +16,8 @@ struct Judged {
 
 AttemptRecord ended_by(Ending ending) { return {.cause = {ending}, .ranks_started = true}; }
 
-protocol::Planned plan_of(const char* host, int node, int local_size,
-                          const std::vector<int>& local_ranks) {
-  protocol::Planned plan{.host = host, .node = node, .local_size = local_size};
+protocol::Planned plan_of(const char* host, int local_size, const std::vector<int>& local_ranks) {
+  protocol::Planned plan{.host = host, .local_size = local_size};
   for (const int rank : local_ranks) plan.ranks.push_back({rank});
   return plan;
 }
@@ -101,22 +100,22 @@ TEST_CASE("an attempt waits for agents of the last one that did not confirm thei
 
 TEST_CASE("the nodes' plans number the ranks") {
   const Launch hosts = resolved(job_with("hosts=a,b"));
-  const Roster roster(hosts, {plan_of("x", 0, 1, {0}), plan_of("y", 1, 2, {0, 1})});
+  const Roster roster(hosts, {plan_of("x", 1, {0}), plan_of("y", 2, {0, 1})});
   CHECK(roster.agents() == std::vector<std::size_t>{0, 1, 1});
   CHECK((roster.ranks().at(2).host == "b" && roster.ranks().at(2).local_rank == 1));
-  CHECK(roster.start().ranks_per_node == std::vector{1, 2});
+  CHECK(roster.start().numbering.ranks_per_node == std::vector{1, 2});
 
   const Launch third = resolved(job_with("nnodes=3 node-rank=2 master-addr=a"));
-  const Roster own(third, {plan_of("x", 2, 2, {0, 1})});
-  CHECK((own.first_rank() == 4 && own.start().ranks_per_node == std::vector{2, 2, 2}));
+  const Roster own(third, {plan_of("x", 2, {0, 1})});
+  CHECK((own.first_rank() == 4 && own.start().numbering.ranks_per_node == std::vector{2, 2, 2}));
 }
 
 TEST_CASE("a step's tasks must fill its nodes in blocks") {
   const Launch step =
       resolved(job_with("ranks=3"), {{"SLURM_JOB_ID", "1"}, {"SLURM_JOB_CPUS_PER_NODE", "4,4"}});
-  const auto first = plan_of("x", 0, 2, {0});
-  const auto second = plan_of("x", 0, 2, {1});
-  const auto other = plan_of("y", 1, 1, {0});
+  const auto first = plan_of("x", 2, {0});
+  const auto second = plan_of("x", 2, {1});
+  const auto other = plan_of("y", 1, {0});
   CHECK(Roster(step, {first, second, other}).start().node_names ==
         std::vector<std::string>{"x", "y"});
   CHECK(mentions(error_of([&] { Roster(step, {first, other, second}); }), "block"));

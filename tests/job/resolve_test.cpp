@@ -56,8 +56,10 @@ TEST_CASE("a step serves the protocol that its programs need") {
   };
   job.work.programs = {{{"script"}}};
   CHECK(!mentions(line(), "--mpi"));
-  job.work.programs.push_back({.command = {"mpich"}, .first_rank = 1});
+  job.work.programs = {{{"mpich"}}};
   CHECK(mentions(line(), "--mpi=pmi2"));
+  job.work.programs.push_back({.command = {"mpich"}, .first_rank = 1});
+  CHECK(mentions(line(), "--mpi=none"));  // Slurm would not tell them MPI_APPNUM.
 }
 
 TEST_CASE("a question goes once to each node that has ranks") {

@@ -14,15 +14,19 @@ struct Cluster {
     for (const int node : {0, 1}) {
       const auto server = static_cast<std::size_t>(node);
       servers.emplace_back(
-          PmiLayout{"job", {2, 1}, {"a", "b"}, node, 2 * node, 2 - node, 3},
+          PmiLayout{"job", {{2, 1}}, {"a", "b"}, node, Numbering{{2, 1}}.ranks_on(node), 3},
           [this, server](std::size_t client, const std::string& bytes) {
             replies.at(2 * server + client) = bytes;
           },
           [this, server](PmiMessage message) {
             heard.push_back(message);
-            const auto delivery = router.route(server, std::move(message));
-            if (!delivery) return;
-            for (PmiWireServer& each : servers) each.finish_fence(delivery->message.data);
+            for (const auto& delivery : router.route(server, std::move(message))) {
+              if (delivery.message.kind == PmiMessage::Kind::named) {
+                servers.at(delivery.servers.front()).finish_naming(delivery.message);
+                continue;
+              }
+              for (PmiWireServer& each : servers) each.finish_fence(delivery.message.data);
+            }
           });
     }
   }

@@ -23,7 +23,7 @@ TEST_CASE("a step's CPUs are the union of its tasks' masks") {
 TEST_CASE("a step takes all the CPUs that its tasks can share") {
   const Environment job{{"SLURM_JOB_CPUS_PER_NODE", "128(x4)"}, {"SLURM_GPUS_PER_NODE", "a100:8"}};
   CHECK(srun_options({}, job).starts_with(
-      "srun --nodes=4 --ntasks=32 --ntasks-per-node=8 --cpus-per-task=16 --gpus-per-node=8 "));
+      "srun --nodes=4 --ntasks=32 --ntasks-per-node=8 --cpus-per-task=16 --mpi=none "));
   CHECK(mentions(srun_options(job_with("gpus-per-rank=2"), job), "--cpus-per-task=32"));
   CHECK(mentions(srun_options(job_with("nproc-per-node=200"), job), "--whole --overcommit"));
   CHECK(!mentions(srun_options(job_with("srun-args=--cpus-per-task=2"), job), "task=16"));

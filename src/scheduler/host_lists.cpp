@@ -1,0 +1,103 @@
+// The schedulers that give a job its hosts, on each of which berth then starts an agent.
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace berth::schedulers {
+namespace {
+
+std::string host_line(std::string_view name, std::string_view slots) {
+  if (!parse_count(slots)) throw Error(fmt::format("{} is not a number of slots.", quote(slots)));
+  return fmt::format("{} slots={}\n", checked_name(name, "host name"), slots);
+}
+
+Allocation with_hosts(const Scheduler& scheduler, HostSource source) {
+  return {.scheduler = &scheduler, .hosts = std::move(source)};
+}
+
+/// Its file has a line for each slot. Its own pbs_tmrsh passes no stdin, so berth uses ssh.
+std::optional<Allocation> pbs_job(const Environment& environment, const Inquiry& inquiry) {
+  const auto path = lookup_nonempty(environment, "PBS_NODEFILE");
+  if (!path || !environment.contains(pbs.job_variable)) return std::nullopt;
+  return with_hosts(pbs, {inquiry.read(*path, "file in PBS_NODEFILE"), *path});
+}
+
+std::optional<Allocation> lsf_job(const Environment& environment, const Inquiry& inquiry) {
+  if (!environment.contains(lsf.job_variable)) return std::nullopt;
+  HostSource source{.name = "LSB_MCPU_HOSTS", .shell = {"blaunch"}};
+  const std::string list = lookup(environment, source.name).value_or("");
+  const auto fields = words(list);
+  for (std::size_t at = 0; at < fields.size(); at += 2) {
+    source.lines += within(source.name, [&] {
+      return host_line(fields[at], at + 1 < fields.size() ? fields[at + 1] : "");
+    });
+  }
+  if (const auto path = lookup_nonempty(environment, "LSB_DJOB_HOSTFILE"); path && fields.empty()) {
+    source.lines = inquiry.read(source.name = *path, "file in LSB_DJOB_HOSTFILE");
+  }
+  return source.lines.empty() ? std::nullopt : std::optional(with_hosts(lsf, std::move(source)));
+}
+
+/// A line of its file is "host slots queue binding".
+std::optional<Allocation> grid_engine_job(const Environment& environment, const Inquiry& inquiry) {
+  const auto path = lookup_nonempty(environment, "PE_HOSTFILE");
+  if (!path || !environment.contains("SGE_ROOT") || !environment.contains("JOB_ID"))
+    return std::nullopt;
+  HostSource source{.name = *path, .shell = {"qrsh", "-inherit", "-V"}};
+  const std::string text = inquiry.read(*path, "file in PE_HOSTFILE");
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = words(line);
+    if (!fields.empty())
+      source.lines +=
+          within(*path, [&] { return host_line(fields[0], fields.size() > 1 ? fields[1] : ""); });
+  }
+  return with_hosts(grid_engine, std::move(source));
+}
+
+/// An MPIJob's launcher has the workers in the default host file of its MPI.
+std::optional<Allocation> mpi_job(const Environment& environment, const Inquiry& inquiry) {
+  if (lookup(environment, "K_MPI_JOB_ROLE") == "worker") return std::nullopt;
+  const auto first_of = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (const auto value = lookup_nonempty(environment, name)) return *value;
+    }
+    return std::string();
+  };
+  std::string path = first_of({"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"});
+  if (path.empty() && environment.contains("K_MPI_JOB_ROLE"))
+    path = first_of({"I_MPI_HYDRA_HOST_FILE", "HYDRA_HOST_FILE"});
+  if (path.empty() || path == "none") return std::nullopt;
+  HostSource source{inquiry.read(path, "MPIJob's host file"), path};
+  const std::string agent = first_of({"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"});
+  const std::string line =
+      (agent.empty() ? "ssh" : agent.substr(0, agent.find(" :"))) + " " +
+      first_of({"OMPI_MCA_plm_rsh_args", "PRTE_MCA_plm_ssh_args",
+                "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS"});
+  for (const std::string_view word : words(line)) source.shell.emplace_back(word);
+  return with_hosts(kubeflow, std::move(source));
+}
+
+}  // namespace
+
+const Scheduler pbs{.name = "PBS",
+                    .prefixes = {"PBS_NODENUM", "PBS_TASKNUM"},
+                    .job_variable = "PBS_JOBID",
+                    .allocation = pbs_job};
+
+const Scheduler lsf{.name = "LSF",
+                    .prefixes = {"LSB_BIND_", "LSF_PM_"},
+                    .job_variable = "LSB_JOBID",
+                    .allocation = lsf_job};
+
+const Scheduler grid_engine{.name = "Grid Engine",
+                            .prefixes = {"SGE_BINDING", "SGE_HGR_"},
+                            .job_variable = "SGE_JOB_SPOOL_DIR",
+                            .allocation = grid_engine_job};
+
+const Scheduler kubeflow{.name = "Kubeflow", .prefixes = {"K_MPI_JOB_ROLE"}, .allocation = mpi_job};
+
+}  // namespace berth::schedulers

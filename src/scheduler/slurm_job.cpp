@@ -1,0 +1,187 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "scheduler/slurm.hpp"
+
+namespace berth::slurm {
+namespace {
+
+std::vector<int> counts_in(const Environment& environment, const char* name) {
+  const auto value = lookup_nonempty(environment, name);
+  return value ? within(name, [&] { return expand_count_list(*value); }) : std::vector<int>();
+}
+
+/// Reads "4", "a100:4" or "a100:2,h100:2".
+std::optional<int> gpus_in(const Environment& environment, const char* name) {
+  const std::string value = lookup(environment, name).value_or("");
+  std::int64_t total = 0;
+  for (const std::string_view item : split(value, ',')) {
+    total += std::min(parse_count(item.substr(item.rfind(':') + 1)).value_or(0), max_id);
+  }
+  if (total > max_ranks) {
+    throw Error(fmt::format("{} counts more than the limit of {} GPUs.", name, max_ranks));
+  }
+  return total > 0 ? std::optional(static_cast<int>(total)) : std::nullopt;
+}
+
+std::vector<int> tasks_asked_for(const Environment& environment, int nodes) {
+  const auto total = parse_count(lookup(environment, "SLURM_NTASKS"));
+  const auto each = parse_count(lookup(environment, "SLURM_NTASKS_PER_NODE"));
+  if (!total && !each) return {};
+  std::vector<int> counts = counts_in(environment, "SLURM_TASKS_PER_NODE");
+  if (std::ssize(counts) == nodes) return counts;
+  return spread(total.value_or(std::min(each.value_or(1), max_ranks_per_node) * nodes), nodes);
+}
+
+void count_gpus(const Environment& environment, Allocation& allocation) {
+  auto by_task = gpus_in(environment, "SLURM_GPUS_PER_TASK");
+  // Since Slurm 23.11 it is "cpu=4,gres/gpu=1".
+  const std::string per_task = lookup(environment, "SLURM_TRES_PER_TASK").value_or("");
+  for (const std::string_view item : split(per_task, ',')) {
+    const auto count = item.find("gpu") != std::string_view::npos
+                           ? parse_count(item.substr(item.find_last_of(":=") + 1))
+                           : std::nullopt;
+    if (!by_task && count > 0) by_task = std::min(*count, max_id);
+  }
+  const auto& tasks = allocation.tasks;
+  auto total = gpus_in(environment, "SLURM_GPUS");
+  if (by_task && !tasks.empty()) {
+    const std::int64_t count = std::accumulate(tasks.begin(), tasks.end(), std::int64_t{0});
+    total = *by_task * static_cast<int>(std::min<std::int64_t>(count, INT_MAX / *by_task));
+  }
+  allocation.gpus_pooled = total || by_task;
+  auto& each = allocation.gpus_per_node;
+  each = gpus_in(environment, "SLURM_GPUS_PER_NODE");
+  // This is the count of one node, which speaks for all only after --gres.
+  if (!each && (allocation.nodes == 1 || (!total && !by_task)))
+    each = gpus_in(environment, "SLURM_GPUS_ON_NODE");
+  const bool alike =
+      by_task && !tasks.empty() && std::equal(tasks.begin() + 1, tasks.end(), tasks.begin());
+  const auto here = gpus_in(environment, "SLURM_GPUS_ON_NODE");
+  const bool half = allocation.nodes == 2 && here && total == 2 * *here;
+  if (!each && total && (allocation.nodes == 1 || alike || half)) each = *total / allocation.nodes;
+  if (!each) allocation.gpus = total;
+}
+
+/// What `scontrol -d show job` says. Unlike variables, that cannot be left over from another job.
+struct JobRecord {
+  std::optional<int> tasks;
+  std::vector<std::string> names;
+  std::vector<int> gpus;  ///< On each of those nodes.
+  bool pooled = false;
+  bool asked = false;
+  std::string others;
+};
+
+/// Reads "nic:1(IDX:0),gpu:a100:2(IDX:0,3)".
+int gpus_among(std::string_view resources) {
+  int count = 0;
+  for (const std::string_view item : split(resources, ',')) {
+    const std::string_view plain = cut(item, '(').first;
+    if (plain.starts_with("gpu:"))
+      count += std::min(parse_count(plain.substr(plain.rfind(':') + 1)).value_or(0), 1024);
+  }
+  return count;
+}
+
+/// Reads "gres:nic:1,gres/gpu:2", without the GPUs and in the form that --gres takes.
+std::string besides_gpus(std::string_view resources) {
+  std::vector<std::string> others;
+  for (std::string_view item : split(resources, ',')) {
+    if (item.starts_with("gres:") || item.starts_with("gres/")) item.remove_prefix(5);
+    if (item.substr(0, item.find_first_of(":=")) != "gpu")
+      others.push_back(replaced(item, "=", ":"));
+  }
+  return join(others, ",");
+}
+
+JobRecord parse_record(std::string_view text) {
+  JobRecord record;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = words(line);
+    if (fields.empty()) continue;
+    const auto value_of = [&](std::string_view key) {
+      const auto found = std::ranges::find_if(
+          fields, [key](std::string_view each) { return each.starts_with(key); });
+      return found == fields.end() ? "" : found->substr(key.size());
+    };
+    const auto [key, value] = cut(fields.front(), '=');
+    if (key == "NumNodes") record.tasks = parse_count(value_of("NumTasks="));
+    if (key == "TresPerNode") record.others = besides_gpus(value.value_or(""));
+    if (key.starts_with("TresPer") && line.find("gpu") != std::string_view::npos) {
+      record.asked = true;
+      record.pooled = record.pooled || key != "TresPerNode";
+    }
+    if (key != "Nodes" || value_of("CPU_IDs=").empty()) continue;
+    for (std::string& name : expand_host_list(value.value_or("")))
+      record.names.push_back(std::move(name));
+    record.gpus.resize(record.names.size(), gpus_among(value_of("GRES=")));
+  }
+  return record;
+}
+
+void take_record(JobRecord record, Allocation& allocation) {
+  if (record.tasks && std::accumulate(allocation.tasks.begin(), allocation.tasks.end(),
+                                      std::int64_t{0}) != *record.tasks)
+    allocation.tasks.clear();
+  // As with srun, GPUs that only came with whole nodes count where the job's shell was given them.
+  const bool unasked = !record.asked && record.others.empty();
+  if (unasked && !allocation.gpus_per_node) std::ranges::fill(record.gpus, 0);
+  const auto [fewest, most] = std::ranges::minmax(record.gpus);
+  allocation.gpus_per_node = fewest == most && most > 0 ? std::optional(most) : std::nullopt;
+  allocation.gpus = fewest != most
+                        ? std::optional(std::accumulate(record.gpus.begin(), record.gpus.end(), 0))
+                        : std::nullopt;
+  allocation.names = std::move(record.names);
+  allocation.gpus_on_nodes = std::move(record.gpus);
+  allocation.gpus_pooled = record.pooled;
+  allocation.gpus_unasked = most > 0 && unasked;
+  allocation.other_resources = std::move(record.others);
+}
+
+}  // namespace
+
+std::string stated_nodes(const Environment& environment) {
+  return lookup(environment, "SLURM_JOB_NUM_NODES").value_or("");
+}
+
+std::optional<Allocation> read_allocation(const Environment& environment, const Inquiry& inquiry) {
+  const auto job = lookup_nonempty(environment, "SLURM_JOB_ID");
+  if (!job) return std::nullopt;
+  if (is_heterogeneous(environment))
+    throw Error(
+        "this is a heterogeneous Slurm job, in which berth cannot tell which components the step "
+        "is for.",
+        "Name them to srun, as in 'srun --het-group=0,1 berth exec -- ...'.");
+  Allocation allocation{.scheduler = &schedulers::slurm,
+                        .cpus = counts_in(environment, "SLURM_JOB_CPUS_PER_NODE"),
+                        .inside_step = in_step(environment),
+                        .on_a_node = environment.contains("SLURMD_NODENAME")};
+  const int stated = parse_count(stated_nodes(environment)).value_or(1);
+  allocation.nodes = allocation.cpus.empty() ? std::clamp(stated, 1, static_cast<int>(max_hosts))
+                                             : static_cast<int>(allocation.cpus.size());
+  // Slurm counts every thread of a core there, even if the job may use only one.
+  if (environment.contains("SLURM_THREADS_PER_CORE")) allocation.cpus.clear();
+  // Inside a step, the counts of tasks are that step's.
+  if (!allocation.inside_step) allocation.tasks = tasks_asked_for(environment, allocation.nodes);
+
+  count_gpus(environment, allocation);
+  const auto text = is_real_job(environment) && parse_integer(*job)
+                        ? inquiry.ask({"scontrol", "--details", "show", "job", *job}, environment)
+                        : std::nullopt;
+  // An array's first job has the array's own number, under which all of its jobs are shown.
+  const std::string own = text ? "\n" + *text : "";
+  const std::size_t start = std::min(own.find("\nJobId=" + *job + " "), own.size());
+  JobRecord record =
+      parse_record(std::string_view(own).substr(start, own.find("\nJobId=", start + 1) - start));
+  if (std::ssize(record.names) == allocation.nodes) take_record(std::move(record), allocation);
+  return allocation;
+}
+
+}  // namespace berth::slurm

@@ -1,0 +1,59 @@
+"""What the tests install into the build folder, once: conda-forge's packages, and other Debians."""
+
+import contextlib
+import fcntl
+import shutil
+import subprocess
+
+import pytest
+from support import BUILD, LAB, ROOT, need, need_root, run
+
+SLURM = "slurmctld slurmd slurm-client munge iproute2 hostname procps"
+MPI = "libopenmpi40 libmpich12 libpmix2t64"
+
+
+@contextlib.contextmanager
+def once(name):
+    """Gives a folder that is still to be made, or None. Other workers wait meanwhile."""
+    with open(BUILD / f"{name}.made", "a+") as mark:
+        fcntl.flock(mark, fcntl.LOCK_EX)
+        mark.seek(0)
+        made = mark.read()
+        yield None if made else BUILD / name
+        mark.write("." if not made else "")
+
+
+def conda(name, *packages):
+    micromamba = shutil.which("micromamba") or pytest.skip("micromamba is not installed")
+    with once(name) as prefix:
+        if prefix:
+            shutil.rmtree(prefix, ignore_errors=True)
+            options = ("-qyp", prefix, "--override-channels", "-c", "conda-forge")
+            subprocess.run([micromamba, "create", *options, *packages], check=True, timeout=900)
+    return BUILD / name
+
+
+def in_debian(suite):
+    """The start of a command that runs in that Debian, which has Slurm and the MPI libraries."""
+    need("debootstrap")
+    need_root()
+    with once(f"debian-{suite}") as root:
+        if root:
+            make = [LAB / "debian-root", "make", root, suite, *SLURM.split(), *MPI.split()]
+            subprocess.run(make, check=True, timeout=900, cwd=LAB)
+    binds = f"DEBIAN_ROOT_BINDS={ROOT}:{BUILD}"
+    return ("env", binds, LAB / "debian-root", "run", BUILD / f"debian-{suite}")
+
+
+def compile_mpi(source, library, folder):
+    """A program of tests/programs for Debian's "openmpi" or "mpich", or conda-forge's "...-5"."""
+    source, program = ROOT / "tests/programs" / source, folder / library
+    if not library.endswith("-5"):
+        need(f"mpicc.{library}")
+        run(f"mpicc.{library}", source, "-o", program, status=0)
+        return str(program)
+    need("cc")
+    prefix = conda(library, f"{library[:-2]}=5.0")
+    link = (f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib,--allow-shlib-undefined", "-lmpi")
+    run("cc", source, f"-I{prefix}/include", *link, "-o", program, status=0)
+    return str(program)
