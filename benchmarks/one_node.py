@@ -22,6 +22,7 @@ from measure import (
     running,
     status_field,
 )
+from pytorch import TORCHRUN
 
 # It sometimes hangs.
 MPIRUN = "timeout 120 mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none".split()
@@ -94,21 +95,7 @@ def failure(folder: Path) -> None:
                 pipe.read()
                 return time.perf_counter() - began
 
-    # torchrun 2 looks every 0.1 s; Debian's 1.13 must be told to, and needs -r and -t.
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--nproc_per_node=4",
-        "--monitor_interval=0.1",
-        "-r",
-        "1",
-        "-t",
-        "1",
-        f"--log_dir={folder}",
-        "--no_python",
-    ]
+    torchrun = [*TORCHRUN, "--standalone", "--nproc-per-node=4", "--no-python"]
     times = medians(
         11,
         {"berth": lambda: until_gone([*RUN, "-n", "4"]), "torchrun": lambda: until_gone(torchrun)},

@@ -9,8 +9,9 @@ from leases import daemon
 from many_hosts import hosts
 from one_node import binding, failure, idle, output, start
 from plans import plan
+from pytorch import restart, torchrun
 
-BENCHMARKS = (start, output, failure, idle, plan, hosts, daemon, binding)
+BENCHMARKS = (start, output, failure, idle, plan, hosts, torchrun, restart, daemon, binding)
 
 
 def main() -> None:

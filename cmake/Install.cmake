@@ -14,9 +14,20 @@ foreach(folder configs examples)
 endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/doc-links/" TYPE DOC)
 
-# The module finds berth from where it lies, in the build tree and in an installation.
-configure_file(python/bind_launch.py python/bind_launch.py COPYONLY)
-install(FILES python/bind_launch.py DESTINATION "${CMAKE_INSTALL_DATADIR}/berth/python")
+# The modules find berth from where they lie, in the build tree and in an installation.
+set(BERTH_PYTHON_DIR "${CMAKE_INSTALL_DATADIR}/berth/python" CACHE STRING "Where Python's modules go")
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     python/*.py python/berth/*.py python/berth/py.typed)
+foreach(module IN LISTS modules)
+  configure_file("${module}" "${module}" COPYONLY)
+endforeach()
+install(DIRECTORY python/ DESTINATION "${BERTH_PYTHON_DIR}" PATTERN __pycache__ EXCLUDE)
+
+# What pip installs, when it builds from the sources.
+if(SKBUILD)
+  install(TARGETS berth RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT wheel)
+  install(DIRECTORY python/ DESTINATION . COMPONENT wheel PATTERN __pycache__ EXCLUDE)
+endif()
 
 set(package_directory "${CMAKE_INSTALL_LIBDIR}/cmake/berth")
 install(TARGETS berth_library EXPORT berth COMPONENT library)

@@ -11,6 +11,7 @@ def find_berth() -> str:
     relative = {
         "berth/python": "../../../bin/berth",
         "python3/dist-packages": "../../../bin/berth",
+        "site-packages": "../../../bin/berth",
         "python": "../berth",
     }
     for folder, path in relative.items():

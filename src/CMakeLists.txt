@@ -27,7 +27,7 @@ else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
 endif()
 
-berth_layer(wire USES ${core} pmi LIBRARIES Boost::headers)
+berth_layer(wire USES ${core} pmi LIBRARIES Boost::headers system::sodium)
 berth_layer(scheduler USES ${core} pmi)
 berth_layer(job USES ${core} binding pmi scheduler)
 
@@ -43,9 +43,15 @@ berth_layer(daemon USES ${job} binding config lease EXCEPT daemon.cpp main.cpp s
 
 # The launcher.
 berth_layer(agent USES ${job} binding lease report wire LIBRARIES Threads::Threads)
+file(READ agent/standby.py standby_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/standby.py)
+file(CONFIGURE OUTPUT generated/standby_script.hpp @ONLY CONTENT
+  "#pragma once\ninline constexpr const char* standby_script = R\"py(@standby_script@)py\";\n")
+target_include_directories(berth_agent PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 berth_layer(transport USES ${job} agent wire)
 berth_layer(output USES ${job} wire)
-berth_layer(head USES ${job} agent lease output report transport wire)
+berth_layer(head USES ${job} agent lease output report transport wire
+  LIBRARIES Boost::headers)
 
 berth_layer(doctor USES ${job} config head report wire LIBRARIES ${json} Boost::headers)
 berth_layer(bench USES ${job} compat config doctor head report score wire
@@ -56,7 +62,7 @@ berth_layer(cli EXCEPT main.cpp
 add_executable(berth cli/main.cpp)
 berth_on_layer(berth cli)
 add_executable(berthd daemon/daemon.cpp daemon/main.cpp daemon/service.cpp)
-berth_on_layer(berthd daemon PkgConfig::systemd)
+berth_on_layer(berthd daemon $<TARGET_NAME_IF_EXISTS:PkgConfig::systemd>)
 set_target_properties(berth berthd PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_library(berth_library SHARED api/berth.cpp)

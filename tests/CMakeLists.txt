@@ -12,11 +12,13 @@ add_executable(unit_tests
   fuzz/findings_test.cpp
   fuzz/replay_test.cpp
   head/decisions_test.cpp
+  head/membership_test.cpp
   head/run_test.cpp
   job/hosts_test.cpp
   job/resolve_test.cpp
   scheduler/slurm_test.cpp
   wire/frames_test.cpp
+  wire/handshake_test.cpp
   output/mixer_test.cpp
   machine/core_index_test.cpp
   placement/generated_machines.cpp

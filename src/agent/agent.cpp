@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <sys/wait.h>
 #include <csignal>
 
 #include "agent/node_launch.hpp"
@@ -80,7 +81,8 @@ class Agent {
       held.for_the_step ? deliver(held.signal) : on(protocol::Forward{held.signal});
     }
     if (phase_ == Phase::planning) {
-      planner_.watch(poller);
+      guarded([&] { planner_.watch(poller); });
+      if (standbys_) standbys_->watch(poller);
       guarded([&] { take_over(poller); });
     } else if (phase_ == Phase::starting) {
       // A few ranks in each turn, so that the head is heard while thousands start.
@@ -113,8 +115,10 @@ class Agent {
     setup.job.id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
     remote_ = setup.seat.role == protocol::Role::remote;
     uplink_.expect_heartbeats(setup.patience.silence);
+    if (setup.job.standby) return planner_.on(setup);
     if (setup.job.max_restarts > 0) uplink_.send(own_presence(keeper_));
-    if (setup.ranks.input == protocol::InputMode::descriptor) input_ = Fd(extra_descriptor);
+    if (setup.ranks.input == protocol::InputMode::descriptor && input_.get() != extra_descriptor)
+      input_ = Fd(extra_descriptor);
     if (setup.ranks.input == protocol::InputMode::none)
       input_ = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
     planner_.on(setup);
@@ -136,7 +140,7 @@ class Agent {
     // By now, every agent of the node has been loaded from it.
     if (job->setup().seat.sent_copy) unlink(own_program().path.c_str());
     launch_.emplace(*job, start, space_.emplace(job->setup().job.id, keeper_), std::move(input_),
-                    send_);
+                    std::exchange(standbys_, std::nullopt), send_);
     phase_ = Phase::starting;
   }
 
@@ -179,6 +183,8 @@ class Agent {
 
   void reap() {
     if (sweep_) sweep_->look_soon();
+    while (!launch_ && phase_ == Phase::stopping && waitpid(-1, nullptr, WNOHANG | __WALL) > 0)
+      continue;
     if (!launch_) return;
     const std::vector<protocol::Exited> exits = launch_->ranks().reap();
     // The head must know that a rank ended MPI before it hears of its exit.
@@ -252,6 +258,7 @@ class Agent {
 
   void begin_sweep() {
     phase_ = Phase::stopping;
+    standbys_.reset();
     reap();
     const auto had = scheduler_signal();
     const bool as_sent = stop_.signal != 0 && stop_.signal != SIGQUIT;
@@ -279,7 +286,8 @@ class Agent {
   Uplink uplink_;
   protocol::Send send_ = [this](const protocol::Message& message) { uplink_.send(message); };
   Phase phase_ = Phase::planning;
-  Planner planner_{send_};
+  std::optional<Standbys> standbys_;
+  Planner planner_{send_, [this](const NodeJob& job) { standbys_.emplace(job); }};
   std::optional<Takeover> takeover_;
   Fd input_;
   std::optional<JobSpace> space_;

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "job/inner_launcher.hpp"
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
@@ -80,6 +81,9 @@ void NodeJob::plan() {
   } else {
     plan_as_task();
   }
+  for (std::size_t at = 0; at < paths_.size(); ++at)
+    refuse_inner_launcher(setup_.ranks.programs[at].command, node_.plan.ranks.size(),
+                          node_.plan.findings);
   if (!paths_.empty()) pmi_ = choose_pmi(setup_, paths_, environment_, node_.plan.findings);
   check_descriptors();
 }
@@ -172,15 +176,16 @@ const Binding& NodeJob::binding(std::size_t index) const {
   return node_.plan.ranks.at(first_local_ + index).binding;
 }
 
-ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
-                         const PmiLayout& where) const {
+Environment NodeJob::placement(std::size_t index) const {
+  return placement_variables(node_, first_local_ + index, setup_.planning.request, environment_);
+}
+
+ChildSpec NodeJob::placed_child(std::size_t index, std::size_t program) const {
   const std::size_t local_rank = first_local_ + index;
-  const int rank = where.ranks[index];
-  const Program& own = program(where, index);
-  ChildSpec child{.path = paths_[static_cast<std::size_t>(where.program_of(rank))],
+  const Program& own = setup_.ranks.programs.at(program);
+  ChildSpec child{.path = paths_[program],
                   .command = own.command,
                   .environment = environment_,
-
                   .ignored_signals = setup_.ranks.ignored_signals};
   if (const auto position = own.local_rank_argument) {
     child.command.insert(child.command.begin() + static_cast<std::ptrdiff_t>(*position),
@@ -189,6 +194,31 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
   Environment& variables = child.environment;
   overlay(variables, own.environment);
   overlay(variables, placement_variables(node_, local_rank, setup_.planning.request, variables));
+  // Its stdout is a pipe, to which Python would write nothing until 8 KiB had gathered.
+  variables.emplace("PYTHONUNBUFFERED", "1");
+  if (setup_.ranks.dialect != Dialect::torchrun) return child;
+  for (std::string& word : child.command)
+    word = replaced(word, "${local_rank}", std::to_string(local_rank));
+  if (setup_.planning.request.isolate_gpus) variables["LOCAL_RANK"] = "0";
+  return child;
+}
+
+/// Makes its folder too, as PyTorch expects.
+std::string NodeJob::error_file(std::size_t index) const {
+  if (setup_.ranks.error_directory.empty()) return "";
+  const std::string folder =
+      fmt::format("{}/attempt_{}/{}", setup_.ranks.error_directory, setup_.job.attempt, index);
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  return folder + "/error.json";
+}
+
+ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
+                         const PmiLayout& where) const {
+  const std::size_t local_rank = first_local_ + index;
+  const int rank = where.ranks[index];
+  ChildSpec child = placed_child(index, static_cast<std::size_t>(where.program_of(rank)));
+  Environment& variables = child.environment;
   overlay(variables, identity_variables({.rank = rank,
                                          .world_size = where.world_size,
                                          .node_rank = where.node,
@@ -202,8 +232,14 @@ ChildSpec NodeJob::child(std::size_t index, const protocol::Start& start,
                   {rank, static_cast<int>(local_rank), where.node, where.numbering.ranks_per_node});
   variables["TORCHELASTIC_RESTART_COUNT"] = std::to_string(setup_.job.attempt);
   variables["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(setup_.job.max_restarts);
-  // Its stdout is a pipe, to which Python would write nothing until 8 KiB had gathered.
-  variables.emplace("PYTHONUNBUFFERED", "1");
+  const bool as_torchrun = setup_.ranks.dialect == Dialect::torchrun;
+  // Without it, Lightning takes its ranks from the variables of the job around this one.
+  if (as_torchrun || (!setup_.seat.in_step && in_scheduled_job(variables)))
+    variables["TORCHELASTIC_RUN_ID"] = setup_.ranks.run_id;
+  if (as_torchrun) {
+    variables["GROUP_WORLD_SIZE"] = std::to_string(where.node_names.size());
+    variables["TORCHELASTIC_ERROR_FILE"] = error_file(index);
+  }
   return child;
 }
 

@@ -49,7 +49,14 @@ class NodeJob {
   [[nodiscard]] ChildSpec child(std::size_t index, const protocol::Start& start,
                                 const PmiLayout& where) const;
 
+  [[nodiscard]] std::size_t count() const { return count_; }
+  /// The variables that follow from a rank's placement.
+  [[nodiscard]] Environment placement(std::size_t index) const;
+  /// A rank of one of the programs, with all but its place in the world.
+  [[nodiscard]] ChildSpec placed_child(std::size_t index, std::size_t program) const;
+
  private:
+  [[nodiscard]] std::string error_file(std::size_t index) const;
   void plan_as_task();
   void check_descriptors() const;
 

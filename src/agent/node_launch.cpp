@@ -4,19 +4,23 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
+#include "base/text.hpp"
 #include "binding/bind.hpp"
 
 namespace berth {
 
 NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
-                       const protocol::Send& send)
+                       std::optional<Standbys> standbys, const protocol::Send& send)
     : job_(job),
       start_(std::move(start)),
+      standbys_(std::move(standbys)),
+      send_(send),
       layout_(job.layout(start_)),
       cgroup_(job.setup().seat.in_step ? Fd() : space.make_cgroup()),
       ranks_(layout_.ranks,
              {start_.window, job.setup().ranks.merge_stderr,
-              job.pmi().native || job.setup().ranks.dialect != Dialect::berth},
+              job.pmi().native ||
+                  among(job.setup().ranks.dialect, std::array{Dialect::mpirun, Dialect::mpiexec})},
              send),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
   if (layout_.ranks.front() == 0) input_.emplace(std::move(input), send);
@@ -36,7 +40,15 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
     if (bound) bound->apply();
     if (!directory.empty()) checked(chdir(directory.c_str()), "enter the program's directory");
   };
-  return {ReadyChild(std::move(child)),
+  std::string reason = "it has no standby";
+  auto begin = standbys_ ? standbys_->take(index, child, binding, cgroup_.get(), reason) : nullptr;
+  if (!begin && !job_.setup().ranks.warm.empty() && job_.setup().job.attempt > 0)
+    send_(protocol::Notice{"a rank starts cold, since " + reason + "."});
+  if (!begin)
+    begin = [ready = std::make_shared<ReadyChild>(std::move(child))](const Descriptors& own) {
+      return ready->start(own);
+    };
+  return {std::move(begin),
           std::move(pmi_socket),
           {job_.setup().job.id, layout_.ranks[index], 0, binding}};
 }
@@ -68,7 +80,9 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
   }
   send_descriptors(notes.pipe_store, pipes);
   tie_to_keeper(notes, pids);
-  if (all_started()) published_ = publish_ranks(live_);
+  if (!all_started()) return;
+  published_ = publish_ranks(live_);
+  standbys_.reset();
 }
 
 }  // namespace berth

@@ -7,6 +7,7 @@
 #include "agent/pmi_service.hpp"
 #include "agent/rank_input.hpp"
 #include "agent/ranks.hpp"
+#include "agent/standbys.hpp"
 #include "binding/live_ranks.hpp"
 
 namespace berth {
@@ -15,7 +16,7 @@ namespace berth {
 class NodeLaunch {
  public:
   NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace& space, Fd input,
-             const protocol::Send& send);
+             std::optional<Standbys> standbys, const protocol::Send& send);
 
   /// Starts the next few ranks, and tells the keeper of each.  Throws Error.
   void start_some(KeeperNotes& notes);
@@ -28,7 +29,7 @@ class NodeLaunch {
 
  private:
   struct Prepared {
-    ReadyChild child;
+    std::function<Child(const Descriptors&)> child;
     Fd pmi_socket;
     LiveRank live;
   };
@@ -37,6 +38,8 @@ class NodeLaunch {
 
   const NodeJob& job_;
   protocol::Start start_;
+  std::optional<Standbys> standbys_;
+  protocol::Send send_;
   PmiLayout layout_;
   Fd cgroup_;
   std::optional<RankInput> input_;

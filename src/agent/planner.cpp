@@ -7,9 +7,35 @@
 namespace berth {
 
 void Planner::on(const protocol::Setup& setup) {
-  if (setup.patience.silence > 0) worker_.emplace();
-  tasks_.emplace_back([this, setup]() -> protocol::Message {
-    const Tenancy* tenancy = job_.emplace(setup, current_environment()).tenancy();
+  if (setup.patience.silence > 0 && !worker_) worker_.emplace();
+  if (!setup.job.standby) {
+    setup_ = std::make_shared<protocol::Setup>(setup);
+    checkup_.emplace(setup);
+    return;
+  }
+  tasks_.emplace_back([this, setup = setup]() mutable {
+    // The running attempt has the lease.
+    setup.planning.lease = false;
+    try {
+      job_.emplace(setup, current_environment()).plan();
+      is_prepared_ = true;
+    } catch (const Error&) {
+      job_.reset();  // If the attempt's own plan fails too, it says why.
+    }
+    return std::nullopt;
+  });
+}
+
+void Planner::check(Poller& poller) {
+  const auto failure = checkup_->failure(poller);
+  if (!failure) return;
+  checkup_.reset();
+  if (!failure->empty()) return send_(protocol::Checked{*failure});
+  tasks_.emplace_back([setup = setup_] {
+    return protocol::Checked{"", Checkup::count_gpus(*setup)};
+  });
+  tasks_.emplace_back([this, setup = std::move(setup_)]() -> protocol::Message {
+    const Tenancy* tenancy = job_.emplace(std::move(*setup), current_environment()).tenancy();
     if (tenancy != nullptr && tenancy->wanted()) return protocol::NeedsLease{host_name()};
     return plan();
   });
@@ -71,7 +97,9 @@ void Planner::perform(const Task& task) {
 }
 
 void Planner::watch(Poller& poller) {
+  if (checkup_) check(poller);
   while (!worker_ || !worker_->busy(poller)) {
+    if (std::exchange(is_prepared_, false)) prepared_(*job_);
     if (answer_) send_(*std::exchange(answer_, std::nullopt));
     if (tasks_.empty() && queued_) {
       ask_again_at_ = std::min(ask_again_at_, after(0.2));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "agent/checkup.hpp"
 #include "agent/node_job.hpp"
 #include "os/ports.hpp"
 #include "os/worker.hpp"
@@ -17,7 +18,9 @@ namespace berth {
 /// process's last turn.
 class Planner {
  public:
-  explicit Planner(protocol::Send send) : send_(std::move(send)) {}
+  /// `prepared` gets the plan of a standby's Setup.
+  Planner(protocol::Send send, std::function<void(const NodeJob&)> prepared)
+      : send_(std::move(send)), prepared_(std::move(prepared)) {}
 
   void on(const protocol::Setup& setup);
   void on(const protocol::Acquire& request);
@@ -35,16 +38,21 @@ class Planner {
   using Task = std::function<std::optional<protocol::Message>()>;
 
   std::optional<protocol::Message> acquire(const protocol::Acquire& request);
+  void check(Poller& poller);
   protocol::Message plan();
   void perform(const Task& task);
 
   protocol::Send send_;
+  std::function<void(const NodeJob&)> prepared_;
+  std::optional<Checkup> checkup_;
+  std::shared_ptr<protocol::Setup> setup_;  ///< Until the checkup is over.
   std::deque<Task> tasks_;
   std::optional<Worker> worker_;
   Instant ask_again_at_ = never;
 
   // While a task is under way, only that task uses these.
   std::optional<NodeJob> job_;
+  bool is_prepared_ = false;
   PortClaim port_;
   std::optional<protocol::Message> answer_;
   std::optional<protocol::Acquire> queued_;  ///< What to ask again.

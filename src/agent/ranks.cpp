@@ -42,14 +42,15 @@ Ranks::Ranks(std::vector<int> numbers, Streams streams, protocol::Send send)
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
-pid_t Ranks::start(int rank, const ReadyChild& child, int input, int pmi_socket) {
+pid_t Ranks::start(int rank, const std::function<Child(const Descriptors&)>& child, int input,
+                   int pmi_socket) {
   if (input >= 0) input_target_ = descriptor_target(getpid(), input);
   Pipe out = streams_.terminal ? make_terminal() : make_pipe();
   Pipe err = streams_.merge_stderr ? Pipe() : make_pipe();
   const Descriptors descriptors{input >= 0 ? input : nothing_.get(), out.write.get(),
                                 (err.write ? err : out).write.get(), pmi_socket, pmi_descriptor};
   const double began = wall_time();
-  Child forked = child.start(descriptors);
+  Child forked = child(descriptors);
   const pid_t pid = forked.pid;
 
   Running& running = ranks_.at(index_of(rank));

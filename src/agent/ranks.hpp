@@ -26,7 +26,8 @@ class Ranks {
 
   /// Starts a rank, with /dev/null for an `input` of -1. The head is told once it is bound and
   /// running, or has failed.
-  pid_t start(int rank, const ReadyChild& child, int input, int pmi_socket);
+  pid_t start(int rank, const std::function<Child(const Descriptors&)>& child, int input,
+              int pmi_socket);
 
   [[nodiscard]] std::size_t index_of(int rank) const {
     return static_cast<std::size_t>(std::ranges::lower_bound(numbers_, rank) - numbers_.begin());

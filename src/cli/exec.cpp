@@ -6,6 +6,7 @@
 #include "compat/compat.hpp"
 #include "config/arguments.hpp"
 #include "config/make_job.hpp"
+#include "job/inner_launcher.hpp"
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
@@ -89,14 +90,16 @@ int exec_command(const Words& words, const Environment& environment) {
                 "Start it under srun, mpirun or torchrun, or set LOCAL_RANK and LOCAL_WORLD_SIZE. "
                 "berth run starts the ranks itself.");
   }
+  const Words command = compat::with_python(arguments, environment, "");
+  refuse_inner_launcher(command, static_cast<std::size_t>(task->local_size), task->findings);
   find_master(*task);
-  review_mpi(arguments.rest.front(), variables, *task);
+  review_mpi(command.front(), variables, *task);
   const TaskPlan planned =
       plan_task(*task, job.placement, job.gpu_types, variables, nics_for(job.placement));
   if (!announce_plan(job, *task, planned)) return exit_status::launch_error;
   variables = enter_plan(*task, planned, std::move(variables));
   overlay(variables, identity_variables(task->identity));
-  become(arguments.rest, variables);
+  become(command, variables);
 }
 
 int bind_sh_command(const Words& words, const Environment& environment) {

@@ -59,6 +59,8 @@ constexpr std::array commands{
             exit_status::bad_input},
     Command{"bind.sh", "Take the command line of NVIDIA's bind.sh", bind_sh_command,
             exit_status::launch_error},
+    Command{"torchrun", "Take the command line of torchrun", torchrun_command,
+            exit_status::launch_error},
     Command{"mpirun", "Take the command line of Open MPI's mpirun", in_dialect<Dialect::mpirun>,
             exit_status::launch_error},
     Command{"mpiexec", "Take the command line of MPICH's or Intel MPI's mpiexec",
@@ -108,7 +110,7 @@ int dispatch(Words words, int& error_status) {
   error_status = command.error_status;
   words.erase(words.begin());
   const auto run = [&] { return command.run(words, current_environment()); };
-  return among(command.name, {"run", "mpirun", "mpiexec", "bind-launch"})
+  return among(command.name, {"run", "torchrun", "mpirun", "mpiexec", "bind-launch"})
              ? summarizing_errors(words, run)
              : run();
 }
@@ -123,7 +125,7 @@ int main(int count, char** arguments) {
     berth::Words words(arguments + std::min(count, 1), arguments + count);
     // A link to berth with the name of one of these commands is that command.
     const std::string_view name = count > 0 ? berth::base_name(arguments[0]) : "";
-    if (name == "mpirun" || name == "mpiexec") words.emplace(words.begin(), name);
+    if (berth::among(name, {"torchrun", "mpirun", "mpiexec"})) words.emplace(words.begin(), name);
     return berth::cli::dispatch(std::move(words), error_status);
   } catch (const berth::Answered& answer) {
     return berth::write_all(1, answer.text) ? 0 : error_status;

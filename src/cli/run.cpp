@@ -70,6 +70,10 @@ int run_command(const Words& words, const Environment& environment) {
   return start(job, environment);
 }
 
+int torchrun_command(const Words& words, const Environment& environment) {
+  return start(compat::torchrun_line(words, environment), environment);
+}
+
 int bind_launch_command(const Words& words, const Environment& environment) {
   return start(compat::bind_launch_line(words, environment), environment);
 }

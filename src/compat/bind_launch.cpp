@@ -82,7 +82,7 @@ Job bind_launch_line(const Words& words, const Environment& environment) {
           "There is one rank unless --nproc_per_node says otherwise.",
       .groups = placement_options | launch_options | supervision_options | output_options,
       .extra = original_flags(stated),
-      .prefixes = true};
+      .prefixed = SIZE_MAX};
   const Arguments arguments = parse_arguments(syntax, words);
   Job job = make_job(arguments, environment, original_defaults);
   if (arguments.rest.empty()) {

@@ -1,99 +1,215 @@
-#include "compat/compat.hpp"
+#include "compat/torchrun.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <filesystem>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
+#include "compat/compat.hpp"
 #include "config/make_job.hpp"
-#include "os/program.hpp"
+#include "job/node_plan.hpp"
+#include "os/ports.hpp"
 
 namespace berth::compat {
 namespace {
 
-void add_torchrun_flags(Syntax& syntax) {
-  const auto backend = [](Job& /*job*/, const std::string& text) {
-    if (lower(text) == "static") return;
-    throw Error(fmt::format("berth has no {} rendezvous, only a static one.", quote(text)),
-                "Give each launcher its --node-rank, or start the job once, with --hosts.");
-  };
-  const auto add = [&](const char* name, Words aliases, const char* value, const char* help,
-                       std::function<void(Job&, const std::string&)> set) {
-    syntax.extra.push_back(
-        {name, std::move(aliases), value, launch_options, false, help, std::move(set)});
-  };
-  add("module", {"m"}, "", "The command is a Python module, as for torchrun", {});
-  add("no-python", {}, "", "Never put Python before a command that ends in .py", {});
-  add("rdzv-endpoint", {}, "HOST[:PORT]", "torchrun's name for --master-addr",
-      option_named("master-addr").set);
-  add("rdzv-backend", {}, "static", "The only rendezvous that berth has", backend);
+/// What only torchrun's command line says.
+struct TorchrunLine {
+  TorchOutput output;
+  std::string log_dir;
+  std::string role = "default";
+  std::string signals = "SIGTERM,SIGINT,SIGHUP,SIGQUIT";
+  bool module = false;
+  bool no_python = false;
+  bool run_path = false;
+  bool automatic = false;
+  Words refused;
+};
 
-  syntax.refused = {
-      {{"rdzv-id", "rdzv-conf", "local-addr"},
-       "berth has only torchrun's static rendezvous: --nnodes, --node-rank and --master-addr."},
-      {{"redirects", "r", "tee", "t", "logs-specs", "duplicate-stdout-filters",
-        "duplicate-stderr-filters"},
-       "--log-dir keeps each rank's output, and --tag-output marks its lines."},
-      {{"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown."},
-      {{"allow-run-as-root", "bind-to", "map-by", "mca", "oversubscribe"},
-       "berth run needs none of mpirun's options, and berth mpirun takes them."},
-      {{"numa-binding"}, "berth binds by default; --scope chooses how."},
-      {{"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU."},
-      {{"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
-        "signals-to-handle"},
-       "It sets a part of torchrun that berth does not have. Leave it out."}};
+/// "3", or "0:1,1:2".
+StreamChoice parse_streams(Text text) {
+  StreamChoice choice;
+  for (const std::string_view item : split(text, ',')) {
+    const auto [first, second] = cut(item, ':');
+    (second ? choice.by_local_rank[parse_number(first, 0, max_id)] : choice.all) =
+        parse_number(second.value_or(first), 0, 3);
+  }
+  return choice;
 }
 
-void read_torchrun_variables(const Arguments& arguments, const Environment& environment, Job& job) {
-  for (const char* name : {"PET_NNODES", "PET_NODE_RANK", "PET_NPROC_PER_NODE", "PET_MASTER_ADDR",
-                           "PET_MASTER_PORT"}) {
-    const auto value = lookup_nonempty(environment, name);
-    const Option& option = option_named(canonical_name(std::string_view(name).substr(4)));
-    if (value && !arguments.has(option.name)) within(name, [&] { option.set(job, *value); });
-  }
+/// Two commas stand for one in a text.
+Words parse_filters(Text text) {
+  Words filters;
+  const std::string marked = replaced(text, ",,", "\n");
+  for (const std::string_view item : split(marked, ','))
+    filters.push_back(replaced(item, "\n", ","));
+  return filters;
 }
 
-/// A torchrun line names a module or a script, and no Python.
-Words torchrun_command(const Arguments& arguments, const Environment& environment,
-                       const std::string& directory) {
-  Words command = arguments.rest;
+void set_numa_binding(Job& job, Text text) {
+  // Each rank has cores of its own in any case.
+  job.placement.scope = choose(text, {"socket", "node", "exclusive", "core-complex"}) == 0
+                            ? Scope::socket
+                            : Scope::local;
+}
 
-  const std::string& name = command.front();
-  const std::string file = std::filesystem::path(directory) / name;
-  // A script that a shell could run from that name is left to its own first line.
-  const bool script = name.ends_with(".py") && path_exists(file) &&
-                      (name.find('/') == std::string::npos || access(file.c_str(), X_OK) != 0);
-  if (arguments.has("module")) {
-    command.insert(command.begin(), "-m");
-  } else if (!script || arguments.has("no-python")) {
-    return command;
+std::vector<Option> torchrun_flags(TorchrunLine& line) {
+  std::vector<Option> flags = rendezvous_flags();
+  for (Option& option : flags) {
+    option.set = [&line, set = option.set, name = option.name](Job& job, Text text) {
+      const bool etcd = name == "rdzv-backend" && !among(lower(text), {"static", "c10d"});
+      if (!etcd) return set(job, text);
+      line.refused.push_back(
+          fmt::format("--rdzv-backend {}: use c10d, which needs no server.", printable(text)));
+    };
   }
-  const auto chosen = lookup_nonempty(environment, "PYTHON_EXEC");
-  command.insert(command.begin(), {chosen ? *chosen : find_python(environment), "-u"});
+  for (const char* name : {"nnodes", "node-rank", "standalone", "max-restarts", "master-addr",
+                           "master-port", "nproc-per-node"})
+    flags.push_back(option_named(name));
+  Option& count = *std::ranges::find(flags, "nproc-per-node", &Option::name);
+  count.help = "Ranks on each node (1); or gpu, cpu or auto";
+  count.set = [&line, set = count.set](Job& job, Text text) {
+    line.automatic = lower(text) == "auto";
+    set(job, text);
+  };
+  const auto add = option_adder(flags, launch_options);
+  const auto switch_to = [](bool& value) {
+    return [&value](Job& /*job*/, Text text) { value = parse_switch(text); };
+  };
+  const auto text_to = [](std::string& value) {
+    return [&value](Job& /*job*/, Text text) { value = text; };
+  };
+  const auto plugin = [&line](const char* name, Words built_in) {
+    return [&line, name, built_in](Job& /*job*/, Text text) {
+      if (!among(text, built_in))
+        line.refused.push_back(fmt::format(
+            "--{} {}: berth runs no plug-in of Python's. Leave it out.", name, printable(text)));
+    };
+  };
+  add("module", "", "The script is a Python module", switch_to(line.module));
+  flags.back().aliases = {"m"};
+  add("no-python", "", "Run the script as it is, with no Python before it",
+      switch_to(line.no_python));
+  add("run-path", "", "Run the script with Python, whatever --no-python says",
+      switch_to(line.run_path));
+  add("role", "NAME", "ROLE_NAME, and the start of the lines of --tee", text_to(line.role));
+  add("numa-binding", "MODE",
+      "socket shares out the GPU's socket; node, exclusive and core-complex only the cores next to "
+      "it",
+      set_numa_binding);
+  add("virtual-local-rank", "", "Show a rank only its own GPU, and give it a LOCAL_RANK of 0",
+      option_named("isolate-gpus").set);
+  add("signals-to-handle", "LIST",
+      "Only sets TORCHELASTIC_SIGNALS_TO_HANDLE: berth passes every signal on",
+      text_to(line.signals));
+  add("monitor-interval", "TIME", "Not needed: berth hears of an exit at once",
+      [](Job& /*job*/, Text text) { parse_duration(text); });
+  add("start-method", "METHOD", "Not needed: each rank is a new process",
+      [](Job& /*job*/, Text text) {
+        choose(text, {"spawn", "fork", "forkserver"});
+      });
+  add("event-log-handler", "null|console", "Not needed: --summary has the events",
+      plugin("event-log-handler", {"null", "console"}));
+  add("logs-specs", "default", "The only layout of logs that berth has",
+      plugin("logs-specs", {"default"}));
+
+  const auto add_output = option_adder(flags, output_options);
+  TorchOutput& output = line.output;
+  add_output("log-dir", "DIR", "Keep the logs and the error files in DIR, in torchrun's layout",
+             text_to(line.log_dir));
+  add_output("redirects", "STREAMS",
+             "Send these to files: 1 is stdout, 2 stderr and 3 both; or 0:1,1:3 by local rank",
+             [&output](Job& /*job*/, Text text) { output.redirects = parse_streams(text); });
+  flags.back().aliases = {"r"};
+  add_output("tee", "STREAMS", "Send these to files, and show them too",
+             [&output](Job& /*job*/, Text text) { output.tee = parse_streams(text); });
+  flags.back().aliases = {"t"};
+  add_output("local-ranks-filter", "LIST", "Show only these local ranks' output",
+             [&output](Job& /*job*/, Text text) {
+               output.shown =
+                   trim(text).empty() ? std::nullopt : std::optional(RankSet::parse(text));
+             });
+  add_output("duplicate-stdout-filters", "LIST",
+             "Copy the lines of --tee that have one of these to filtered_stdout.log",
+             [&output](Job& /*job*/, Text text) { output.filters[0] = parse_filters(text); });
+  add_output("duplicate-stderr-filters", "LIST", "The same for filtered_stderr.log",
+             [&output](Job& /*job*/, Text text) { output.filters[1] = parse_filters(text); });
+  return flags;
+}
+
+std::string random_name() { return fmt::format("{:08x}", random_number()); }
+
+TorchOutput settle_output(const TorchrunLine& line, const std::string& id,
+                          const Environment& environment) {
+  TorchOutput output = line.output;
+  output.prefix = lookup_nonempty(environment, "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE")
+                      .value_or("[${role_name}${local_rank}]:");
+  for (const char* form : {"${role_name}", "$role_name"})
+    output.prefix = replaced(output.prefix, form, line.role);
+  if (line.log_dir == "/dev/null") return output;
+  if (line.log_dir.empty())
+    output.scratch =
+        std::filesystem::absolute(lookup_nonempty(environment, "TMPDIR").value_or("/tmp")) /
+        ("torchelastic_" + random_name());
+  const std::filesystem::path above = line.log_dir.empty() ? output.scratch : line.log_dir;
+  output.directory = std::filesystem::absolute(above) /
+                     (replaced(id.substr(0, 200), "/", "_") + "_" + random_name());
+  return output;
+}
+
+Words command_of(const TorchrunLine& line, Words command, const Environment& environment) {
+  if (line.no_python && line.module && !line.run_path)
+    throw Error("--no-python and --module contradict each other.", "Leave one of the two out.");
+  if (line.no_python && !line.run_path) return command;
+  if (line.module && !line.run_path) command.insert(command.begin(), "-m");
+  command.insert(command.begin(), {torchrun_python(environment), "-u"});
   return command;
 }
 
 }  // namespace
 
-Syntax with_launch_options(Syntax syntax, const Environment& environment) {
-  syntax.groups |= count_options | placement_options | host_options | rank_options |
-                   launch_options | supervision_options | output_options;
-  syntax.extra.push_back(export_option(environment));
-  add_torchrun_flags(syntax);
-  return syntax;
-}
-
-Job launch_job(const Arguments& arguments, const Environment& environment,
-               const std::string& directory) {
+Job torchrun_line(const Words& words, const Environment& environment) {
+  TorchrunLine line;
+  Syntax syntax{.command = "berth torchrun",
+                .usage = "[options] SCRIPT [ARGUMENT...]",
+                .about =
+                    "Takes the command line of torchrun, with its defaults and its PET_* "
+                    "variables, and starts each rank next to its GPU.",
+                .groups = placement_options | supervision_options | output_options,
+                .extra = torchrun_flags(line)};
+  const std::size_t torchruns_own = syntax.prefixed = syntax.extra.size();
+  for (const char* name : {"dry-run", "lease", "wait", "stdin", "host-timeout", "exclude"})
+    syntax.extra.push_back(option_named(name));
+  add_preview_flags(syntax.extra);
+  const Arguments arguments = parse_arguments(syntax, words);
   Job job = make_job(arguments, environment, [&](Job& defaults) {
-    read_torchrun_variables(arguments, environment, defaults);
+    defaults.work.dialect = Dialect::torchrun;
+    defaults.work.pmi = Pmi::none;
+    defaults.placement.ranks = 1;
+    defaults.master.usual_port = torch_default_port;
+    defaults.output.log_dir.clear();
+    for (std::size_t at = 0; at < torchruns_own; ++at)
+      apply_pet_variable(syntax.extra[at].name, arguments, environment, defaults);
   });
+  check_preview_flags(arguments, job);
+  if (!line.refused.empty())
+    throw Error("berth cannot honour all of this line.", join(line.refused, "\n"));
+  if (arguments.rest.empty() && !job.report.dry_run)
+    throw Error("there is no script to run.",
+                "For example: berth torchrun --nproc-per-node 8 train.py");
+  if (job.nodes.standalone) {
+    job.nodes = {.standalone = true};
+    job.rendezvous = {.dynamic = true, .id = random_name() + random_name()};
+  }
+  if (line.automatic &&
+      find_machine(job.report.topology, environment, job.gpu_types, Nics::skip).gpus.empty())
+    option_named("nproc-per-node").set(job, "cpu");
   if (!arguments.rest.empty())
-    job.work.programs = {{torchrun_command(arguments, environment, directory)}};
-  job.work.start_in(directory);
+    job.work.programs = {{command_of(line, arguments.rest, environment)}};
+  overlay(job.work.exports,
+          {{"ROLE_NAME", line.role}, {"TORCHELASTIC_SIGNALS_TO_HANDLE", line.signals}});
+  job.output.torch = settle_output(line, job.rendezvous.id, environment);
   return job;
 }
 

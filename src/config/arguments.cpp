@@ -1,6 +1,7 @@
 #include "config/arguments.hpp"
 
 #include <fmt/core.h>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -31,6 +32,7 @@ class Parser {
       if (word == "--") break;
       read_flag(word);
     }
+    if (!refused_.empty()) throw Error(join(refused_, "\n"));
     result_.rest.assign(words_.begin() + static_cast<std::ptrdiff_t>(next_), words_.end());
     if (result_.has("help")) throw Answered{help_for(syntax_, result_)};
     result_.taken = std::move(options_);
@@ -47,7 +49,8 @@ class Parser {
   [[nodiscard]] const Option* by_prefix(const std::string& name, std::string_view spelling) const {
     std::vector<const Option*> matches;
     Words names;
-    for (const Option& option : syntax_.extra) {
+    for (const Option& option :
+         std::span(syntax_.extra).first(std::min(syntax_.prefixed, syntax_.extra.size()))) {
       if (!option.name.starts_with(name)) continue;
       matches.push_back(&option);
       names.push_back(dashed(option.name));
@@ -65,7 +68,7 @@ class Parser {
     const std::string name = bare.size() == 1 ? std::string(bare) : canonical_name(bare);
     // mpirun's users write long flags with one hyphen.
     const Option* option = is_long && name.size() == 1 ? nullptr : named(name);
-    if (option == nullptr && is_long && syntax_.prefixes) option = by_prefix(name, spelling);
+    if (option == nullptr && is_long) option = by_prefix(name, spelling);
     if (option == nullptr && !is_long && !refusal(name)) {
       // "-n4" and "-xA=1".
       const Option* letter = named(bare.substr(0, 1));
@@ -76,6 +79,8 @@ class Parser {
         value = word.substr(2);
       }
     }
+    if (option == nullptr && refusal(name)) return note_refusal(name, spelling, value.has_value());
+    if (option == nullptr && !refused_.empty()) throw Error(join(refused_, "\n"));
     if (option == nullptr) reject(name, spelling);
     if (!value && !option->value.empty()) {
       if (next_ == words_.size() || words_[next_] == "--" ||
@@ -94,10 +99,21 @@ class Parser {
     return std::nullopt;
   }
 
+  /// All that is refused is refused at once. Whether such a flag has a value is not known, so a
+  /// word
+  /// after it is taken for one if more flags follow.
+  void note_refusal(const std::string& name, std::string_view spelling, bool has_value) {
+    refused_.push_back(fmt::format("{} does not take {}.\n{}", syntax_.command, printable(spelling),
+                                   *refusal(name)));
+    if (!has_value && next_ + 1 < words_.size() && !words_[next_].starts_with('-') &&
+        words_[next_ + 1].starts_with('-'))
+      ++next_;
+  }
+
   [[noreturn]] void reject(const std::string& name, std::string_view spelling) const {
     const std::string not_taken =
         fmt::format("{} does not take {}.", syntax_.command, printable(spelling));
-    if (const auto cure = refusal(name)) throw Error(not_taken, *cure);
+
     const std::string see_help = fmt::format("'{} --help' lists its options.", syntax_.command);
     if (std::ranges::any_of(all_options(),
                             [&](const Option& other) { return is_called(other, name); })) {
@@ -116,6 +132,7 @@ class Parser {
   std::vector<const Option*> options_;
   std::size_t next_ = 0;
   Arguments result_;
+  Words refused_;
 };
 
 }  // namespace

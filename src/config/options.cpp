@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -49,9 +50,12 @@ void set_ranks_per_node(Job& job, Text text) {
   // torchrun's words for one rank a GPU. Only "auto" accepts a node that has none.
   if (word == "gpu" || word == "xpu") {
     job.placement.gpus_per_rank = job.placement.gpus_per_rank.value_or(1);
+  } else if (word == "cpu") {
+    job.placement.ranks =
+        std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_ranks_per_node);
   } else if (word != "auto") {
     if (!parse_integer(word))
-      throw Error(fmt::format("{} is not a number, gpu or auto.", quote(text)));
+      throw Error(fmt::format("{} is not a number, gpu, cpu or auto.", quote(text)));
     job.placement.ranks = positive(text, max_ranks_per_node);
   }
 }
@@ -67,11 +71,21 @@ void set_omp_threads(Job& job, Text text) {
 
 void set_nnodes(Job& job, Text text) {
   const auto [least, most] = cut(text, ':');
-  if (most && trim(least) != trim(*most)) {
-    throw Error(fmt::format("{} asks for an elastic job, which berth does not run.", quote(text)),
-                "Give one number of nodes.");
+  const int fewest = positive(std::string(least), max_hosts);
+  job.nodes.count = most ? parse_number(*most, fewest, max_hosts) : fewest;
+  job.nodes.least = fewest < job.nodes.count ? std::optional(fewest) : std::nullopt;
+}
+
+void set_warm(Job& job, Text text) {
+  job.work.warm.clear();
+  for (const std::string_view name : split(text, ',')) {
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
+    };
+    if (trim(name).empty() || !std::ranges::all_of(trim(name), is_plain))
+      throw Error(fmt::format("{} is not the name of a Python module.", quote(name)));
+    job.work.warm.emplace_back(trim(name));
   }
-  job.nodes.count = positive(std::string(least), max_hosts);
 }
 
 void set_master(Job& job, Text text) {
@@ -145,8 +159,13 @@ void add_host_options(std::vector<Option>& all) {
         job.remote.timeout = parse_duration(text);
         if (*job.remote.timeout < 1) throw Error("it must be at least a second.");
       });
-  add("nnodes", "N", flag_only, "The job's nodes; with --node-rank, each has its own launcher",
-      set_nnodes);
+  add("nnodes", "N|MIN:MAX", flag_only,
+      "The job's nodes; any others are spares, and a restart may shrink it to MIN", set_nnodes);
+  add("exclude", "LIST", configurable, "Leave these hosts out", [](Job& job, Text text) {
+    job.nodes.excluded.clear();
+    if (trim(text).empty()) return;
+    for (const Host& host : parse_hosts(text)) job.nodes.excluded.push_back(lower(host.name));
+  });
   add("node-rank", "N", flag_only, "This launcher's node, from 0",
       [](Job& job, Text text) { job.nodes.own = parse_number(text, 0, max_hosts); });
   add("standalone", "", flag_only, "Run on this node alone, and not through srun",
@@ -191,6 +210,18 @@ void add_launch_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.supervision.stall_timeout = time_limit(text); });
   add("max-restarts", "N", configurable, "Restart all ranks up to N times after one fails",
       [](Job& job, Text text) { job.supervision.max_restarts = parse_number(text, 0, 1'000'000); });
+  add("rejoin-timeout", "TIME", configurable, "How long a restart waits for enough nodes (10m)",
+      [](Job& job, Text text) { job.supervision.rejoin_timeout = parse_duration(text); });
+  add("health-check", "COMMAND", configurable,
+      "Run this with sh on each node before each attempt, and leave out those on which it fails",
+      [](Job& job, Text text) { job.supervision.health_check = text; });
+  add("health-timeout", "TIME", configurable, "How long that may take (60s)",
+      [](Job& job, Text text) {
+        job.supervision.health_timeout = parse_duration(text);
+        if (job.supervision.health_timeout <= 0) throw Error("it must be more than 0.");
+      });
+  add("warm", "MODULES", flag_only,
+      "Keep a Python ready for each rank's restart, with these imported", set_warm);
   add("summary", "FILE", flag_only, "Write how the job and each rank ended, as JSON",
       [](Job& job, Text text) { job.output.summary = path(text); });
 

@@ -1,7 +1,9 @@
 #include "head/attempt.hpp"
 
 #include <fmt/core.h>
+#include <set>
 
+#include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "head/first_cause.hpp"
 #include "head/pause.hpp"
@@ -9,6 +11,7 @@
 #include "head/setup.hpp"
 #include "head/shutdown.hpp"
 #include "head/time_limits.hpp"
+#include "job/resolve.hpp"
 #include "os/stream.hpp"
 #include "pmi/router.hpp"
 #include "report/cluster.hpp"
@@ -17,6 +20,15 @@
 
 namespace berth {
 namespace {
+
+protocol::Setup setup_for(const Launch& launch, const RunState& state, int attempt) {
+  protocol::Setup setup = describe_launch(launch);
+  setup.job.id = state.job_id;
+  setup.job.attempt = attempt;
+  setup.ranks.ignored_signals = state.ignored;
+  if (state.input.exists()) setup.ranks.input = protocol::InputMode::forwarded;
+  return setup;
+}
 
 class Attempt final : Control {
  public:
@@ -28,16 +40,16 @@ class Attempt final : Control {
         number_(static_cast<int>(outcome.attempts.size())),
         record_(outcome.attempts.emplace_back()),
         cause_(record_, launch.launchers.count > 1),
-        agents_(launch, {[this](std::size_t agent, const protocol::Message& message) {
-                           receive(agent, message);
-                         },
-                         [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); },
-                         [this](log::Level level, std::string_view text) { say(level, text); }}),
+        agents_(launch, state.routes,
+                {[this](std::size_t agent, const protocol::Message& message) {
+                   receive(agent, message);
+                 },
+                 [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); },
+                 [this](log::Level level, std::string_view text) { say(level, text); }}),
         // A restart is not to fail because another job has slipped in.
         planning_(launch, agents_, events, launch.lease.wait || number_ > 0),
         limits_(launch.supervision, state.deadline),
-        shutdown_(agents_, [this](log::Level level, std::string_view text) { say(level, text); }),
-        answered_(agents_.size()) {}
+        shutdown_(agents_, [this](log::Level level, std::string_view text) { say(level, text); }) {}
 
   void run() {
     record_.started = wall_time();
@@ -72,14 +84,14 @@ class Attempt final : Control {
   }
 
   void start_agents() {
-    protocol::Setup setup = describe_launch(launch_);
-    setup.job.id = state_.job_id;
-    setup.job.attempt = number_;
-    setup.ranks.ignored_signals = state_.ignored;
     InputRelay& input = state_.input;
     input.rewind();
-    if (input.exists()) setup.ranks.input = protocol::InputMode::forwarded;
-    relays_input_ = !agents_.start(setup, input.shareable()) && input.exists();
+    relays_input_ = !agents_.start(setup_for(launch_, state_, number_), input.shareable()) &&
+                    input.exists() && !is_joined(0);
+  }
+
+  [[nodiscard]] bool is_joined(std::size_t agent) const {
+    return !launch_.step && launch_.nodes[agent].joined;
   }
 
   void turn() {
@@ -93,6 +105,9 @@ class Attempt final : Control {
       if (auto limit = limits_.watch(poller_, events_.backed_up())) end(std::move(*limit));
     }
     if (phase_ == Phase::clearing && poller_.reached(state_.handover.clear_at())) find_address();
+    if (phase_ == Phase::running && started_ == record_.ranks.size() &&
+        !std::exchange(warmed_, true))
+      start_standbys(launch_, state_, number_ + 1);
     state_.input.watch(poller_);
     shutdown_.watch(poller_);
     agents_.watch(poller_);
@@ -107,17 +122,32 @@ class Attempt final : Control {
 
   // From the plans to the start.
 
-  void on(std::size_t agent, const protocol::Hello& /*hello*/) {
-    answered_.at(agent) = true;
-    planning_.answered();
+  void on(std::size_t agent, const protocol::Checked& checked) {
+    const std::string& host = agents_.host(agent);
+    const std::string failure = checked.failure.empty() && checked.gpus
+                                    ? state_.review_gpus(host, *checked.gpus)
+                                    : checked.failure;
+    if (failure.empty()) planning_.fit(agent);
+    if (!failure.empty())
+      planning_.leave_out(agent, fmt::format("cannot use {}: {}{}", host, failure,
+                                             failure.find('\n') == std::string::npos ? "." : ""));
     end_if_all_have_been_tried();
+  }
+
+  void on(std::size_t agent, const protocol::Notice& notice) {
+    if (notices_.insert(notice.text).second)
+      say(log::Level::info,
+          (launch_.only_here() ? "" : "on " + agents_.host(agent) + ", ") + notice.text);
   }
 
   /// So that all the hosts that cannot be reached are named, and not only the first.
   void end_if_all_have_been_tried() {
-    const std::string text = planning_.unreachable_text();
+    const std::string text = planning_.left_out_text();
     if (text.empty() || ending()) return;
-    outcome_.unreachable = planning_.unreachable();
+    for (const auto& [agent, reason] : planning_.left_out()) {
+      outcome_.unreachable.push_back(agent);
+      record_.dropped.push_back({agents_.host(agent), reason});
+    }
     end({Ending::host_lost, exit_status::launch_error, std::nullopt, text});
   }
 
@@ -130,15 +160,20 @@ class Attempt final : Control {
     state_.handover.cleared(agent);
   }
 
-  void on(std::size_t agent, const protocol::NeedsLease& need) { planning_.on(agent, need); }
+  void on(std::size_t agent, const protocol::NeedsLease& need) {
+    if (planning_.is_fit(agent)) planning_.on(agent, need);
+  }
   void on(std::size_t agent, const protocol::Acquired& answer) { planning_.on(agent, answer); }
 
   void on(std::size_t agent, const protocol::Planned& planned) {
-    if (phase_ != Phase::planning || !planning_.add(agent, planned)) return;
+    if (phase_ != Phase::planning || !planning_.is_fit(agent) || !planning_.add(agent, planned))
+      return;
     record_.queued_seconds += planning_.leave_queue();
     const Roster& roster = roster_.emplace(planning_.roster());
     record_.first_rank = roster.first_rank();
     record_.ranks = roster.ranks();
+    record_.nodes = roster.names();
+    if (launch_.meeting) record_.own_ranks = roster.own_ranks();
     Findings& findings = outcome_.findings = roster.findings();
     review_output(launch_, record_.ranks.size(), findings);
     if (launch_.plan_only) {
@@ -155,6 +190,7 @@ class Attempt final : Control {
 
   void find_address() {
     phase_ = Phase::addressing;
+    if (state_.routes.lobby) state_.routes.lobby->ranks_start();
     const Master& master = launch_.master;
     if (launch_.launchers.index > 0) return on(0, protocol::Address{"", master.port.value_or(0)});
     agents_.send(0, protocol::FindAddress{master.port, master.usual_port, state_.used_ports,
@@ -177,11 +213,12 @@ class Attempt final : Control {
     agents_.broadcast(start);
     phase_ = Phase::running;
     record_.ranks_started = true;
+    record_.ranks_began = wall_time();
     limits_.sign_of_life();
   }
 
   void on(std::size_t agent, const protocol::Failed& failed) {
-    if (!planning_.unreachable().empty()) return;
+    if (!planning_.left_out().empty()) return;
     const std::string host = launch_.only_here() ? "" : "on " + agents_.host(agent) + ": ";
     end({Ending::error, failed.status, std::nullopt, host + failed.text});
   }
@@ -192,6 +229,7 @@ class Attempt final : Control {
     RankRecord& rank = record_.rank(started.rank);
     rank.pid = started.pid;
     rank.started = started.time;
+    ++started_;
     // Only now has the agent a pipe to write it to.
     if (started.rank == 0 && relays_input_) {
       state_.input.connect([this](const protocol::Message& message) { agents_.send(0, message); });
@@ -203,13 +241,14 @@ class Attempt final : Control {
                             rank.gpus.empty() ? "" : ", GPU " + join(rank.gpus, ",")));
   }
 
-  void on(std::size_t /*agent*/, const protocol::Output& output) {
-    constexpr std::size_t tail_bytes = 4096;
+  void on(std::size_t /*agent*/, const protocol::Alive& /*alive*/) { limits_.sign_of_life(); }
+
+  void on(std::size_t agent, const protocol::Output& output) {
     limits_.sign_of_life();
     RankRecord& rank = record_.rank(output.rank);
     if (output.stream == protocol::Stream::err || launch_.output.merge_stderr)
-      keep_tail(rank.last_errors, output.bytes, tail_bytes);
-    events_.output(output);
+      keep_tail(rank.last_errors, output.bytes, kept_errors);
+    if (!is_joined(agent)) events_.output(output);
   }
 
   void on(std::size_t /*agent*/, const protocol::InputTaken& /*taken*/) { state_.input.taken(); }
@@ -254,6 +293,13 @@ class Attempt final : Control {
                   fmt::format("the keeper of berth's agent on {} was killed.", host)});
     }
     if (interrupted.signal == passed_on_) return interrupt(passed_on_, false);
+    if (is_joined(agent) && launch_.supervision.max_restarts > 0 && !ending()) {
+      // As when a pod is evicted. The job can do without it.
+      const std::string text = fmt::format("the launcher on {} got {}, and leaves.", host,
+                                           signal_name(interrupted.signal));
+      record_.dropped.push_back({host, text});
+      return end({Ending::host_lost, exit_status::launch_error, std::nullopt, text});
+    }
     if (!ending()) stop_.signal = interrupted.signal;
     end({Ending::signal, exit_status::of_signal(interrupted.signal), std::nullopt,
          fmt::format("berth's agent on {} got {}, and stopped the job.", host,
@@ -261,11 +307,25 @@ class Attempt final : Control {
   }
 
   void on_lost(std::size_t agent, const Loss& loss) {
-    if (!answered_[agent] && !launch_.step && !ending()) {
-      planning_.lost(agent, loss);
+    if (phase_ == Phase::planning && !launch_.step) {
+      planning_.leave_out(agent, loss.text);
       return end_if_all_have_been_tried();
     }
-    if (shutdown_.confirmed(agent) || std::exchange(last_loss_, loss.text) == loss.text) return;
+    if (shutdown_.confirmed(agent)) return;
+    if (record_.ranks_started) {
+      // By then its agent has noticed too, and has ended its ranks.
+      constexpr double margin = 5;
+      const double to_notice = loss.silent || launch_.step ? 0 : launch_.silence_limit();
+      gone_by_ =
+          std::max(gone_by_, after(to_notice + launch_.supervision.grace_seconds() + margin));
+    }
+    if (std::exchange(last_loss_, loss.text) == loss.text) return;
+    if (!loss.failed_nodes.empty()) {
+      for (std::string& host : expand_host_list(loss.failed_nodes))
+        record_.dropped.push_back({std::move(host), loss.text});
+    } else if (!launch_.step && (record_.ranks_started || !ending())) {
+      record_.dropped.push_back({agents_.host(agent), loss.text, loss.silent});
+    }
     if (!cause_.lost(loss) && record_.ranks_started) say(log::Level::warning, loss.text);
     begin_to_stop();
   }
@@ -309,8 +369,7 @@ class Attempt final : Control {
     if (!ending())
       stop_ = {.signal = signal,
                .maybe_signalled = !from_keyboard && in_scheduled_job(launch_.environment)};
-    end({Ending::signal, exit_status::of_signal(signal), std::nullopt,
-         fmt::format("the job was stopped by {}.", signal_name(signal))});
+    end(stopped_by(signal));
   }
 
   [[nodiscard]] bool ending() const override { return phase_ == Phase::stopping; }
@@ -319,6 +378,7 @@ class Attempt final : Control {
 
   void begin_to_stop() {
     if (std::exchange(phase_, Phase::stopping) == Phase::stopping) return;
+    record_.stop_began = wall_time();
     record_.queued_seconds += planning_.leave_queue();
     poller_.wake_at(Clock::now());  // What this sends may come too late for the present turn.
     if (!record_.ranks_started) return agents_.dismiss(false);
@@ -353,9 +413,14 @@ class Attempt final : Control {
   }
 
   void conclude() {
-    constexpr double margin = 10;
-    state_.handover.ended(
-        after(launch_.silence_limit() + launch_.supervision.grace_seconds() + margin));
+    if (record_.ranks_started) {
+      state_.handover.ended(gone_by_ != Instant() ? gone_by_
+                                                  : after(launch_.silence_limit() +
+                                                          launch_.supervision.grace_seconds() + 5));
+    } else {
+      state_.handover.never_started();
+    }
+    if (state_.routes.lobby) state_.routes.lobby->ranks_ended();
     if (passed_on_ != 0) record_.signalled = passed_on_;
     if (!state_.input.failure().empty()) record_loss(state_.input.failure());
     const Cause& cause = record_.cause;
@@ -393,7 +458,10 @@ class Attempt final : Control {
   std::optional<Roster> roster_;
   std::optional<PmiRouter> router_;
   bool relays_input_ = false;
-  std::vector<bool> answered_;
+  std::size_t started_ = 0;
+  bool warmed_ = false;
+  Instant gone_by_;  ///< When the ranks of the agents that were lost must be gone.
+  std::set<std::string> notices_;
   std::string no_pmix_;
   Instant explain_mpi_at_ = never;
   bool mpi_explained_ = false;
@@ -402,6 +470,31 @@ class Attempt final : Control {
 };
 
 }  // namespace
+
+void start_standbys(const Launch& launch, RunState& state, int attempt) {
+  if (launch.work.warm.empty() || attempt > launch.supervision.max_restarts) return;
+  const protocol::Setup setup = setup_for(launch, state, attempt);
+  state.routes.stand_by(launch, setup, state.input.shareable());
+  const Pool& pool = launch.pool;
+  for (const std::string& name :
+       pool.job && !launch.step ? pool.names : std::vector<std::string>()) {
+    if (std::ranges::any_of(launch.nodes,
+                            [&](const LaunchNode& node) { return node.host.name == name; }))
+      continue;
+    // A spare would have the ranks of the node whose place it took.
+    std::vector<std::string> names{name};
+    for (std::size_t at = 1; at < launch.nodes.size(); ++at)
+      names.push_back(launch.nodes[at].host.name);
+    Launch spare = launch;
+    try {
+      move_to(spare, names);
+    } catch (const Error&) {
+      continue;
+    }
+    spare.nodes.resize(1);
+    state.routes.stand_by(spare, setup, -1);
+  }
+}
 
 void run_attempt(const Launch& launch, RunState& state, Events& events, Outcome& outcome) {
   Attempt(launch, state, events, outcome).run();

@@ -21,6 +21,8 @@ class Presenter final : Events {
   ForegroundOutcome present(bool summarize) {
     ForegroundOutcome result{run(launch_, *this)};
     const std::uint64_t lost_bytes = account_for_losses(result.outcome.attempts);
+    if (const std::string account = restart_account(result.outcome.attempts); !account.empty())
+      log::info(account);
     flush(true);
     if (summarize)
       result.summary =
@@ -54,7 +56,9 @@ class Presenter final : Events {
   [[nodiscard]] bool backed_up() const override { return console_.backed_up(); }
 
   std::size_t starting(int attempt, const AttemptRecord& record, Control& control) override {
-    return console_.begin(attempt, record.first_rank, record.ranks.size(),
+    const auto [first, count] =
+        record.own_ranks.value_or(std::pair(record.first_rank, record.ranks.size()));
+    return console_.begin(attempt, first, count,
                           [&control](const protocol::Credit& credit) { control.credit(credit); });
   }
 

@@ -26,6 +26,11 @@ void Handover::ended(Instant limit) {
   limit_ = limit;
 }
 
+void Handover::never_started() {
+  present_.clear();
+  for (Entry& old : lost_) old.successor.reset();
+}
+
 Instant Handover::clear_at() const {
   if (lost_.empty()) return {};
   return std::ranges::any_of(lost_, [](const Entry& old) { return old.successor.has_value(); })

@@ -29,6 +29,9 @@ class Handover {
   /// The attempt is over. Those that have not confirmed it will have ended their ranks by `limit`.
   void ended(Instant limit);
 
+  /// The attempt has started no rank, so those of the one before still count.
+  void never_started();
+
   /// When the ranks may start, as far as is known now.
   [[nodiscard]] Instant clear_at() const;
 

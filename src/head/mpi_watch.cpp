@@ -16,9 +16,10 @@ std::optional<Cause> MpiWatch::heard(const PmiMessage& message) {
   if (message.kind == Kind::finalized) inside_.erase(message.rank);
   if (message.kind != Kind::joined) return std::nullopt;
   if (several_launchers_) {
-    return Cause{Ending::error, exit_status::launch_error, message.rank,
-                 "started MPI, and PMI cannot work with a launcher on each node (--node-rank).\n"
-                 "Use --hosts, or --pmi none to run each rank as a world of one"};
+    return Cause{
+        Ending::error, exit_status::launch_error, message.rank,
+        "started MPI, and PMI cannot work with a launcher on each node (--node-rank).\n"
+        "Use --hosts or --rdzv-backend c10d, or --pmi none to run each rank as a world of one"};
   }
   joined_.insert(message.rank);
   inside_.insert(message.rank);

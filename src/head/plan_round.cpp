@@ -43,25 +43,25 @@ bool PlanRound::add(std::size_t agent, const protocol::Planned& planned) {
   return planned_ == agents_.size();
 }
 
-std::vector<std::size_t> PlanRound::unreachable() const {
-  std::vector<std::size_t> agents;
-  agents.reserve(unreachable_.size());
-  for (const auto& entry : unreachable_) agents.push_back(entry.first);
-  return agents;
+void PlanRound::leave_out(std::size_t agent, std::string text) {
+  heard_.insert(agent);
+  left_out_.emplace(agent, std::move(text));
 }
 
-std::string PlanRound::unreachable_text() const {
+std::string PlanRound::left_out_text() const {
   constexpr std::size_t most_explained = 5;
-  if (unreachable_.empty() || answered_ + unreachable_.size() < agents_.size()) return "";
+  if (left_out_.empty() || heard_.size() < agents_.size()) return "";
   std::vector<std::string> hosts;
   std::vector<std::string> texts;
-  for (const auto& [agent, text] : unreachable_) {
+  for (const auto& [agent, text] : left_out_) {
     hosts.push_back(agents_.host(agent));
     if (texts.size() < most_explained) texts.push_back(text);
   }
   if (hosts.size() == 1) return texts.front();
-  return fmt::format("{} of {} hosts cannot be used: {}.\n{}", hosts.size(), agents_.size(),
-                     fold_host_names(hosts), join(texts, "\n"));
+  return fmt::format(
+      "{} of {} hosts cannot be used: {}.\n{}", hosts.size(),
+      launch_.step ? static_cast<std::size_t>(launch_.step->shape.nodes) : agents_.size(),
+      fold_host_names(hosts), join(texts, "\n"));
 }
 
 double PlanRound::leave_queue() {

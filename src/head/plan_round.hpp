@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "head/lease_broker.hpp"
@@ -18,14 +19,20 @@ class PlanRound {
   void on(std::size_t agent, const protocol::NeedsLease& need);
   /// Throws Error if the job cannot have its GPUs.
   void on(std::size_t agent, const protocol::Acquired& answer);
-  /// An agent has answered, or could not be started.
-  void answered() { ++answered_; }
-  void lost(std::size_t agent, const Loss& loss) { unreachable_.emplace(agent, loss.text); }
+  /// An agent has found its node fit.
+  void fit(std::size_t agent) { heard_.insert(agent); }
+  /// An agent could not be started, is lost, or has found its node unfit.
+  void leave_out(std::size_t agent, std::string text);
+  [[nodiscard]] bool is_left_out(std::size_t agent) const { return left_out_.contains(agent); }
+  /// What a standby says before it has been found fit is for an earlier try.
+  [[nodiscard]] bool is_fit(std::size_t agent) const {
+    return heard_.contains(agent) && !is_left_out(agent);
+  }
+  /// Those agents, with what to say of each.
+  [[nodiscard]] const std::map<std::size_t, std::string>& left_out() const { return left_out_; }
 
-  [[nodiscard]] std::vector<std::size_t> unreachable() const;
-
-  /// What to say of those, once every other agent has answered; until then, empty.
-  [[nodiscard]] std::string unreachable_text() const;
+  /// What to say of them all, once every agent has been heard of; until then, empty.
+  [[nodiscard]] std::string left_out_text() const;
 
   /// Whether that was the last.
   bool add(std::size_t agent, const protocol::Planned& planned);
@@ -43,8 +50,8 @@ class PlanRound {
   LeaseBroker leases_;
   std::vector<protocol::Planned> plans_;
   std::size_t planned_ = 0;
-  std::size_t answered_ = 0;
-  std::map<std::size_t, std::string> unreachable_;
+  std::set<std::size_t> heard_;
+  std::map<std::size_t, std::string> left_out_;
   Instant queued_at_ = never;
 };
 

@@ -105,6 +105,20 @@ void Roster::deal_numbers() {
   }
 }
 
+std::vector<std::string> Roster::names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(nodes_, std::back_inserter(names), &NodeEntry::name);
+  return names;
+}
+
+std::pair<int, std::size_t> Roster::own_ranks() const {
+  int first = 0;
+  for (std::size_t node = 0; node < nodes_.size(); first += nodes_[node++].ranks) {
+    if (launch_.nodes[node].local) return {first, nodes_[node].ranks};
+  }
+  return {};
+}
+
 Findings Roster::findings() const {
   std::vector<Folded> warnings;
   std::vector<Folded> notes;

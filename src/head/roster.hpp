@@ -22,6 +22,10 @@ class Roster {
   /// For each of ranks(), its agent.
   [[nodiscard]] const std::vector<std::size_t>& agents() const { return agent_of_; }
 
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// The first rank on the head's own node, and how many are there.
+  [[nodiscard]] std::pair<int, std::size_t> own_ranks() const;
+
   /// All nodes' findings. One that several have is given once, with their names.
   [[nodiscard]] Findings findings() const;
   [[nodiscard]] std::vector<HostReport> reports() const;

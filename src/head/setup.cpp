@@ -13,19 +13,24 @@ protocol::Setup describe_launch(const Launch& launch) {
                .in_step = launch.step.has_value(),
                .counts = launch.step ? launch.step->counts : std::vector<int>(),
                .count_hosts = launch.step ? launch.step->count_hosts : std::vector<std::string>()},
-      .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only},
+      .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only,
+                   launch.plan_only ? "" : supervision.health_check, supervision.health_timeout},
       .ranks = {.programs = work.programs,
                 .directory = work.directory,
                 .environment = work.exports,
                 .merge_stderr = launch.output.merge_stderr,
                 .pmi = work.pmi,
-                .dialect = work.dialect},
+                .dialect = work.dialect,
+                .run_id = launch.rendezvous.id,
+                .error_directory = launch.output.torch ? launch.output.torch->directory : "",
+                .warm = work.warm},
       .patience = {supervision.grace_seconds()}};
 }
 
 void review_output(const Launch& launch, std::size_t ranks, Findings& findings) {
   const auto& shown = launch.output.ranks;
-  if (!shown || launch.launchers.count > 1 || static_cast<std::size_t>(shown->front()) < ranks)
+  if (!shown || launch.launchers.count > 1 || launch.meeting ||
+      static_cast<std::size_t>(shown->front()) < ranks)
     return;
   findings.warn("no-output", "--output-ranks names no rank of the job, so no output is shown.",
                 "Ranks count from 0.");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +34,9 @@ inline constexpr auto enum_names<log::Level> =
 struct NodeChoice {
   std::vector<Host> hosts;
   std::optional<int> count;
+  std::optional<int> least;  ///< MIN of --nnodes MIN:MAX, whose MAX is `count`.
+  std::vector<std::string> excluded;
+  std::vector<std::string> step_hosts;  ///< Those of a scheduler's nodes that a step is to use.
   std::optional<int> own;   ///< With this, the command is one of `count` independent launchers.
   bool standalone = false;  ///< Stay on this node, and out of a scheduler's job.
   std::optional<int> total_ranks;
@@ -44,6 +49,17 @@ struct NodeChoice {
     bool overfills = false;  ///< A host may get more ranks than it has slots.
   };
   std::optional<Dealing> dealing;
+};
+
+/// torchrun's options for launchers that find each other. Times are in seconds.
+struct RendezvousOptions {
+  bool dynamic = false;  ///< c10d, as against static.
+  std::optional<Endpoint> endpoint;
+  std::string id = "none";
+  std::optional<bool> is_host;
+  std::string local_address;
+  double join_timeout = 600;
+  double last_call = 30;  ///< How long MIN nodes wait for more.
 };
 
 /// How the head reaches other nodes.
@@ -74,6 +90,7 @@ struct Workload {
   Pmi pmi = Pmi::automatic;
   bool reads_stdin = true;  ///< Rank 0 does.
   Dialect dialect = Dialect::berth;
+  std::vector<std::string> warm;  ///< The modules that a standby imports.
 
   /// `path` starts at the root, or is empty.
   void start_in(const std::string& path) {
@@ -92,8 +109,35 @@ struct Supervision {
   std::optional<double> timeout;
   std::optional<double> stall_timeout;
   int max_restarts = 0;
+  double rejoin_timeout = 600;
+  std::string health_check;
+  double health_timeout = 60;
 
   [[nodiscard]] double grace_seconds() const { return grace.value_or(30); }
+};
+
+/// Which of a rank's streams go to a file: 1 is stdout, 2 is stderr, and 3 is both.
+struct StreamChoice {
+  int all = 0;
+  std::map<int, int> by_local_rank;
+
+  [[nodiscard]] bool has(int local_rank, bool errors) const {
+    const auto own = by_local_rank.find(local_rank);
+    return ((own == by_local_rank.end() ? all : own->second) & (errors ? 2 : 1)) != 0;
+  }
+};
+
+/// torchrun's way with output, in which each launcher counts its own ranks from 0.
+struct TorchOutput {
+  std::string directory;  ///< This run's own; empty for no files.
+  std::string
+      scratch;  ///< A folder above that, which is to be made and is removed if it stays empty.
+  StreamChoice redirects;
+  StreamChoice tee;
+  std::optional<RankSet> shown;
+  std::string prefix;  ///< For the lines of `tee`, with ${rank} and ${local_rank}.
+  std::array<std::vector<std::string>, 2>
+      filters;  ///< Lines with one of these get a file of their own.
 };
 
 struct OutputOptions {
@@ -103,6 +147,7 @@ struct OutputOptions {
   std::optional<RankSet> ranks;  ///< The ranks whose output is shown.
   std::string log_dir;
   std::string summary;
+  std::optional<TorchOutput> torch;
 };
 
 /// What a command shows in place of a launch.
@@ -127,6 +172,7 @@ struct JobOptions {
   bool strict = false;
   RemoteOptions remote;
   Master master;
+  RendezvousOptions rendezvous;
   Workload work;
   Leasing lease;
   Supervision supervision;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include "job/job.hpp"
 #include "scheduler/step.hpp"
 
@@ -9,7 +10,8 @@ struct LaunchNode {
   /// Its name is empty for this node if no list names it. Its slots are the ranks that it runs;
   /// with none, its own plan decides.
   Host host;
-  bool local = false;  ///< It is the head's own, and needs no ssh.
+  bool local = false;   ///< It is the head's own, and needs no ssh.
+  bool joined = false;  ///< It has a launcher of its own, which has come to the head.
 
   bool operator==(const LaunchNode&) const = default;
 };
@@ -20,6 +22,24 @@ struct Launchers {
   int index = 0;
 };
 
+/// Where launchers on each node become one job. The one that listens there is its head.
+struct Meeting {
+  std::string address;
+  int port = 0;
+  std::optional<int> seat;      ///< This launcher's --node-rank.
+  std::optional<bool> hosts;    ///< Whether this launcher listens, unless the address is to tell.
+  bool by_seat = false;         ///< Each launcher is the node that it says.
+  bool is_master_port = false;  ///< Rank 0 needs the port while the ranks run.
+};
+
+/// The nodes from which each attempt takes its own.
+struct Pool {
+  std::vector<std::string> names;  ///< In their order. Launchers that meet add theirs.
+  int least = 1;
+  int most = 1;
+  std::shared_ptr<const Job> job;  ///< To resolve again; null if there is nothing to choose.
+};
+
 /// A job whose options agree with each other and with its surroundings. It is what a plan shows,
 /// a run starts, and the doctor and a benchmark examine.
 struct Launch : JobOptions {
@@ -27,6 +47,9 @@ struct Launch : JobOptions {
   std::optional<Step> step;
   std::vector<int> turns;  ///< See Numbering.
   Launchers launchers;
+  std::optional<Meeting> meeting;
+  Pool pool;
+  std::vector<std::string> excluded;
   Environment environment;    ///< berth's own.
   std::string saved_machine;  ///< A file that stands for the only node, so that nothing can run.
   bool plan_only = false;     ///< The agents report their plans, and start nothing.

@@ -95,12 +95,27 @@ Environment identity_variables(const RankIdentity& identity) {
 
 Environment dialect_variables(Dialect dialect, const Environment& rank) {
   if (dialect == Dialect::berth) return {};
+  if (dialect == Dialect::torchrun) {
+    // Rank 0 holds the store, since berth has none.
+    return {{"ROLE_RANK", rank.at("RANK")},
+            {"ROLE_WORLD_SIZE", rank.at("WORLD_SIZE")},
+            {"TORCHELASTIC_USE_AGENT_STORE", "False"},
+            {"TORCH_NCCL_ASYNC_ERROR_HANDLING",
+             lookup(rank, "TORCH_NCCL_ASYNC_ERROR_HANDLING").value_or("1")}};
+  }
   // Open MPI's launcher goes by both names.
   Environment variables{{"OMPI_COMM_WORLD_RANK", rank.at("RANK")},
                         {"OMPI_COMM_WORLD_SIZE", rank.at("WORLD_SIZE")},
                         {"OMPI_COMM_WORLD_LOCAL_RANK", rank.at("LOCAL_RANK")},
                         {"OMPI_COMM_WORLD_LOCAL_SIZE", rank.at("LOCAL_WORLD_SIZE")},
                         {"OMPI_COMM_WORLD_NODE_RANK", rank.at("LOCAL_RANK")}};
+  // JAX takes its coordinator's address from this, and a port from the job's number over 4096.
+  const std::string& address = rank.at("MASTER_ADDR");
+  const int port = parse_count(rank.at("MASTER_PORT")).value_or(0);
+  variables["OMPI_MCA_orte_hnp_uri"] =
+      fmt::format(fmt::runtime(address.find(':') == std::string::npos ? "{}.0;tcp://{}:{}"
+                                                                      : "{}.0;tcp6://[{}]:{}"),
+                  port * 4096, address, port);
   if (dialect == Dialect::mpiexec)
     overlay(variables, {{"MPI_LOCALRANKID", rank.at("LOCAL_RANK")},
                         {"MPI_LOCALNRANKS", rank.at("LOCAL_WORLD_SIZE")},

@@ -1,13 +1,15 @@
 #include "job/resolve.hpp"
 
 #include <fmt/core.h>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "job/launchers.hpp"
 #include "job/step_choice.hpp"
+#include "os/address.hpp"
 #include "os/helper.hpp"
-#include "os/ports.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace berth {
@@ -19,6 +21,8 @@ void refuse_contradictions(const Job& job) {
   if (nodes.standalone && (hosts || nodes.count > 1)) {
     throw Error("--standalone means one node, and other options ask for several.");
   }
+  if (!job.work.warm.empty() && job.supervision.max_restarts == 0)
+    throw Error("--warm prepares for a restart, and the job may have none.", "Add --max-restarts.");
   if (hosts && nodes.own) {
     throw Error(
         "--node-rank is for a launcher on each node, and a list of hosts is for one in all.",
@@ -28,11 +32,12 @@ void refuse_contradictions(const Job& job) {
     throw Error("--topology stands for one machine, and a list of hosts has their own.",
                 "Leave one of the two out.");
   }
-  if (hosts && nodes.count > std::ssize(nodes.hosts)) {
-    throw Error(fmt::format("--nnodes is {}, but the list has {}.", *nodes.count,
+  if (hosts && (nodes.least ? nodes.least : nodes.count) > std::ssize(nodes.hosts)) {
+    throw Error(fmt::format("--nnodes is {}, but the list has {}.",
+                            nodes.least.value_or(*nodes.count),
                             counted(nodes.hosts.size(), "host")));
   }
-  if (const int count = nodes.count.value_or(1); nodes.own >= count) {
+  if (const int count = nodes.count.value_or(1); nodes.own >= count && !job.rendezvous.dynamic) {
     throw Error(fmt::format("--node-rank {} is not one of {}, which count from 0.", *nodes.own,
                             counted(static_cast<std::size_t>(count), "node")),
                 "Give --nnodes the number of nodes.");
@@ -54,8 +59,8 @@ void refuse_own_descriptors(const Program& program, const Origin& origin) {
 
 std::vector<Host> count_ranks(const Job& job, std::vector<Host> hosts, Launch& launch) {
   const NodeChoice& choice = job.nodes;
-  if (choice.count) hosts.resize(static_cast<std::size_t>(*choice.count));
-  std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+  if (choice.count && *choice.count < std::ssize(hosts))
+    hosts.resize(static_cast<std::size_t>(*choice.count));
   if (!choice.dealing)
     return assign_ranks(std::move(hosts), choice.total_ranks, job.placement.ranks);
   const auto [per_turn, counts, numbers, overfills] = *choice.dealing;
@@ -68,7 +73,33 @@ std::vector<Host> count_ranks(const Job& job, std::vector<Host> hosts, Launch& l
                       {});
 }
 
+bool is_excluded(const Job& job, const std::string& host) {
+  const std::string name = lower(host);
+  return among(name, job.nodes.excluded) ||
+         (!is_literal_address(name) && among(cut(name, '.').first, job.nodes.excluded));
+}
+
+/// `used` of the nodes called `names` run the first attempt.
+void fill_pool(const Job& job, std::vector<std::string> names, int used, Launch& launch) {
+  const int least = job.nodes.least.value_or(job.nodes.count.value_or(1));
+  if (std::ssize(names) < least)
+    throw Error(fmt::format("--exclude leaves {}, and the job needs {}.",
+                            counted(names.size(), "node"), least));
+  if (!job.nodes.count) names.resize(static_cast<std::size_t>(used));
+  launch.pool = {std::move(names), std::min(used, job.nodes.least.value_or(used)), used,
+                 std::make_shared<Job>(job)};
+}
+
 void use_hosts(const Job& job, std::vector<Host> hosts, const Origin& origin, Launch& launch) {
+  std::vector<std::string> names;
+  if (!job.nodes.excluded.empty())
+    std::erase_if(hosts, [&](const Host& host) { return is_excluded(job, host.name); });
+  if (!hosts.empty() &&
+      std::ranges::any_of(hosts, [](const Host& host) { return host.slots != 0; }))
+    std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+  std::ranges::transform(hosts, std::back_inserter(names), &Host::name);
+  if (std::ssize(hosts) < job.nodes.least.value_or(job.nodes.count.value_or(1)))
+    fill_pool(job, names, 0, launch);
   const std::string own = lower(origin.host);
   const std::string& shell = launch.remote.shell.front();
   const bool has_shell = origin.has_program(shell, launch.environment);
@@ -85,6 +116,16 @@ void use_hosts(const Job& job, std::vector<Host> hosts, const Origin& origin, La
     }
     launch.nodes.push_back({std::move(host), local});
   }
+  fill_pool(job, std::move(names), static_cast<int>(launch.nodes.size()), launch);
+}
+
+std::vector<Host> in_order(const std::vector<Host>& hosts, const std::vector<std::string>& names) {
+  std::map<std::string_view, const Host*> by_name;
+  for (const Host& host : hosts) by_name[host.name] = &host;
+  std::vector<Host> chosen;
+  chosen.reserve(names.size());
+  for (const std::string& name : names) chosen.push_back(*by_name.at(name));
+  return chosen;
 }
 
 /// The counts follow the same order as in a step, with a host's slots as its tasks.
@@ -92,8 +133,10 @@ void use_allocated_hosts(const Job& job, const Allocation& allocation, const Ori
                          Launch& launch) {
   const HostSource& source = *allocation.hosts;
   std::vector<Host> hosts = parse_host_file(source.lines, source.name);
-  if (job.nodes.count > std::ssize(hosts)) {
-    throw Error(fmt::format("--nnodes is {}, but this {} job has {}.", *job.nodes.count,
+  if (const auto& chosen = job.nodes.step_hosts; !chosen.empty()) hosts = in_order(hosts, chosen);
+  if (const int least = job.nodes.least.value_or(job.nodes.count.value_or(1));
+      least > std::ssize(hosts)) {
+    throw Error(fmt::format("--nnodes is {}, but this {} job has {}.", least,
                             allocation.scheduler->name, counted(hosts.size(), "node")),
                 "Ask for more nodes, or leave --nnodes out.");
   }
@@ -116,6 +159,32 @@ void use_allocated_hosts(const Job& job, const Allocation& allocation, const Ori
   launch.placement.one_without_gpus = true;
   launch.launchers = {};
   use_hosts(counted_job, std::move(hosts), origin, launch);
+  launch.pool.job = std::make_shared<Job>(job);
+}
+
+void use_step(Job job, const Allocation& allocation, const Origin& origin, Launch& launch) {
+  NodeChoice& choice = job.nodes;
+  std::vector<std::string> names = allocation.names;
+  std::erase_if(names, [&](const std::string& name) { return is_excluded(job, name); });
+  const bool chooses = !choice.excluded.empty() || choice.least ||
+                       job.supervision.max_restarts > 0 || !job.supervision.health_check.empty();
+  if (allocation.names.empty() && !choice.excluded.empty())
+    throw Error("--exclude needs scontrol, to know the job's nodes.",
+                "Use --srun-args=--exclude=LIST.");
+  if (names.size() < allocation.names.size()) fill_pool(job, names, 0, launch);
+  if (const int usable = names.empty() ? allocation.nodes : static_cast<int>(names.size());
+      choice.count ? choice.least && usable >= choice.least : usable < allocation.nodes)
+    choice.count = std::min(usable, choice.count.value_or(usable));
+  launch.launchers = {};
+  launch.step = choose_step(job, allocation, launch.environment, origin);
+  if (choice.dealing && choice.dealing->numbers && choice.dealing->per_turn > 0)
+    launch.turns = {choice.dealing->per_turn};
+  if (!chooses || names.empty() || !choice.step_hosts.empty()) return;
+  const int used = launch.step->shape.nodes;
+  fill_pool(job, names, used, launch);
+  if (used == allocation.nodes) return;
+  choice.step_hosts.assign(names.begin(), names.begin() + used);
+  launch.step = choose_step(job, allocation, launch.environment, origin);
 }
 
 /// This node, as one of `count` that are alike.
@@ -129,49 +198,6 @@ LaunchNode own_node(const Job& job, int count) {
   return {{.slots = ranks}, true};
 }
 
-/// `srun --ntasks-per-node=1 berth run` is how torchrun is started, and means the same.
-void be_launcher_in_step(const Job& job, Task task, const Origin& origin, Launch& launch) {
-  const RankIdentity& identity = task.identity;
-  if (task.local_size > 1 || task.nodes < identity.world_size) {
-    throw Error("srun has started berth run several times on a node.",
-                "Use 'srun berth exec -- ...', or 'berth run -- ...' without srun.");
-  }
-  if (job.nodes.count.value_or(identity.world_size) != identity.world_size) {
-    throw Error(fmt::format("--nnodes is {}, but srun has started berth run on {} nodes.",
-                            *job.nodes.count, identity.world_size),
-                "Leave --nnodes out.");
-  }
-  launch.launchers = {identity.world_size, identity.rank};
-  if (launch.master.address.empty()) origin.find_master(task);
-  if (launch.master.address.empty()) launch.master.address = identity.master_addr;
-  if (!launch.master.port) launch.master.port = identity.master_port;
-}
-
-void join_launchers(const Job& job, Launch& launch) {
-  const Environment& environment = launch.environment;
-  Master& master = launch.master;
-  const int count = launch.launchers.count;
-  if (master.address.empty()) master.address = lookup(environment, "MASTER_ADDR").value_or("");
-  if (master.address.empty()) {
-    throw Error(fmt::format("a job of {} launchers needs --master-addr.", count),
-                "Give every launcher the address of the node with --node-rank 0.");
-  }
-  if (!master.port) {
-    master.port = lookup_nonempty(environment, "MASTER_PORT")
-                      ? number_variable(environment, "MASTER_PORT", 1, max_id)
-                      : torch_default_port;
-  }
-  const char* cure = "Start the job from one node, with --hosts or inside a Slurm job.";
-  if (job.supervision.max_restarts > 0)
-    throw Error("--max-restarts cannot work with a launcher on each node (--node-rank).", cure);
-  if (job.work.pmi == Pmi::pmi || job.work.pmi == Pmi::pmix)
-    throw Error("--pmi cannot work with a launcher on each node (--node-rank).", cure);
-  if (const int total = job.nodes.total_ranks.value_or(0); total % count != 0) {
-    throw Error(fmt::format("-n {} cannot be split evenly over {} launchers.", total, count),
-                "Give --nproc-per-node instead.");
-  }
-}
-
 /// For a job that names no host.
 void find_nodes(const Job& job, const Origin& origin, Launch& launch) {
   const Environment& environment = launch.environment;
@@ -179,31 +205,25 @@ void find_nodes(const Job& job, const Origin& origin, Launch& launch) {
   const bool scheduled = !choice.own && !choice.standalone;
   const auto task = scheduled ? find_step_task(environment) : std::nullopt;
   const bool one_of_several = task && task->identity.world_size > 1 && !task->interactive;
-  const auto allocation =
-      scheduled && !one_of_several ? find_allocation(environment, origin.scheduler) : std::nullopt;
+  // torchrun never starts anything on another node.
+  const bool spreads = scheduled && !one_of_several && job.work.dialect != Dialect::torchrun &&
+                       !(job.rendezvous.dynamic && choice.count > 1);
+  const auto allocation = spreads ? find_allocation(environment, origin.scheduler) : std::nullopt;
   // A rank of another job in the allocation has its own node, and no more.
   const bool is_rank = environment.contains("BERTH_RANK_JOB") || repeating_launcher(environment);
   launch.launchers = {choice.count.value_or(1), choice.own.value_or(0)};
-  if (one_of_several) {
-    be_launcher_in_step(job, *task, origin, launch);
-  } else if (allocation && allocation->hosts && !is_rank) {
+  if (allocation && allocation->hosts && !is_rank) {
     return use_allocated_hosts(job, *allocation, origin, launch);
-  } else if (allocation && !allocation->hosts &&
-             // A container seldom has srun, and on a job's only node berth can do without.
-             (allocation->nodes > 1 || !allocation->on_a_node ||
-              origin.has_program(allocation->scheduler->program, environment))) {
-    launch.launchers = {};
-    launch.step = choose_step(job, *allocation, environment, origin);
-    if (choice.dealing && choice.dealing->numbers && choice.dealing->per_turn > 0)
-      launch.turns = {choice.dealing->per_turn};
-    return;
-  } else if (!choice.own && choice.count > 1) {
-    throw Error(fmt::format("--nnodes {} needs to know the nodes.", *choice.count),
-                "Name them with --hosts, or start berth on each with its --node-rank.");
   }
-  if (launch.launchers.count > 1) join_launchers(job, launch);
-  launch.nodes = {own_node(job, launch.launchers.count)};
-  if (const auto name = undriven_scheduler(environment); name && scheduled && !task && !is_rank) {
+  if (allocation && !allocation->hosts &&
+      // A container seldom has srun, and on a job's only node berth can do without.
+      (allocation->nodes > 1 || !allocation->on_a_node ||
+       origin.has_program(allocation->scheduler->program, environment))) {
+    return use_step(job, *allocation, origin, launch);
+  }
+  be_one_launcher(job, one_of_several ? task : std::nullopt, origin.find_master, launch);
+  launch.nodes = {own_node(job, launch.meeting ? launch.pool.most : launch.launchers.count)};
+  if (const auto name = undriven_scheduler(environment); name && spreads && !task && !is_rank) {
     launch.findings.warn(
         "other-scheduler",
         fmt::format(
@@ -222,15 +242,17 @@ std::optional<std::string> ask_scheduler(const std::vector<std::string>& command
 }
 
 void review_surroundings(const Job& job, Launch& launch) {
-  const auto outer = repeating_launcher(launch.environment);
-  if (outer && !job.nodes.standalone && launch.launchers.count == 1) {
-    launch.findings.warn(
-        "outer-launcher",
-        *outer + " has started berth several times, and each starts a job of its own.",
-        "For one job, put 'berth exec' under it, or start berth without it. If you mean several, "
-        "add --standalone.");
+  auto outer = repeating_launcher(launch.environment);
+  if (launch.environment.contains("BERTH_RANK_JOB") &&
+      parse_count(lookup(launch.environment, "WORLD_SIZE")) > 1)
+    outer = "berth";
+  if (outer && !job.nodes.standalone && launch.launchers.count == 1 && !launch.meeting) {
+    throw Error(*outer + " has started berth several times, and each would start a job of its own.",
+                "For one job, put 'berth exec' under it, or start berth without it. If you mean "
+                "several, add --standalone.");
   }
-  if (!launch.master.port && lookup_nonempty(launch.environment, "MASTER_PORT")) {
+  if (!launch.master.port && job.work.dialect != Dialect::torchrun &&
+      lookup_nonempty(launch.environment, "MASTER_PORT")) {
     launch.findings.note("own-master",
                          "berth chooses the job's address and port, and does not inherit them. To "
                          "keep yours, add -x MASTER_ADDR -x MASTER_PORT.");
@@ -265,6 +287,11 @@ Launch resolve(const Job& job, const Environment& environment, const Origin& ori
   for (const Program& program : job.work.programs) refuse_own_descriptors(program, origin);
   Launch launch{job};
   launch.environment = environment;
+  if (const auto& endpoint = job.rendezvous.endpoint; endpoint && !job.rendezvous.dynamic) {
+    launch.master.address = endpoint->address;
+    if (endpoint->port > 0) launch.master.port = endpoint->port;
+  }
+  launch.excluded = job.nodes.excluded;
   launch.saved_machine = job.report.topology;
   if (!launch.saved_machine.empty()) {
     launch.nodes = {own_node(job, job.nodes.count.value_or(1))};
@@ -277,6 +304,34 @@ Launch resolve(const Job& job, const Environment& environment, const Origin& ori
   }
   review_surroundings(job, launch);
   return launch;
+}
+
+std::vector<std::string> remaining_nodes(const Launch& launch, const Origin& origin) {
+  std::vector<std::string> names = launch.pool.names;
+  const auto now = launch.step && launch.pool.job
+                       ? find_allocation(launch.environment, origin.scheduler)
+                       : std::nullopt;
+  if (!now || now->names.empty()) return names;
+  const std::set<std::string_view> left(now->names.begin(), now->names.end());
+  std::erase_if(names, [&](const std::string& name) { return !left.contains(name); });
+  return names;
+}
+
+void move_to(Launch& launch, const std::vector<std::string>& names, const Origin& origin) {
+  Job job = *launch.pool.job;
+  job.nodes.count = static_cast<int>(names.size());
+  job.nodes.least.reset();
+  if (job.nodes.hosts.empty()) {
+    job.nodes.step_hosts = names;
+  } else {
+    job.nodes.hosts = in_order(job.nodes.hosts, names);
+  }
+  Launch moved = resolve(job, launch.environment, origin);
+  launch.nodes = std::move(moved.nodes);
+  launch.step = std::move(moved.step);
+  launch.turns = std::move(moved.turns);
+  // An address that was given is that of the first node.
+  launch.master.address = names.front() == launch.pool.names.front() ? moved.master.address : "";
 }
 
 Launch once_on_each_node(Launch launch, std::vector<std::string> command) {
@@ -292,6 +347,8 @@ Launch once_on_each_node(Launch launch, std::vector<std::string> command) {
   for (LaunchNode& node : launch.nodes) node.host.slots = 1;
   launch.turns.clear();
   if (launch.step) launch.step = step_on_each_node(launch);
+  launch.meeting.reset();
+  launch.pool = {};
   return launch;
 }
 

@@ -26,6 +26,14 @@ Origin this_origin();
 Launch resolve(const Job& job, const Environment& environment,
                const Origin& origin = this_origin());
 
+/// The names in a launch's pool that its scheduler still has.
+std::vector<std::string> remaining_nodes(const Launch& launch,
+                                         const Origin& origin = this_origin());
+
+/// Moves a launch to these nodes of its pool, in this order. Throws Error if its ranks do not fit.
+void move_to(Launch& launch, const std::vector<std::string>& names,
+             const Origin& origin = this_origin());
+
 /// A launch of `command` once on each node of `launch`, unbound, with no lease, MPI or restart.
 Launch once_on_each_node(Launch launch, std::vector<std::string> command);
 

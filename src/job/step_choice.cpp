@@ -39,6 +39,8 @@ Step choose_step(const Job& job, const Allocation& allocation, const Environment
   StepRequest request = request_of(job);
   request.nodes = job.nodes.count;
   request.total_ranks = job.nodes.total_ranks;
+  request.hosts = job.nodes.step_hosts;
+  request.beside = !job.work.warm.empty();
   const auto shape = shape_step(request, allocation);
   const auto wanted_protocol = protocol_for(job.work, environment, origin);
   const auto served =
@@ -65,8 +67,11 @@ Step choose_step(const Job& job, const Allocation& allocation, const Environment
 Step step_on_each_node(const Launch& launch) {
   const Allocation& allocation = launch.step->allocation;
   const int nodes = launch.step->shape.nodes;
-  Step step = allocation.scheduler->step(request_of(launch), allocation,
-                                         {.nodes = nodes, .tasks = nodes}, launch.environment);
+  StepRequest request = request_of(launch);
+  if (launch.pool.job)
+    request.hosts.assign(launch.pool.names.begin(), launch.pool.names.begin() + nodes);
+  Step step = allocation.scheduler->step(request, allocation, {.nodes = nodes, .tasks = nodes},
+                                         launch.environment);
   step.ranks = nodes;
   return step;
 }

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace berth {
@@ -52,6 +53,29 @@ bool is_loopback(const std::string& text) {
   return name == "localhost" || name == "localhost.localdomain" || name == "::1" ||
          ((name.starts_with("127.") || name.starts_with("::ffff:127.")) &&
           is_literal_address(name));
+}
+
+bool is_this_host(const std::string& name) {
+  // A pod's name may not be known to the name server yet.
+  if (!is_literal_address(name) &&
+      cut(lower(name), '.').first == cut(lower(host_name()), '.').first &&
+      !look_up_host(name, any_port))
+    return true;
+  const Addresses addresses = look_up_host(name, 0);
+  for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
+    const Fd probe(socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (bind(probe.get(), each->ai_addr, each->ai_addrlen) == 0) return true;
+  }
+  return lower(name) == lower(host_name());
+}
+
+std::string address_of(int socket, bool peer) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  if ((peer ? getpeername : getsockname)(socket, address, &size) != 0) return "";
+  const std::string text = text_of(address, size);
+  return text.starts_with("::ffff:") ? text.substr(7) : text;
 }
 
 bool has_network() {

@@ -17,6 +17,12 @@ bool is_literal_address(const std::string& text);
 /// Whether a name or an address means "this host" on every host.
 bool is_loopback(const std::string& text);
 
+/// Whether a name or an address leads to this host.
+bool is_this_host(const std::string& name);
+
+/// The address of a connected socket's own end, or with `peer` of the other.
+std::string address_of(int socket, bool peer);
+
 /// Whether any network interface is up and has an address. The loopback counts.
 bool has_network();
 

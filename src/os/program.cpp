@@ -118,6 +118,15 @@ void become(const std::vector<std::string>& command, const Environment& environm
 }
 
 std::string find_python(const Environment& environment) {
+  const std::string program = own_program().path;
+  const std::string folder = program.substr(0, program.size() - base_name(program).size());
+  const auto has = [&](const char* name) { return path_exists(folder + "../" + name); };
+  // pipx and uv put a tool in an environment that has nothing else.
+  if (!environment.contains("VIRTUAL_ENV") &&
+      lookup(environment, "CONDA_DEFAULT_ENV").value_or("base") == "base" &&
+      (has("pyvenv.cfg") || has("conda-meta")) && !has("pipx_metadata.json") &&
+      !has("uv-receipt.toml") && is_program(folder + "python3"))
+    return folder + "python3";
   for (const std::string& directory : search_path(environment)) {
     for (const char* name : {"python3", "python"}) {
       if (is_program(directory + name)) return directory + name;

@@ -59,7 +59,8 @@ class ExecArray {
 /// it cannot.
 [[noreturn]] void become(const std::vector<std::string>& command, const Environment& environment);
 
-/// The Python of an environment: python3 or python, whichever comes first on its PATH.
+/// The Python of the environment that berth is installed in, unless another is activated; or else
+/// python3 or python, whichever comes first on PATH.
 std::string find_python(const Environment& environment);
 
 }  // namespace berth

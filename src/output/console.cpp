@@ -37,6 +37,10 @@ Console::Console(OutputOptions options, int out, int err)
       }) {
   destinations_.emplace_back(out, "stdout");
   if (!same_destination(out, err)) destinations_.emplace_back(err, "stderr");
+  if (options_.torch) {
+    torch_.emplace(*options_.torch);
+    options_.log_dir = options_.torch->directory;
+  }
   if (!options_.log_dir.empty()) logs_.emplace(options_.log_dir);
 }
 
@@ -47,7 +51,9 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
   window_ = (ranks <= 16 ? 8 : 2) * LineMixer::long_line;
   owed_.assign(ranks * streams, 0);
 
-  if (logs_) logs_->open(attempt, first_rank, ranks);
+  if (logs_)
+    torch_ ? logs_->open(torch_->begin(attempt, first_rank, ranks))
+           : logs_->open(attempt, first_rank, ranks);
   const bool one_shown = ranks == 1 || (options_.ranks && options_.ranks->size() == 1);
   for (Destination& destination : destinations_) {
     destination.mixer.reset(
@@ -60,7 +66,7 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
 std::string Console::label(std::size_t source) const {
   std::string text = options_.timestamps ? timestamp() : "";
   if (options_.tag) text += fmt::format("[{}] ", first_rank_ + static_cast<int>(source / streams));
-  return text;
+  return torch_ ? text + torch_->label(source) : text;
 }
 
 void Console::take(const protocol::Output& output) {
@@ -68,8 +74,10 @@ void Console::take(const protocol::Output& output) {
   const bool errors = output.stream == protocol::Stream::err;
   const std::size_t source = index * streams + (errors ? 1 : 0);
 
-  if (logs_) logs_->write(index, output.bytes);
-  if (options_.ranks && !options_.ranks->contains(static_cast<Rank>(output.rank))) {
+  if (logs_)
+    torch_ ? torch_->write(source, output.bytes, *logs_) : logs_->write(index, output.bytes);
+  if ((options_.ranks && !options_.ranks->contains(static_cast<Rank>(output.rank))) ||
+      (torch_ && !torch_->shown(source))) {
     return passed_on(source, output.bytes.size());
   }
   (errors ? destinations_.back() : destinations_.front())
@@ -94,6 +102,7 @@ bool Console::logs_are_behind() const {
 
 void Console::end() {
   grant_ = nullptr;
+  if (logs_ && torch_) torch_->end(*logs_);
   if (logs_) logs_->close();
   for (Destination& destination : destinations_) destination.mixer.close();
 }

@@ -10,6 +10,7 @@
 #include "output/mixer.hpp"
 #include "output/outlet.hpp"
 #include "output/rank_logs.hpp"
+#include "output/torch_logs.hpp"
 #include "wire/protocol.hpp"
 
 namespace berth {
@@ -69,6 +70,7 @@ class Console {
   [[nodiscard]] bool logs_are_behind() const;
 
   OutputOptions options_;
+  std::optional<TorchLogs> torch_;
   std::optional<RankLogs> logs_;
   std::deque<Destination> destinations_;  ///< stdout, then stderr unless it is the same place.
   log::Redirect redirect_;

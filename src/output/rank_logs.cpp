@@ -43,7 +43,7 @@ class RankLogs::Files {
   void open(int attempt, int first_rank, std::size_t ranks) {
     attempt_ = attempt;
     first_rank_ = first_rank;
-    if (run_ == 0) {
+    if (run_ == 0 && ranks > 0) {
       // Creating the first file claims the run's number against a job that starts at the same time.
       run_ = last_run(ranks);
       Fd first;
@@ -55,6 +55,16 @@ class RankLogs::Files {
     }
     while (files_.size() < ranks) {
       if (!files_.emplace_back(create(path(files_.size())))) fail(files_.size() - 1);
+    }
+  }
+
+  void open(std::vector<std::string> paths) {
+    paths_ = std::move(paths);
+    for (const std::string& each : paths_) {
+      std::error_code ignored;
+      std::filesystem::create_directories(std::filesystem::path(each).parent_path(), ignored);
+      if (!files_.emplace_back(each.empty() ? Fd() : create(each)) && !each.empty())
+        fail(files_.size() - 1);
     }
   }
 
@@ -79,6 +89,7 @@ class RankLogs::Files {
 
  private:
   [[nodiscard]] std::string path(std::size_t index) const {
+    if (!paths_.empty()) return paths_[index];
     return fmt::format("{}/run{}.rank{}.attempt{}.log", directory_, run_,
                        first_rank_ + static_cast<int>(index), attempt_);
   }
@@ -105,6 +116,7 @@ class RankLogs::Files {
   int run_ = 0;
   int attempt_ = 0;
   int first_rank_ = 0;
+  std::vector<std::string> paths_;
   std::vector<Fd> files_;
 };
 
@@ -120,6 +132,10 @@ RankLogs::RankLogs(const std::string& directory) : files_(std::make_shared<Files
 
 void RankLogs::open(int attempt, int first_rank, std::size_t ranks) {
   steps_.emplace_back([=](Files& files) { files.open(attempt, first_rank, ranks); });
+}
+
+void RankLogs::open(std::vector<std::string> paths) {
+  steps_.emplace_back([paths = std::move(paths)](Files& files) { files.open(paths); });
 }
 
 void RankLogs::write(std::size_t index, std::string_view bytes) {

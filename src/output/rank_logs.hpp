@@ -19,6 +19,8 @@ class RankLogs {
 
   /// Opens a file for each rank.
   void open(int attempt, int first_rank, std::size_t ranks);
+  /// Opens these files instead, with their folders. An empty path stands for no file.
+  void open(std::vector<std::string> paths);
   void write(std::size_t index, std::string_view bytes);
   void close();
 

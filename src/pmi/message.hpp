@@ -14,7 +14,7 @@ inline constexpr auto enum_names<Pmi> =
     std::array<std::string_view, 4>{"auto", "pmi", "pmix", "none"};
 
 /// The launcher whose variables the ranks get, beside berth's own.
-enum class Dialect { berth, mpirun, mpiexec };
+enum class Dialect { berth, mpirun, mpiexec, torchrun };
 
 /// What the PMI servers of a job tell the head, and each other through it.
 struct PmiMessage {

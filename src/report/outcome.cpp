@@ -36,7 +36,7 @@ std::string rank_message(const Cause& cause, const RankRecord& rank) {
 
 std::string headline(const AttemptRecord& attempt) {
   const Cause& cause = attempt.cause;
-  return cause.rank ? rank_message(cause, attempt.rank(*cause.rank)) : cause.text;
+  return cause.rank ? rank_message(cause, attempt.culprit()) : cause.text;
 }
 
 Json rank_json(const RankRecord& rank, int number) {
@@ -70,16 +70,51 @@ Json attempt_json(const AttemptRecord& attempt) {
   const Cause& cause = attempt.cause;
   Json failure;
   if (cause.rank) {
-    failure = rank_json(attempt.rank(*cause.rank), *cause.rank);
-    failure["last_stderr"] = last_lines(attempt.rank(*cause.rank).last_errors);
+    failure = rank_json(attempt.culprit(), *cause.rank);
+    failure["last_stderr"] = last_lines(attempt.culprit().last_errors);
   }
-  return {{"status", cause.status},       {"ending", name_of(cause.ending)},
-          {"message", headline(attempt)}, {"started", attempt.started},
-          {"ended", attempt.ended},       {"queued_seconds", attempt.queued_seconds},
-          {"first_failure", failure}};
+  Json left_out = Json::array();
+  for (const Absence& each : attempt.left_out)
+    left_out.push_back({{"host", each.host}, {"reason", each.reason}});
+  return {{"status", cause.status},
+          {"ending", name_of(cause.ending)},
+          {"message", headline(attempt)},
+          {"started", attempt.started},
+          {"ended", attempt.ended},
+          {"queued_seconds", attempt.queued_seconds},
+          {"first_failure", failure},
+          {"nodes", attempt.nodes},
+          {"left_out", left_out},
+          {"restart_seconds", attempt.restart_seconds ? Json(*attempt.restart_seconds) : Json()}};
+}
+
+std::size_t restarts_of(const std::vector<AttemptRecord>& attempts) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      attempts, [](const AttemptRecord& each) { return each.restart_seconds.has_value(); }));
+}
+
+double lost_seconds(const std::vector<AttemptRecord>& attempts) {
+  double lost = 0;
+  for (const AttemptRecord& attempt : attempts) lost += attempt.restart_seconds.value_or(0);
+  return lost;
 }
 
 }  // namespace
+
+Cause stopped_by(int signal) {
+  return {Ending::signal, exit_status::of_signal(signal), std::nullopt,
+          fmt::format("the job was stopped by {}.", signal_name(signal))};
+}
+
+std::string restart_account(const std::vector<AttemptRecord>& attempts) {
+  if (restarts_of(attempts) == 0) return "";
+  const double whole = attempts.back().ended - attempts.front().started;
+  return fmt::format(
+      "the job had {}, and lost {:.1f} s of its {:.1f} s ({:.1f}%) between a failure and the next "
+      "start.",
+      counted(restarts_of(attempts), "restart"), lost_seconds(attempts), whole,
+      100 * lost_seconds(attempts) / whole);
+}
 
 std::vector<std::string> last_lines(std::string_view text) {
   constexpr std::size_t most_lines = 10;
@@ -107,8 +142,8 @@ std::string signal_name(int number) {
 
 std::string closing_message(const AttemptRecord& attempt) {
   std::string text = headline(attempt);
-  if (const auto rank = attempt.cause.rank) {
-    const auto lines = last_lines(attempt.rank(*rank).last_errors);
+  if (attempt.cause.rank) {
+    const auto lines = last_lines(attempt.culprit().last_errors);
     if (!lines.empty()) text += "\nThe end of its stderr:\n | " + join(lines, "\n | ");
   }
   if (attempt.cause.ending != Ending::stall) return text;
@@ -129,7 +164,8 @@ std::string summary_json(const std::vector<std::string>& command,
   Json report{{"schema", json_schema}, {"command", command}};
   report.update(attempt_json(last));
   report["started"] = attempts.front().started;
-  report["restarts"] = attempts.size() - 1;
+  report["restarts"] = restarts_of(attempts);
+  report["lost_seconds"] = lost_seconds(attempts);
   report["lost_output_bytes"] = lost_bytes;
   report["losses"] = Json::array();
   for (const AttemptRecord& attempt : attempts) {

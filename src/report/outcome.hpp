@@ -48,6 +48,19 @@ struct Cause {
   std::string text;  ///< For a rank, what it did, if its exit status does not tell.
 };
 
+/// The cause of a job that berth was sent this signal for.
+Cause stopped_by(int signal);
+
+/// How much of the end of each rank's stderr is kept.
+inline constexpr std::size_t kept_errors = 4096;
+
+/// A node that is not in an attempt, or that has dropped out of one.
+struct Absence {
+  std::string host;
+  std::string reason;
+  bool lasting = true;  ///< It is of no use to try the node again at once.
+};
+
 /// One start of all the ranks.
 struct AttemptRecord {
   Cause cause;
@@ -61,6 +74,23 @@ struct AttemptRecord {
   std::vector<std::string>
       losses;  ///< What was lost of the job's input or output, a sentence each.
 
+  std::vector<std::string> nodes;
+  std::vector<Absence> left_out;  ///< Before it began.
+  std::vector<Absence> dropped;   ///< Found unfit as it began, or lost.
+  double ranks_began = 0;
+  double stop_began = 0;
+  std::optional<double>
+      restart_seconds;  ///< From the last attempt's failure to these ranks' start.
+  /// Where launchers have met, each shows the output of its own ranks: the first, and how many.
+  std::optional<std::pair<int, std::size_t>> own_ranks;
+  std::optional<RankRecord> foreign_culprit;  ///< The cause's rank, if it is another launcher's.
+
+  /// The node of the rank that failed first; empty if there is none.
+  [[nodiscard]] std::string blamed_host() const { return cause.rank ? culprit().host : ""; }
+  /// The cause must have a rank.
+  [[nodiscard]] const RankRecord& culprit() const {
+    return foreign_culprit ? *foreign_culprit : rank(cause.rank.value_or(0));
+  }
   [[nodiscard]] RankRecord& rank(int number) {
     return ranks.at(static_cast<std::size_t>(number - first_rank));
   }
@@ -77,6 +107,9 @@ std::string signal_name(int number);
 
 /// What to tell the user about an attempt that did not succeed.
 std::string closing_message(const AttemptRecord& attempt);
+
+/// For a job that has restarted, how much of its time that took; otherwise empty.
+std::string restart_account(const std::vector<AttemptRecord>& attempts);
 
 /// The --summary file: the last attempt in full, and the causes of the earlier ones.
 std::string summary_json(const std::vector<std::string>& command,

@@ -180,6 +180,14 @@ std::optional<Allocation> read_allocation(const Environment& environment, const 
   const std::size_t start = std::min(own.find("\nJobId=" + *job + " "), own.size());
   JobRecord record =
       parse_record(std::string_view(own).substr(start, own.find("\nJobId=", start + 1) - start));
+  if (!record.names.empty() && std::ssize(record.names) < allocation.nodes) {
+    // With --no-kill, a node that fails leaves the job, and its variables stay as they were.
+    allocation.nodes = static_cast<int>(record.names.size());
+    for (std::vector<int>* counts : {&allocation.cpus, &allocation.tasks}) {
+      if (!counts->empty()) counts->assign(record.names.size(), std::ranges::min(*counts));
+    }
+    record.tasks.reset();
+  }
   if (std::ssize(record.names) == allocation.nodes) take_record(std::move(record), allocation);
   return allocation;
 }

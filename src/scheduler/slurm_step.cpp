@@ -125,7 +125,8 @@ Step srun_step(const StepRequest& request, const Allocation& allocation, const S
     command.push_back(gpus);
     if (!allocation.other_resources.empty()) add("--gres", allocation.other_resources);
   }
-  if (allocation.inside_step) add("--overlap");
+  if (!request.hosts.empty()) add("--nodelist", join(request.hosts, ","));
+  if (allocation.inside_step || request.beside) add("--overlap");
   if (request.protocol != Pmi::automatic)
     add("--mpi", request.protocol == Pmi::pmi ? "pmi2" : name_of(request.protocol));
   if (!request.name.empty()) add("--job-name", request.name);

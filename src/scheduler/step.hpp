@@ -59,6 +59,8 @@ struct StepRequest {
   std::string name;                    ///< For the scheduler's lists.
   Pmi protocol = Pmi::none;            ///< `automatic` leaves it to the site.
   std::vector<std::string> arguments;  ///< The user's own, for the scheduler's command.
+  std::vector<std::string> hosts;      ///< Empty for any of the job's.
+  bool beside = false;                 ///< It shares its resources with another step.
 };
 
 struct StepShape {

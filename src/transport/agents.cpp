@@ -1,21 +1,18 @@
 #include "transport/agents.hpp"
 
-#include <sys/wait.h>
-
 #include <algorithm>
 
 namespace berth {
 
-Agents::Agents(const Launch& launch, TransportEvents events)
-    : launch_(launch), events_(std::move(events)) {
-  if (launch.step) add(srun_transport(launch, renumbered()), "");
-  for (const LaunchNode& node : launch.nodes) {
-    const auto dial = [&](bool send_self, TransportEvents own) {
-      return ssh_transport(launch, node.host, send_self, std::move(own));
-    };
-    add(node.local ? local_transport(launch, renumbered())
-                   : dialer(dial, launch.remote, pace_, renumbered()),
-        node.host.name);
+Agents::Agents(const Launch& launch, Routes& routes, TransportEvents events)
+    : launch_(std::make_shared<const Launch>(launch)), ways_(routes), events_(std::move(events)) {
+  if (launch.step) add(nullptr);
+  for (const LaunchNode& node : launch_->nodes) add(&node);
+}
+
+Agents::~Agents() {
+  for (Routes::Line& line : lines_) {
+    if (is_parked(line)) ways_.keep(std::move(line));
   }
 }
 
@@ -29,26 +26,30 @@ TransportEvents Agents::renumbered() {
     events_.received(first + agent, message);
   };
   return {received,
-          [this, first = size()](std::size_t agent, const Loss& loss) {
+          [this, first = size(), at = lines_.size()](std::size_t agent, const Loss& loss) {
+            lines_[at].lost = true;
+            if (parked_) lines_[at].transport->dismiss(false);
             events_.lost(first + agent, loss);
           },
           events_.said};
 }
 
-void Agents::add(OwnedTransport transport, const std::string& host) {
-  for (std::size_t agent = 0; agent < transport->agents(); ++agent)
-    routes_.emplace_back(transport.get(), agent);
-  hosts_.resize(routes_.size(), host);
-  transports_.push_back(std::move(transport));
+void Agents::add(const LaunchNode* node) {
+  Transport& transport = *lines_.emplace_back(ways_.open(launch_, node, renumbered())).transport;
+  for (std::size_t agent = 0; agent < transport.agents(); ++agent)
+    routes_.emplace_back(&transport, agent);
+  hosts_.resize(routes_.size(), node != nullptr ? node->host.name : "");
 }
 
 bool Agents::start(const protocol::Setup& setup, int input) {
   bool shared = false;
-  for (std::size_t at = 0; at < transports_.size(); ++at) {
+  for (std::size_t at = 0; at < lines_.size(); ++at) {
     protocol::Setup own = setup;
     own.seat.node += static_cast<int>(at);
-    own.planning.request.ranks = launch_.step ? std::nullopt : launch_.nodes[at].host.slots;
-    shared = transports_[at]->start(std::move(own), at == 0 ? input : -1) || shared;
+    own.planning.request.ranks = launch_->step ? std::nullopt : launch_->nodes[at].host.slots;
+    Routes::Line& line = lines_[at];
+    shared = line.transport->start(std::move(own), at == 0 ? input : -1) || shared;
+    for (const auto& [agent, hello] : line.greetings) line.events->received(agent, hello);
     progress_ = Clock::now();
   }
   return shared;
@@ -60,31 +61,37 @@ void Agents::send(std::size_t agent, const protocol::Message& message) {
 }
 
 void Agents::broadcast(const protocol::Message& message) {
-  for (const OwnedTransport& each : transports_) each->send(message, std::nullopt);
+  has_ranks_ = has_ranks_ || std::holds_alternative<protocol::Start>(message);
+  for (const Routes::Line& each : lines_) each.transport->send(message, std::nullopt);
 }
 
 void Agents::watch(Poller& poller) {
-  for (const OwnedTransport& each : transports_) each->watch(poller, progress_);
+  for (const Routes::Line& each : lines_) each.transport->watch(poller, progress_);
+  ways_.watch(poller);
 }
 
 void Agents::reap() {
-  int status = 0;
-  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-    for (const OwnedTransport& each : transports_) each->reaped(pid, status);
-  }
+  ways_.reap([this](pid_t pid, int status) {
+    for (const Routes::Line& each : lines_) each.transport->reaped(pid, status);
+  });
 }
 
 void Agents::stand_in() {
-  for (const OwnedTransport& each : transports_) each->stand_in();
+  for (const Routes::Line& each : lines_) each.transport->stand_in();
+  ways_.stand_in();
 }
 
 void Agents::dismiss(bool at_once) {
-  for (const OwnedTransport& each : transports_) each->dismiss(at_once);
+  parked_ = !has_ranks_ && !at_once;
+  for (const Routes::Line& each : lines_)
+    is_parked(each) ? each.transport->send(protocol::Release{}, std::nullopt)
+                    : each.transport->dismiss(at_once);
 }
 
 bool Agents::finished() const {
-  return std::ranges::all_of(transports_,
-                             [](const OwnedTransport& each) { return each->finished(); });
+  return std::ranges::all_of(lines_, [this](const Routes::Line& each) {
+    return is_parked(each) || each.transport->finished();
+  });
 }
 
 }  // namespace berth

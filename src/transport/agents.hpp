@@ -1,16 +1,18 @@
 #pragma once
 
-#include "transport/dialer.hpp"
-#include "transport/transport.hpp"
+#include "transport/routes.hpp"
 
 namespace berth {
 
-/// All the agents of one attempt, numbered from 0 in the order of their ranks. This is the one
-/// place that chooses among the transports.
+/// All the agents of one attempt, numbered from 0 in the order of their ranks.
 class Agents {
  public:
   /// `events` get the agents' numbers in the whole attempt.
-  Agents(const Launch& launch, TransportEvents events);
+  Agents(const Launch& launch, Routes& routes, TransportEvents events);
+
+  Agents(const Agents&) = delete;
+  Agents& operator=(const Agents&) = delete;
+  ~Agents();
 
   /// Starts them all, each with its own node's part of `setup`. Returns true if rank 0 is given
   /// `input` itself. Throws Error, and leaves running those that it did start.
@@ -26,21 +28,27 @@ class Agents {
   /// Reaps the head's children.
   void reap();
   void stand_in();
+  /// If no rank was to start, those that were standbys are so again.
   void dismiss(bool at_once);
   [[nodiscard]] bool finished() const;
 
  private:
   /// The events for the next transport.
   TransportEvents renumbered();
-  void add(OwnedTransport transport, const std::string& host);
+  void add(const LaunchNode* node);
+  [[nodiscard]] bool is_parked(const Routes::Line& line) const {
+    return parked_ && line.standby_key && !line.lost;
+  }
 
-  const Launch& launch_;
+  std::shared_ptr<const Launch> launch_;
+  Routes& ways_;
   TransportEvents events_;
-  Pace pace_;
-  std::vector<OwnedTransport> transports_;
+  std::vector<Routes::Line> lines_;
   std::vector<std::pair<Transport*, std::size_t>>
       routes_;  ///< For each agent, with its number there.
   std::vector<std::string> hosts_;
+  bool has_ranks_ = false;
+  bool parked_ = false;
   Instant progress_ = Clock::now();
 };
 

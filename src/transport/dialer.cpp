@@ -16,8 +16,9 @@ class Dialer final : public Transport {
         events_(std::move(events)) {}
 
   bool start(protocol::Setup setup, int /*input*/) override {
-    setup_ = std::move(setup);
-    dial_at_ = Clock::now();
+    if (line_) line_->start(setup, -1);
+    if (!line_) dial_at_ = Clock::now();
+    if (!line_ || setup_) setup_ = std::move(setup);
     return false;
   }
 

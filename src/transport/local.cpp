@@ -22,16 +22,17 @@ class LocalTransport final : public Link {
   bool start(protocol::Setup setup, int input) override {
     // Only a head whose every descendant is the job's may end them all: ssh leaves connection
     // masters running on purpose, and a shell that became berth leaves its background jobs.
-    last_resort_ = launch_.only_here() && !has_children();
+    last_resort_ = launch_.only_here() && launch_.work.warm.empty() && !has_children();
     if (last_resort_) become_subreaper();
     job_id_ = setup.job.id;
     grace_ = setup.patience.grace;
     const Fd shared(input >= 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1);
     if (shared) setup.ranks.input = protocol::InputMode::descriptor;
-    open({.command = {"berth", "agent"},
-          .environment = launch_.environment,
-          .body = [] { return keep_agent(std::nullopt); }},
-         shared.get());
+    if (pid_ == 0)
+      open({.command = {"berth", "agent"},
+            .environment = launch_.environment,
+            .body = [] { return keep_agent(std::nullopt); }},
+           shared.get());
     send(setup, {});
     return static_cast<bool>(shared);
   }

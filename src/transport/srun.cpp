@@ -25,7 +25,7 @@ class SrunTransport final : public Link {
                   "Use 'srun berth exec -- ...' from outside the container, or add --standalone.");
     }
     std::vector<std::string> line = srun_line(launch_);
-    if (launch_.remote.berth_path.empty() && own_program().removed) {
+    if (launch_.remote.berth_path.empty() && own_program().removed && pid_ == 0) {
       // berth has been upgraded, and the job keeps its own version.
       line = step.command;
       line.insert(line.end(),
@@ -33,7 +33,11 @@ class SrunTransport final : public Link {
       setup.seat.sent_copy = true;
     }
     // One INT ends an srun that still waits for its step, and leaves a running step its grace.
-    open({.path = *path, .command = line, .environment = step.environment, .death_signal = SIGINT});
+    if (pid_ == 0)
+      open({.path = *path,
+            .command = line,
+            .environment = step.environment,
+            .death_signal = SIGINT});
     if (!step.whole_nodes) setup.seat.role = protocol::Role::task;
     setup.ranks.environment.insert(step.rank_variables.begin(), step.rank_variables.end());
     send(setup, {});
@@ -68,7 +72,10 @@ class SrunTransport final : public Link {
     for (const std::string_view line : split(whole, '\n')) {
       const std::size_t failure = line.find("Node failure on ");
       const std::size_t due = line.find("DUE TO ");
-      if (failure != std::string_view::npos) reason_ = trim(line.substr(failure));
+      if (failure != std::string_view::npos) {
+        reason_ = trim(line.substr(failure));
+        failed_nodes_ = reason_.substr(reason_.rfind(' ') + 1);
+      }
       if (due != std::string_view::npos && reason_.empty())
         reason_ = lower(trim(cut(line.substr(due + 7), '*').first));
     }
@@ -77,7 +84,8 @@ class SrunTransport final : public Link {
 
   [[nodiscard]] Loss explain_end() const override {
     if (!reason_.empty())
-      return {fmt::format("Slurm has ended the step: {}.", printable(reason_)), exit_code()};
+      return {fmt::format("Slurm has ended the step: {}.", printable(reason_)), exit_code(),
+              Loss::Remedy::none, false, failed_nodes_};
     if (answered()) {
       return {
           fmt::format("the Slurm step was ended from outside, with status {}.\nSlurm does that on "
@@ -93,6 +101,7 @@ class SrunTransport final : public Link {
 
   const Launch& launch_;
   std::string line_;
+  std::string failed_nodes_;
   std::string reason_;  ///< Why the step has ended, if Slurm has said.
 };
 

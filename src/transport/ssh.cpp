@@ -90,6 +90,10 @@ class SshTransport final : public Link {
     if (setup.ranks.directory.empty())
       setup.ranks.directory = working_directory(launch_.environment);
     setup.patience.silence = launch_.silence_limit();
+    if (pid_ != 0) {
+      send(setup, {});
+      return false;
+    }
     // ssh is told when the head dies, since it would outlive it while a host is silent.
     ChildSpec ssh{.path = find_program(line_.front(), launch_.environment),
                   .command = line_,
@@ -160,7 +164,8 @@ class SshTransport final : public Link {
     lose(0, {fmt::format("{} {} for {:g} s.{}\nCheck the host and the network. If it is only slow, "
                          "raise --host-timeout.",
                          manner_.host, answered() ? "has been silent" : "did not answer", silence,
-                         answered() ? "" : quoted_lines(error_text_))});
+                         answered() ? "" : quoted_lines(error_text_)),
+             0, Loss::Remedy::none, true});
     close_within(0);
   }
 

@@ -16,6 +16,8 @@ struct Loss {
   /// What might help, for an agent that never answered.
   enum class Remedy { none, try_again, slow_down, send_self };
   Remedy remedy = Remedy::none;
+  bool silent = false;       ///< Nothing has come for as long as a host may be silent.
+  std::string failed_nodes;  ///< Those that a scheduler has given up, as a list of hosts.
 };
 
 /// What a transport has to tell. It numbers its own agents from 0.
@@ -33,7 +35,9 @@ class Transport {
   [[nodiscard]] virtual std::size_t agents() const { return 1; }
   /// Starts the agents, and gives them `setup` with what they need on this route. `input` is the
   /// descriptor for rank 0's stdin, if that rank is here, and otherwise -1. Returns true if the
-  /// rank is given that very descriptor, so that nothing need be relayed. Throws Error.
+  /// rank is given that very descriptor, so that nothing need be relayed. Agents that were started
+  /// as
+  /// standbys are only given the new Setup. Throws Error.
   virtual bool start(protocol::Setup setup, int input) = 0;
   /// Without `agent`, to all of them.
   virtual void send(const protocol::Message& message, std::optional<std::size_t> agent) = 0;

@@ -12,11 +12,6 @@ constexpr std::size_t length_bytes = 4;
 constexpr std::string_view greeting_mark = "\nberth-agent ";
 constexpr std::size_t longest_preamble = 4096;
 
-std::string identity() {
-  constexpr std::uint32_t shape = serial::fingerprint<protocol::Message>();
-  return fmt::format("{} (protocol {:08x})", BERTH_VERSION, shape);
-}
-
 template <std::size_t index = 0>
 void read_message(serial::Reader& reader, std::uint64_t type, protocol::Message& message) {
   if constexpr (index == std::variant_size_v<protocol::Message>) {
@@ -41,6 +36,11 @@ void append_frame(std::string& out, const protocol::Message& message, std::optio
   for (std::size_t at = 0; at < length_bytes; ++at) {
     out[start + at] = static_cast<char>(length >> (8 * at));
   }
+}
+
+std::string identity() {
+  constexpr std::uint32_t shape = serial::fingerprint<protocol::Message>();
+  return fmt::format("{} (protocol {:08x})", BERTH_VERSION, shape);
 }
 
 std::string greeting() { return fmt::format("{}{}\n", greeting_mark, identity()); }

@@ -21,6 +21,9 @@ struct Frame {
 void append_frame(std::string& out, const protocol::Message& message,
                   std::optional<int> task = std::nullopt);
 
+/// This berth's version, and the shape of its messages.
+std::string identity();
+
 /// The line with which an agent begins.
 std::string greeting();
 

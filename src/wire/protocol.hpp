@@ -37,6 +37,7 @@ struct JobIdentity {
   std::string id;
   int attempt = 0;
   int max_restarts = 0;
+  bool standby = false;  ///< The agent is to prepare for the attempt, whose own Setup will follow.
 };
 
 /// An agent's place in the job.
@@ -57,6 +58,8 @@ struct Planning {
   std::vector<GpuType> gpu_types;
   bool lease = true;
   bool plan_only = false;  ///< The plan is wanted as text and JSON, and no rank will start.
+  std::string health_check;
+  double health_timeout = 0;
 };
 
 /// How the ranks are started.
@@ -69,6 +72,9 @@ struct RankSetup {
   bool merge_stderr = false;
   Pmi pmi = Pmi::automatic;
   Dialect dialect = Dialect::berth;
+  std::string run_id;           ///< torchrun's name for the job.
+  std::string error_directory;  ///< Where torchrun would keep the ranks' error files.
+  std::vector<std::string> warm;
 };
 
 /// In seconds.
@@ -85,6 +91,17 @@ struct Setup {
   Planning planning;
   RankSetup ranks;
   Patience patience;
+};
+
+/// Agent, before it plans: whether its node is fit for the attempt.
+struct Checked {
+  std::string failure;
+  std::optional<int> gpus;  ///< In a job with restarts, how many the node has.
+};
+
+/// Agent: something for the user to know, which ends nothing.
+struct Notice {
+  std::string text;
 };
 
 /// Agent, in a job with restarts: how its successor can tell that its processes are gone.
@@ -264,11 +281,50 @@ struct Done {
 
 struct Heartbeat {};
 
+// The rest pass only between a head and the launchers that have joined it. Each of those gives its
+// agent a Setup of its own.
+
+/// Launcher: who it is.
+struct Join {
+  std::string host;
+  std::string token;  ///< The same if it calls again.
+  std::optional<int> seat;
+  int least = 0;
+  int most = 0;
+};
+
+/// Head: start your agent, as this node.
+struct Begin {
+  JobIdentity job;
+  int node = 0;
+};
+
+/// Launcher: its ranks are making progress.
+struct Alive {};
+
+/// Head: your agent has nothing more to do.
+struct Dismiss {
+  bool at_once = false;
+};
+
+/// Launcher: its agent's stream has ended, or with `finished` all that it started is gone.
+struct Gone {
+  std::string text;
+  bool finished = false;
+};
+
+/// Head: how an attempt ended, in the head's own terms.
+struct Verdict {
+  std::string account;
+  bool last = false;  ///< The job is over.
+};
+
 using Message =
     std::variant<Hello, Setup, Presence, TakeOver, Cleared, NeedsLease, Acquire, Acquired, Release,
                  Proceed, Planned, Failed, FindAddress, Address, Start, Started, NoPmix, Output,
                  Credit, Input, InputTaken, InputOffered, InputWanted, Forward, Signalled, Suspend,
-                 Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage>;
+                 Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage, Checked,
+                 Notice, Join, Begin, Alive, Dismiss, Gone, Verdict>;
 
 using Send = std::function<void(const Message&)>;
 

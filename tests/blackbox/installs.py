@@ -57,3 +57,9 @@ def compile_mpi(source, library, folder):
     link = (f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib,--allow-shlib-undefined", "-lmpi")
     run("cc", source, f"-I{prefix}/include", *link, "-o", program, status=0)
     return str(program)
+
+
+def frameworks():
+    """The folder of a Python that has the current PyTorch, Lightning, Accelerate, JAX and py-spy."""
+    packages = "python=3.12 pytorch-cpu=2.10 lightning accelerate jax jaxlib=*=*cpu* py-spy"
+    return conda("frameworks", *packages.split()) / "bin"

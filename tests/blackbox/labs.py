@@ -42,8 +42,16 @@ class Lab:
     def berth(self, *arguments, **options):
         return self.run(BERTH, *arguments, **options)
 
-    def agents(self):
-        """The agents and keepers on all of its hosts, with their names."""
+    def on(self, node):
+        """The start of a command that runs on a node as a pod's would, with no ssh around it."""
+        name = ("unshare", "--uts", "sh", "-c", f'hostname node{node}; exec "$@"', "sh")
+        return (*self.prefix, "nsenter", f"--net=/run/netns/node{node}", *name)
+
+    def link(self, node, state):
+        self.run("ip", "link", "set", f"veth{node}", state)
+
+    def pids(self):
+        """The processes on all of its hosts."""
 
         def namespace(pid):
             try:
@@ -52,14 +60,16 @@ class Lab:
                 return None
 
         own = namespace((self.folder / "init").read_text().split()[0])
-        names = {pid: proc(pid, "comm").decode().strip() for pid in all_pids()}
-        return {
-            pid: name
-            for pid, name in names.items()
-            if name in ("berth-agent", "berth-keeper")
-            and namespace(pid) == own
-            and state(pid) != "Z"
-        }
+        return [pid for pid in all_pids() if namespace(pid) == own and state(pid) != "Z"]
+
+    def outer_pid(self, inner):
+        pattern = rf"NSpid:.*\s{inner}\n".encode()
+        return next(pid for pid in self.pids() if re.search(pattern, proc(pid, "status")))
+
+    def agents(self):
+        """The agents and keepers, with their names."""
+        names = {pid: proc(pid, "comm").decode().strip() for pid in self.pids()}
+        return {pid: name for pid, name in names.items() if name in ("berth-agent", "berth-keeper")}
 
 
 def sbatch(lab, folder, *arguments, status=0):

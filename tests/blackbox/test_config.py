@@ -75,7 +75,7 @@ def test_nothing_starts_on_a_bad_config(tmp_path, content, expected):
         ("run --tag_outptu true", 125, "Did you mean --tag-output?"),
         ("run -H localhost:3022 --dry-run true", 125, "--ssh-port 3022"),
         ("run -n 1 trian.py", 127, "no such script"),
-        ("run --nproc_per_node=cpu true", 125, "not a number, gpu or auto"),
+        ("run --nproc_per_node=tpu true", 125, "tpu"),
         ("run --bind a.py", 125, "is not one of: off, on.\n"),
         ("run --grace soon true", 125, "--grace"),
         ("run --log-dir --tag-output true", 125, "--log-dir needs a value"),
@@ -107,4 +107,6 @@ def test_help_fits_the_page_and_the_manual_has_every_option():
         text = berth(command, "--help").stdout
         assert max(len(line) for line in text.splitlines()) <= 100
         for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, flags=re.MULTILINE):
-            assert re.search(rf"{flag}\b", reference.replace("_", "-")), (command, flag)
+            # The manual spells the flags of mpiexec with one dash, as its users do.
+            spelt = flag[1:] if command.startswith("mpi") else flag
+            assert re.search(rf"{spelt}\b", reference.replace("_", "-")), (command, flag)

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import yaml
 from fake_machine import FakeMachine
 from support import BERTHD, BUILD, ROOT, berth, run
 
@@ -50,13 +51,19 @@ def batch_script(path, folder):
         (folder / name).write_text(f"#!/bin/sh\n{text}\n")
         (folder / name).chmod(0o755)
     env = {"PATH": f"{folder}:{BUILD}:/usr/bin:/bin", "IMAGE": "image"}
-    env.update(SLURM_CPUS_ON_NODE=2, SLURM_NTASKS_PER_NODE=1)
-    assert run("bash", path, "printenv", "BERTH_RANK_CPUS", env=env, status=0).stdout.strip()
+    env.update(SLURM_CPUS_ON_NODE=2, SLURM_NTASKS_PER_NODE=1, SLURM_JOB_NUM_NODES=2)
+    assert run("bash", path, "printenv", "BERTH_RANK_CPUS", env=env, cwd=folder, status=0).stdout
 
 
 def other_scheduler(path, folder):
     """test_schedulers.py runs these."""
     assert "berth" in path.read_text() and path.stem in SCHEDULER_TESTS.read_text()
+
+
+def kubernetes_job(path, folder):
+    _, job = yaml.safe_load_all(path.read_text())
+    _, *line, script = job["spec"]["template"]["spec"]["containers"][0]["command"]
+    assert "rank" in berth(*line, "--dry-run", script).stdout
 
 
 def machine(folder):
@@ -67,6 +74,7 @@ LOADERS = {
     r"berth\.yaml": config,
     r"berthd\.yaml": daemon_config,
     r"map\.yaml": core_map,
+    r"kubernetes-job\.yaml": kubernetes_job,
     r"hostfile": host_file,
     r"benchmarks/.*\.yaml": spec,
     r"benchmarks/.*\.sh": script_of_a_spec,

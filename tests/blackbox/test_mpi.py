@@ -132,9 +132,11 @@ def test_under_another_launcher_each_berth_has_its_own_world(allreduce, outer, i
         "berth": (BERTH, "mpirun"),
         "mpirun.openmpi": (outer, "--allow-run-as-root", "--oversubscribe"),
     }
-    job = (BERTH, "run", "-n", inner, allreduce["openmpi"])
-    result = run(*launcher.get(outer, (outer,)), "-n", 2, *job, status=0)
-    assert result.stderr.count("each starts a job of its own") == 2
+    line = (*launcher.get(outer, (outer,)), "-n", 2)
+    refused = run(*line, BERTH, "run", "-n", inner, allreduce["openmpi"])
+    assert refused.returncode != 0 and "--standalone" in refused.stderr
+    job = (BERTH, "run", "--standalone", "-n", inner, allreduce["openmpi"])
+    result = run(*line, *job, status=0)
     assert sorted(result.stdout.splitlines()) == sorted(run(*job, status=0).stdout.splitlines() * 2)
 
 

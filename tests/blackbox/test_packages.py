@@ -1,6 +1,6 @@
 """Each way to install berth, on a fresh Debian and as an ordinary user.
 
-TARBALL=FILE tests that tarball in place of this build's. FULL_BUILD=1 compiles the clone for real.
+TARBALL=FILE and WHEEL=FILE test those in place of this build's. FULL_BUILD=1 compiles for real.
 """
 
 import os
@@ -10,7 +10,9 @@ import shutil
 import pytest
 import readme
 from clean_root import CleanRoot, Memory
-from support import BUILD, ROOT, assert_reduced, berth, lines, need, need_root, own_cores, run
+from installs import conda
+from support import BUILD, PYTHON, ROOT, TRAIN, assert_reduced, assert_trained, berth, lines, need
+from support import need_root, own_cores, run
 
 pytestmark = pytest.mark.heavy
 
@@ -132,6 +134,56 @@ def test_the_tarball(root, tmp_path, allreduce):
     assert "lib/berth/libpmix.so.2" in refusal
 
 
+def test_the_wheel(root, tmp_path):
+    wheel = os.environ.get("WHEEL")
+    if not wheel:
+        tarball = package("TGZ", tmp_path / "tarball")
+        packed = run(PYTHON, ROOT / "packaging/pack-wheel", tarball, tmp_path / "dist", status=0)
+        wheel = packed.stdout.strip()
+    shutil.copy(wheel, root.path / "tmp")
+    shutil.copy(TRAIN, root.path / "tmp")
+    root.install("python3-venv", "python3-torch")
+    root.as_user("! command -v cc gcc g++")
+    root.as_user(
+        "python3 -m venv --system-site-packages v; v/bin/pip install --no-index /tmp/*.whl"
+    )
+    assert_bound(root.as_user("v/bin/" + BOUND).stdout)
+    assert_trained(root.as_user("v/bin/berth torchrun --nproc-per-node 2 /tmp/train.py").stdout, 2)
+    assert_launched(root.as_user(BIND_LAUNCH.replace("python3", "v/bin/python3")).stdout)
+    root.as_user(
+        "echo 'import berth, sys; print(sys.prefix, len(berth.plan(n=2)[\"ranks\"]))' >x.py"
+    )
+    assert root.as_user("v/bin/berth run -n 1 x.py").stdout == "/home/user/v 2\n"
+    maps = root.as_user("v/bin/berth run -n 2 --pmi pmix sh -c 'grep libpmix /proc/$PPID/maps'")
+    assert "v/lib/berth/libpmix.so.2" in maps.stdout.replace("bin/../", "") and maps.stderr == ""
+    assert (
+        root.as_user(
+            "v/bin/pip uninstall -qy berth-launcher; find v -name '*berth*' -type f"
+        ).stdout
+        == ""
+    )
+
+
+def test_pip_builds_the_sources(tmp_path):
+    backend = conda("build-backend", "python", "pip", "scikit-build-core") / "bin/python3"
+    publish(tmp_path / "sources")
+    (tmp_path / "reuse").write_text(
+        f'''#!/bin/sh
+        BUILT={BUILD} exec {ROOT}/tests/programs/reuse-object "$@"'''
+    )
+    (tmp_path / "reuse").chmod(0o755)
+    env = (
+        {} if os.environ.get("FULL_BUILD") else {"CMAKE_CXX_COMPILER_LAUNCHER": tmp_path / "reuse"}
+    )
+    options = ("--no-index", "--no-build-isolation", "--no-cache-dir", "--prefix", tmp_path / "to")
+    source = f"git+file://{tmp_path}/sources"
+    run(backend, "-m", "pip", "install", *options, source, env=env, status=0, timeout=3600)
+    (modules,) = tmp_path.glob("to/lib/*/site-packages")
+    code = "import berth._command as c, bind_launch; print(c.find_berth(), berth.topo()['schema'])"
+    found = run(PYTHON, "-Bc", "import berth;" + code, env={"PYTHONPATH": modules}, status=0)
+    assert found.stdout == f"{tmp_path}/to/bin/berth 1\n"
+
+
 def publish(folder):
     """Makes a repository of the working tree, which is what the build was made from."""
     listed = run("git", "-C", ROOT, "ls-files", "-zco", "--exclude-standard", status=0).stdout
@@ -174,4 +226,4 @@ def test_a_clone_by_the_readme(root, tmp_path):
     assert "\nExecStart=/home/user/.local/bin/berth run " in unit
 
     left = root.as_user("xargs -d '\\n' rm <install_manifest.txt; find .local ! -type d").stdout
-    assert re.fullmatch(r"(.*\.pyc\n)?", left)
+    assert re.fullmatch(r"(.*\.pyc\n)*", left)

@@ -238,16 +238,13 @@ def test_torchruns_command_line(tmp_path):
 @pytest.mark.parametrize(
     "flags, named",
     [
-        ("--rdzv-backend c10d", "c10d"),
-        ("--rdzv_id 7", "--rdzv_id"),
-        ("--nnodes 1:4", "elastic"),
+        ("--rdzv-backend etcd", "etcd"),
         ("-r 3", "-r"),
         ("--tee 3", "--tee"),
         ("--monitor-interval 1", "--monitor-interval"),
         ("--nnodes 2", "--node-rank"),
         ("--nnodes 2 --node-rank 2", "--node-rank 2"),
         ("--nnodes 2 --node-rank 1", "--master-addr"),
-        ("--nnodes 2 --node-rank 1 --master-addr a --max-restarts 1", "--max-restarts"),
         ("--nnodes 2 --node-rank 1 --master-addr a --pmi pmix", "--pmi"),
         ("--nnodes 2 --node-rank 1 --master-addr a -n 3", "evenly"),
     ],

@@ -98,7 +98,7 @@ def test_another_remote_shell(lab, jobs, tmp_path):
 
 
 def test_a_rank_that_starts_berth_again_keeps_to_its_node(lab, jobs):
-    inner = shlex.join((BERTH, "run", "-n", "2", "hostname"))
+    inner = shlex.join((BERTH, "run", "--standalone", "-n", "2", "hostname"))
     output = lab.berth("run", "-n", 2, "sh", "-c", inner, env=jobs["pbs"]).stdout
     assert lines(output) == ["node1", "node1", "node2", "node2"]
 

@@ -6,9 +6,11 @@
 #include "daemon/ledger.hpp"
 #include "daemon/request.hpp"
 #include "fuzz/fuzz.hpp"
+#include "head/verdict.hpp"
 #include "pmi/elf.hpp"
 #include "pmi/wire_server.hpp"
 #include "wire/frames.hpp"
+#include "wire/handshake.hpp"
 #include "wire/task_lines.hpp"
 
 namespace berth::fuzz {
@@ -41,6 +43,23 @@ const Register pmi_requests("pmi", [](std::string_view input) {
     require(take_pmi_command(bytes, version).value().fields == sent.fields && bytes.empty(),
             "a value reads back");
   }
+});
+
+const Register meetings("handshake", [](std::string_view input) {
+  const std::string challenge = handshake::challenge();
+  require(!handshake::receipt(challenge, input.substr(0, handshake::answer_size), "id"),
+          "no stranger's answer is taken");
+  require(!handshake::is_receipt(input.substr(0, handshake::receipt_size), challenge, input, "id"),
+          "no stranger's receipt is taken");
+  accepted([&] { return handshake::answer(input.substr(0, handshake::challenge_size), "id"); });
+  require(
+      handshake::receipt(challenge, handshake::answer(challenge, input).value(), input).has_value(),
+      "any text serves as an id");
+  accepted([&] {
+    AttemptRecord record;
+    take_verdict({std::string(input)}, record);
+    return closing_message(record);
+  });
 });
 
 /// The frames of `input` written again, up to the first that is refused.

@@ -2,7 +2,6 @@
 
 #include "head/first_cause.hpp"
 #include "head/handover.hpp"
-#include "head/membership.hpp"
 #include "head/roster.hpp"
 #include "launches.hpp"
 
@@ -13,8 +12,6 @@ struct Judged {
   AttemptRecord record{.ranks = std::vector<RankRecord>(3)};
   FirstCause cause{record, false};
 };
-
-AttemptRecord ended_by(Ending ending) { return {.cause = {ending}, .ranks_started = true}; }
 
 protocol::Planned plan_of(const char* host, int local_size, const std::vector<int>& local_ranks) {
   protocol::Planned plan{.host = host, .local_size = local_size};
@@ -56,25 +53,6 @@ TEST_CASE_METHOD(Judged, "a rank that the scheduler killed with its step is no c
   cause.exited(1, {.signal = SIGKILL, .out_of_memory = out_of_memory});
   CHECK(cause.lost({"cancelled", 137}) != out_of_memory);
   CHECK(record.cause.ending == (out_of_memory ? Ending::rank_failed : Ending::signal));
-}
-
-TEST_CASE("only a failure that may pass gets a restart") {
-  const Launch launch = resolved(job_with("hosts=a:1,b:2 max-restarts=2"));
-  const Instant now = Clock::now();
-  for (const Ending ending :
-       {Ending::success, Ending::signal, Ending::timeout, Ending::output_closed, Ending::error}) {
-    CHECK(!Membership(launch, never).next(ended_by(ending), now));
-  }
-  for (const Ending ending : {Ending::rank_failed, Ending::stall, Ending::host_lost}) {
-    CHECK(Membership(launch, never).next(ended_by(ending), now) == launch.nodes);
-  }
-  CHECK(!Membership(launch, never).next({.cause = {Ending::host_lost}}, now));
-  CHECK(!Membership(launch, now).next(ended_by(Ending::stall), now));
-
-  Membership membership(launch, never);
-  for (const bool expected : {true, true, false}) {
-    CHECK(membership.next(ended_by(Ending::rank_failed), now).has_value() == expected);
-  }
 }
 
 TEST_CASE("an attempt waits for agents of the last one that did not confirm their end") {

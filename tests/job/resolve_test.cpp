@@ -6,7 +6,7 @@ namespace {
 /// Such as "a:2 (head):? ", where a local node is in parentheses.
 std::string nodes_of(const Launch& launch) {
   std::string text;
-  for (const auto& [host, local] : launch.nodes) {
+  for (const auto& [host, local, joined] : launch.nodes) {
     text += (local ? "(" + host.name + ")" : host.name) + ":" +
             (host.slots ? std::to_string(*host.slots) : "?") + " ";
   }

@@ -1,0 +1,93 @@
+#include "compat/compat.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "compat/torchrun.hpp"
+#include "config/make_job.hpp"
+#include "os/program.hpp"
+
+namespace berth::compat {
+namespace {
+
+void add_torchrun_flags(Syntax& syntax) {
+  const auto add = [&](const char* name, Words aliases, const char* value, const char* help,
+                       std::function<void(Job&, const std::string&)> set) {
+    syntax.extra.push_back(
+        {name, std::move(aliases), value, launch_options, false, help, std::move(set)});
+  };
+  add("module", {"m"}, "", "The command is a Python module, as for torchrun", {});
+  add("no-python", {}, "", "Never put Python before a command that ends in .py", {});
+  for (Option& option : rendezvous_flags()) syntax.extra.push_back(std::move(option));
+
+  syntax.refused = {
+      {{"num-gpus", "num-processes"},
+       "--nproc-per-node says how many ranks a node has, and --gpus how many GPUs they use."},
+      {{"num-nodes", "num-machines"}, "--nnodes says how many nodes there are."},
+      {{"redirects", "r", "tee", "t", "logs-specs", "duplicate-stdout-filters",
+        "duplicate-stderr-filters"},
+       "--log-dir keeps each rank's output, and --tag-output marks its lines. berth torchrun takes "
+       "all of torchrun's options."},
+      {{"local-ranks-filter"}, "--output-ranks chooses the ranks whose output is shown."},
+      {{"allow-run-as-root", "bind-to", "map-by", "mca", "oversubscribe"},
+       "berth run needs none of mpirun's options, and berth mpirun takes them."},
+      {{"numa-binding"}, "berth binds by default; --scope chooses how."},
+      {{"virtual-local-rank"}, "--isolate-gpus shows each rank only its own GPU."},
+      {{"monitor-interval", "start-method", "run-path", "role", "event-log-handler",
+        "signals-to-handle"},
+       "It sets a part of torchrun that berth does not have. Leave it out, or use berth "
+       "torchrun."}};
+}
+
+void read_torchrun_variables(const Arguments& arguments, const Environment& environment, Job& job) {
+  for (const std::string_view name :
+       words("nnodes node-rank nproc-per-node master-addr master-port max-restarts log-dir "
+             "standalone rdzv-backend rdzv-endpoint rdzv-id rdzv-conf local-addr"))
+    apply_pet_variable(name, arguments, environment, job);
+}
+
+}  // namespace
+
+Words with_python(const Arguments& arguments, const Environment& environment,
+                  const std::string& directory) {
+  Words command = arguments.rest;
+
+  const std::string& name = command.front();
+  const std::string file = std::filesystem::path(directory) / name;
+  // A script that a shell could run from that name is left to its own first line.
+  const bool script = name.ends_with(".py") && path_exists(file) &&
+                      (name.find('/') == std::string::npos || access(file.c_str(), X_OK) != 0);
+  if (arguments.has("module")) {
+    command.insert(command.begin(), "-m");
+  } else if (!script || arguments.has("no-python")) {
+    return command;
+  }
+  command.insert(command.begin(), {torchrun_python(environment), "-u"});
+  return command;
+}
+
+Syntax with_launch_options(Syntax syntax, const Environment& environment) {
+  syntax.groups |= count_options | placement_options | host_options | rank_options |
+                   launch_options | supervision_options | output_options;
+  syntax.extra.push_back(export_option(environment));
+  add_torchrun_flags(syntax);
+  return syntax;
+}
+
+Job launch_job(const Arguments& arguments, const Environment& environment,
+               const std::string& directory) {
+  Job job = make_job(arguments, environment, [&](Job& defaults) {
+    read_torchrun_variables(arguments, environment, defaults);
+  });
+  if (!arguments.rest.empty())
+    job.work.programs = {{with_python(arguments, environment, directory)}};
+  job.work.start_in(directory);
+  return job;
+}
+
+}  // namespace berth::compat

@@ -1,0 +1,59 @@
+#include "transport/call.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include "os/stream.hpp"
+#include "wire/handshake.hpp"
+
+namespace berth {
+
+void Call::dial() {
+  const Meeting& meeting = *launch_.meeting;
+  const Addresses addresses = look_up_host(meeting.address, meeting.port);
+  if (!addresses) return hang_up("its name leads to no address");
+  const addrinfo* address = addresses.get();
+  for (int skipped = 0; skipped < failures_ % 12; ++skipped)
+    address = address->ai_next != nullptr ? address->ai_next : addresses.get();
+  socket_ = Fd(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  next_ = after(5);
+  if (connect(socket_.get(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)
+    hang_up(errno_text());
+}
+
+void Call::hang_up(std::string obstacle) {
+  obstacle_ = std::move(obstacle);
+  socket_.close();
+  challenge_ = answer_ = receipt_ = "";
+  next_ = after(std::min(0.01 * ++failures_, 1.0));
+}
+
+bool Call::fill(std::string& text, std::size_t size) {
+  if (text.size() == size) return true;
+  errno = 0;
+  const auto bytes = read_some(socket_.get(), size - text.size());
+  if (!bytes) hang_up(errno != 0 ? errno_text() : "the connection closed");
+  return bytes && (text += *bytes).size() == size;
+}
+
+Fd Call::advance(Poller& poller) {
+  const std::string& id = launch_.rendezvous.id;
+  const std::string place =
+      fmt::format("the launcher at {}:{}", launch_.meeting->address, launch_.meeting->port);
+  if (socket_ && fill(challenge_, handshake::challenge_size) && answer_.empty()) {
+    answer_ = within(place, [&] { return handshake::answer(challenge_, id); }).value_or("");
+    send(socket_.get(), answer_.data(), answer_.size(), MSG_NOSIGNAL);
+    if (answer_.empty()) hang_up("what listens there is not berth");
+  }
+  if (!answer_.empty() && fill(receipt_, handshake::receipt_size)) {
+    if (handshake::is_receipt(receipt_, challenge_, answer_, id)) return std::move(socket_);
+    throw Error(place + " has another --rdzv-id.",
+                "Give every launcher of a job the same id, and each job its own port.");
+  }
+  if (poller.reached(next_)) socket_ ? hang_up("nothing there answers as berth") : dial();
+  poller.wake_at(next_);
+  poller.on_readable(socket_.get(), [] {});
+  return {};
+}
+
+}  // namespace berth

@@ -1,0 +1,242 @@
+#include "transport/lobby.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "os/address.hpp"
+#include "os/ports.hpp"
+#include "wire/handshake.hpp"
+
+namespace berth {
+
+struct Lobby::Member {
+  Channel channel;
+  std::string name;  ///< Empty until it has been admitted.
+  protocol::Join join;
+  protocol::Send listener;  ///< The attempt that it takes part in.
+};
+
+namespace {
+
+constexpr std::size_t most_callers = 1024;
+constexpr double seconds_to_answer = 10;
+
+class JoinedTransport final : public Transport {
+ public:
+  JoinedTransport(std::shared_ptr<Lobby::Member> member, TransportEvents events)
+      : member_(std::move(member)), events_(std::move(events)) {}
+  ~JoinedTransport() override { member_->listener = nullptr; }
+
+  bool start(protocol::Setup setup, int /*input*/) override {
+    member_->listener = [this](const protocol::Message& message) {
+      const auto* gone = std::get_if<protocol::Gone>(&message);
+      if (gone == nullptr) return events_.received(0, message);
+      finished_ = gone->finished;
+      if (!std::exchange(lost_, true)) events_.lost(0, {gone->text});
+    };
+    finished_ = false;
+    member_->channel.send(protocol::Begin{setup.job, setup.seat.node});
+    return false;
+  }
+
+  void send(const protocol::Message& message, std::optional<std::size_t> /*agent*/) override {
+    // Each launcher passes on its own signals.
+    if (!finished_ && !std::holds_alternative<protocol::Forward>(message))
+      member_->channel.send(message);
+  }
+
+  void watch(Poller& poller, Instant /*progress*/) override {
+    Channel& channel = member_->channel;
+    if (!finished_ && poller.expired(give_up_at_)) channel.close("it did not end its ranks");
+    if (finished_ || channel.open()) return;
+    finished_ = true;
+    if (std::exchange(lost_, true)) return;
+    events_.lost(
+        0, {.text = fmt::format("lost the launcher on {}: {}.", member_->name, channel.reason()),
+            .silent = channel.silent()});
+  }
+
+  void reaped(pid_t /*child*/, int /*wait_status*/) override {}
+
+  void dismiss(bool at_once) override {
+    send(protocol::Dismiss{at_once}, {});
+    give_up_at_ = std::min(give_up_at_, after(at_once ? 5 : 30));
+  }
+
+  [[nodiscard]] bool finished() const override { return finished_; }
+
+ private:
+  std::shared_ptr<Lobby::Member> member_;
+  TransportEvents events_;
+  Instant give_up_at_ = never;
+  bool finished_ = true;
+  bool lost_ = false;
+};
+
+}  // namespace
+
+Fd open_door(const Meeting& meeting) {
+  if (!(meeting.hosts ? *meeting.hosts : is_this_host(meeting.address))) return {};
+  Fd door = listen_on(meeting.port);
+  // Of several launchers on the endpoint's host, the first is the head.
+  if (door || (!meeting.hosts && errno == EADDRINUSE)) return door;
+  throw Error(fmt::format("cannot listen for the other launchers on port {}: {}.", meeting.port,
+                          errno_text()),
+              "Choose another port, or end the job that has it. Only one launcher may be node 0.");
+}
+
+Lobby::Lobby(const Launch& launch, Fd door, std::string own, Say say)
+    : launch_(launch), door_(std::move(door)), own_(std::move(own)), say_(std::move(say)) {}
+
+void Lobby::watch(Poller& poller) {
+  if (listens_ && poller.reached(listen_at_)) {
+    if (!door_) door_ = listen_on(launch_.meeting->port);
+    if (!door_) poller.wake_at(listen_at_ = after(0.1));
+  }
+  std::erase_if(callers_,
+                [&](const Caller& each) { return !each.socket || poller.reached(each.deadline); });
+  while (callers_.size() > most_callers) callers_.pop_front();
+  for (Caller& caller : callers_)
+    poller.on_readable(caller.socket.get(), [this, &caller] { hear(caller); });
+  std::erase_if(members_, [](const auto& each) { return !each->channel.open(); });
+  for (const auto& member : members_)
+    member->channel.watch(
+        poller, [this, member](const protocol::Message& message) { receive(*member, message); });
+  if (Clock::now() >= listen_at_) poller.on_readable(door_.get(), [this] { accept_some(); });
+}
+
+void Lobby::accept_some() {
+  for (int count = 0; count < 64 && door_; ++count) {
+    Fd socket(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket && errno == EMFILE) {
+      // The job needs descriptors more than a stranger does.
+      for (Caller& caller : callers_) caller.socket.close();
+      listen_at_ = after(0.1);
+    }
+    if (!socket) return;
+    std::string challenge = handshake::challenge();
+    ::send(socket.get(), challenge.data(), challenge.size(), MSG_NOSIGNAL);
+    callers_.push_back({std::move(socket), std::move(challenge), "", after(seconds_to_answer)});
+    // A flood must leave the job three quarters of its descriptors.
+    if (std::ssize(callers_) > sysconf(_SC_OPEN_MAX) / 4)
+      std::ranges::find_if(callers_, [](const Caller& each) {
+        return static_cast<bool>(each.socket);
+      })->socket.close();
+  }
+}
+
+void Lobby::hear(Caller& caller) {
+  const auto bytes =
+      caller.socket ? read_some(caller.socket.get(), handshake::answer_size - caller.answer.size())
+                    : std::nullopt;
+  if (!bytes) return caller.socket.close();
+  if ((caller.answer += *bytes).size() < handshake::answer_size) return;
+  Fd socket = std::move(caller.socket);
+  const auto receipt = handshake::receipt(caller.challenge, caller.answer, launch_.rendezvous.id);
+  const std::string reply = receipt.value_or(handshake::refusal());
+  ::send(socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
+  if (receipt)
+    members_.push_back(
+        std::make_shared<Member>(Member{{std::move(socket), launch_.silence_limit()}}));
+}
+
+void Lobby::receive(Member& member, const protocol::Message& message) {
+  if (member.listener) return member.listener(message);
+  const auto* join = std::get_if<protocol::Join>(&message);
+  if (join == nullptr || !member.name.empty()) return;
+  try {
+    admit(member, *join);
+  } catch (const Error& error) {
+    member.channel.send(protocol::Failed{exit_status::launch_error, error.what()});
+    say_(log::Level::warning, fmt::format("a launcher on {} cannot join: {}", printable(join->host),
+                                          cut(error.what(), '\n').first));
+  }
+}
+
+void Lobby::admit(Member& member, const protocol::Join& join) {
+  const Pool& pool = launch_.pool;
+  const bool by_seat = launch_.meeting->by_seat;
+  if (join.least != pool.least || join.most != pool.most)
+    throw Error(fmt::format("its --nnodes is {}:{}, and the head's is {}:{}.", join.least,
+                            join.most, pool.least, pool.most),
+                "Give every launcher the same.");
+  if (by_seat && (join.seat < 1 || join.seat >= pool.most))
+    throw Error("it has no --node-rank that is free.");
+  const std::string host = checked_name(join.host, "host name");
+  if (among(lower(host), launch_.excluded)) throw Error("--exclude names it.");
+  std::set<std::string> taken{own_};
+  for (const auto& other : members_) {
+    if (other->join.token == join.token && other.get() != &member)
+      other->channel.close("it has called again");
+    if (!other->channel.open() || other->name.empty()) continue;
+    if (by_seat && !started_ && other->join.seat == join.seat)
+      throw Error(fmt::format("{} has --node-rank {} already.", other->name, *join.seat),
+                  "Give each launcher its own.");
+    taken.insert(other->name);
+  }
+  member.join = join;
+  member.name = host;
+  for (int number = 2; taken.contains(member.name); ++number)
+    member.name = fmt::format("{}_{}", host, number);
+  say_(started_ ? log::Level::info : log::Level::debug,
+       fmt::format("the launcher on {} has joined.", member.name));
+}
+
+std::vector<std::string> Lobby::names() const {
+  std::vector<const Member*> present;
+  for (const auto& member : members_) {
+    if (member->channel.open() && !member->name.empty()) present.push_back(member.get());
+  }
+  const bool by_seat = launch_.meeting->by_seat;
+  std::ranges::stable_sort(present, [by_seat](const Member* a, const Member* b) {
+    return a->join.seat != b->join.seat
+               ? a->join.seat < b->join.seat
+               : !by_seat && strverscmp(a->name.c_str(), b->name.c_str()) < 0;
+  });
+  std::vector<std::string> names;
+  for (std::size_t at = 0; at < present.size(); ++at) {
+    if (!by_seat || at == 0 || present[at]->join.seat != present[at - 1]->join.seat)
+      names.push_back(present[at]->name);
+  }
+  return names;
+}
+
+OwnedTransport Lobby::transport(const std::string& name, TransportEvents events) {
+  const auto member = std::ranges::find_if(
+      members_, [&](const auto& each) { return each->name == name && each->channel.open(); });
+  if (member == members_.end()) throw Error(fmt::format("no launcher on {} has joined.", name));
+  return std::make_unique<JoinedTransport>(*member, std::move(events));
+}
+
+void Lobby::ranks_start() {
+  started_ = true;
+  if (!launch_.meeting->is_master_port) return;
+  listens_ = false;
+  door_.close();
+}
+
+void Lobby::tell_all(const protocol::Message& message) {
+  Poller unused;
+  for (const auto& member : members_) {
+    if (!member->name.empty()) member->channel.send(message);
+    member->channel.watch(unused, {});
+  }
+}
+
+void Lobby::close() {
+  listens_ = false;
+  door_.close();
+  callers_.clear();
+  const Instant give_up = after(2);
+  for (Poller poller; !poller.reached(give_up); poller.wait()) {
+    watch(poller);
+    if (members_.empty()) return;
+  }
+}
+
+}  // namespace berth

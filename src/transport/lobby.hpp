@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+
+#include "transport/channel.hpp"
+#include "transport/transport.hpp"
+
+namespace berth {
+
+/// The listening socket of a meeting, if this launcher is the one to hold it. Throws Error if it
+/// must be, and cannot.
+Fd open_door(const Meeting& meeting);
+
+/// The head's side of a meeting: the launchers that have joined it, for as long as the job lasts.
+class Lobby {
+ public:
+  using Say = std::function<void(log::Level, std::string_view)>;
+
+  /// `own` is the name of the head's node, which no other may have.
+  Lobby(const Launch& launch, Fd door, std::string own, Say say);
+
+  void watch(Poller& poller);
+  /// Those that are there now: by their --node-rank, and then by name.
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// Carries one attempt's messages to and from the agent of that launcher.
+  OwnedTransport transport(const std::string& name, TransportEvents events);
+
+  /// The ranks are about to start, or are gone. Where rank 0 needs the port, it has it meanwhile.
+  void ranks_start();
+  void ranks_ended() { listens_ = true; }
+
+  void tell_all(const protocol::Message& message);
+  /// Waits a little until they have heard it all, and have gone.
+  void close();
+
+  struct Member;
+
+ private:
+  /// One who has not yet proved to know the job's id.
+  struct Caller {
+    Fd socket;
+    std::string challenge;
+    std::string answer;
+    Instant deadline;
+  };
+
+  void accept_some();
+  void hear(Caller& caller);
+  void receive(Member& member, const protocol::Message& message);
+  void admit(Member& member, const protocol::Join& join);
+
+  const Launch& launch_;
+  Fd door_;
+  std::string own_;
+  Say say_;
+  bool listens_ = true;
+  bool started_ = false;
+  Instant listen_at_;
+  std::list<Caller> callers_;
+  std::list<std::shared_ptr<Member>> members_;
+};
+
+}  // namespace berth

@@ -1,0 +1,178 @@
+"""Spares, waiting, shrinking and health, with ranks that start at once."""
+
+import json
+import os
+import signal
+
+import pytest
+from support import BERTH, berth, lines, wait_for
+
+# Each attempt runs until a file of its number says how it ends.
+RANK = """echo $BERTH_RANK_ATTEMPT:$RANK:$(hostname)
+until [ -e end$BERTH_RANK_ATTEMPT ]; do sleep 0.02; done; . ./end$BERTH_RANK_ATTEMPT"""
+QUICK = ("--max-restarts=5", "--host-timeout=2", "--grace=1", "--nproc-per-node=1")
+CHECK = "--health-check=! cat sick-$(hostname) 2>/dev/null"
+LINE = (*QUICK, CHECK, "--summary=summary", "sh", "-c", RANK)
+
+
+@pytest.fixture(scope="module")
+def ssh(open_lab):
+    return open_lab("ssh", 4)
+
+
+@pytest.fixture(scope="module")
+def slurm(open_lab):
+    return open_lab("slurm", 3)
+
+
+def hosts_of(output, attempt):
+    return "".join(line[-1] for line in lines(output) if line.startswith(f"{attempt}:"))
+
+
+def await_attempt(job, attempt, ranks):
+    return hosts_of(
+        job.expect(f"\n{attempt}:" if attempt else "0:0:", ranks if attempt else 1).out, attempt
+    )
+
+
+def end(folder, attempt, script="exit 0"):
+    (folder / "new").write_text(script)
+    (folder / "new").rename(folder / f"end{attempt}")
+
+
+@pytest.fixture
+def over_ssh(ssh, start):
+    def start_job(*options):
+        return start("--hosts=node[1-4]", *options, *LINE, command=(*ssh.prefix, BERTH, "run"))
+
+    yield start_job
+    for node in range(1, 5):
+        ssh.link(node, "up")
+
+
+def test_a_spare_takes_the_place_of_rank_0s_node(ssh, over_ssh, tmp_path):
+    job = over_ssh("--nnodes=3").expect("\n", 3)
+    assert hosts_of(job.out, 0) == "123"
+    ssh.link(1, "down")
+    assert await_attempt(job, 1, 3) == "423"
+    ssh.link(1, "up")
+    end(tmp_path, 1)
+    assert "between a failure and the next start" in job.finish(0).err
+    first, second = json.loads((tmp_path / "summary").read_text())["attempts"]
+    assert (first["nodes"], first["restart_seconds"]) == (["node1", "node2", "node3"], None)
+    assert second["nodes"] == ["node4", "node2", "node3"] and second["restart_seconds"] > 0
+    assert [(each["host"], "silent" in each["reason"]) for each in second["left_out"]] == [
+        ("node1", True)
+    ]
+
+
+def test_sick_and_excluded_nodes_are_left_out_from_the_start(over_ssh, tmp_path):
+    (tmp_path / "sick-node2").write_text("ECC errors")
+    end(tmp_path, 0)
+    job = over_ssh("--nnodes=2", "--exclude=node1").finish(0)
+    assert hosts_of(job.out, 0) == "34" and "| ECC errors" in job.err
+    summary = json.loads((tmp_path / "summary").read_text())
+    assert summary["restarts"] == 0 and len(summary["left_out"]) == 2
+    assert "ECC errors" in over_ssh("--nnodes=4").finish(125).err
+
+
+def test_a_restart_waits_for_a_node_and_uses_no_restart_meanwhile(over_ssh, tmp_path):
+    job = over_ssh().expect("\n", 4)
+    (tmp_path / "sick-node3").touch()
+    end(tmp_path, 0, "exit 1")
+    wait_for(lambda: "3 of the 4 nodes" in job.err)
+    (tmp_path / "sick-node3").unlink()
+    end(tmp_path, 1)
+    assert hosts_of(job.finish(0).out, 1) == "1234"
+
+
+@pytest.mark.parametrize("signalled", [False, True])
+def test_the_wait_has_an_end(over_ssh, tmp_path, signalled):
+    job = over_ssh(f"--rejoin-timeout={600 if signalled else 2}").expect("\n", 4)
+    (tmp_path / "sick-node3").touch()
+    end(tmp_path, 0, "exit 1")
+    wait_for(lambda: "--rejoin-timeout" in job.err)
+    if signalled:
+        job.signal(signal.SIGTERM)
+    assert ("there is no restart" in job.finish(143 if signalled else 125).err) != signalled
+
+
+def test_a_job_shrinks_and_takes_the_node_back(over_ssh, tmp_path):
+    job = over_ssh("--nnodes=2:4").expect("\n", 4)
+    (tmp_path / "sick-node2").touch()
+    end(tmp_path, 0, "exit 1")
+    assert await_attempt(job, 1, 3) == "134"
+    (tmp_path / "sick-node2").unlink()
+    end(tmp_path, 1, "exit 1"), end(tmp_path, 2)
+    assert hosts_of(job.finish(0).out, 2) == "1342"
+
+
+def test_a_node_that_fails_twice_running_is_swapped(over_ssh, tmp_path):
+    for attempt in (0, 1):
+        end(tmp_path, attempt, "[ $RANK = 1 ] || sleep 600; exit 1")
+    end(tmp_path, 2)
+    job = over_ssh("--nnodes=2").finish(0)
+    assert hosts_of(job.out, 2) == "13" and "twice running" in job.err
+    assert "waiting 1 s first" in job.err and "waiting 2 s first" in job.err
+
+
+def test_a_health_check_has_a_time_limit():
+    result = berth("run", "--health-check=sleep 600", "--health-timeout=0.2", "echo", status=125)
+    assert "--health-timeout" in result.stderr and result.stdout == ""
+
+
+def test_under_slurm_a_spare_takes_over_and_a_later_run_has_the_nodes_that_are_left(
+    slurm, start, tmp_path
+):
+    script = f'{BERTH} run --nnodes=2 "$@" && {BERTH} run --nproc-per-node=1 sh -c "echo 9:\\$(hostname)"'
+    salloc = ("salloc", "-Q", "-N3", "--no-kill", "--exclusive", "sh", "-c", script, "sh")
+    job = start(*LINE, command=(*slurm.prefix, *salloc)).expect("\n", 2)
+    assert hosts_of(job.out, 0) == "12"
+    slurm.run("scontrol", "update", "nodename=node1", "state=down", "reason=test")
+    end(tmp_path, 1)
+    assert [hosts_of(job.finish(0).out, n) for n in (1, 9)] == ["23", "23"]
+    assert "Node failure on node1" in job.err
+
+
+@pytest.fixture
+def on_node(ssh, start, tmp_path):
+    def start_launcher(node, *options):
+        return start(*options, *LINE, command=(*ssh.on(node), BERTH, "run"))
+
+    yield start_launcher
+    for node in range(1, 5):
+        ssh.link(node, "up")
+
+
+def test_launchers_that_met_take_a_late_one_as_a_spare_and_a_lost_one_back(ssh, on_node, tmp_path):
+    meeting = ("--rdzv-backend=c10d", "--rdzv-endpoint=node1", "--nnodes=3")
+    jobs = [on_node(node, *meeting) for node in (1, 2, 3)]
+    assert [job.expect("\n").out for job in jobs] == [f"0:{n}:node{n + 1}\n" for n in range(3)]
+    jobs.append(on_node(4, *meeting))
+    wait_for(lambda: "node4 has joined" in jobs[0].err)
+    ssh.link(2, "down")
+    assert jobs[3].expect("\n").out == "1:1:node4\n"
+    ssh.link(2, "up")
+    wait_for(lambda: "node2 has joined" in jobs[0].err)
+    jobs[2].signal(signal.SIGTERM)
+    jobs.pop(2).finish(143)
+    end(tmp_path, 2)
+    assert [job.finish(0).out.split()[-1] for job in jobs] == [
+        "2:0:node1",
+        "2:2:node2",
+        "2:1:node4",
+    ]
+
+
+def test_static_launchers_restart_together_and_wait_for_one_that_is_started_again(
+    on_node, tmp_path
+):
+    def launcher(n):
+        return on_node(n + 1, "--nnodes=2", f"--node-rank={n}", "--master-addr=node1")
+
+    head, other = launcher(0), launcher(1).expect("\n")
+    end(tmp_path, 0, "[ $RANK = 1 ] || sleep 600; exit 1")
+    os.kill(other.expect("1:1:").named("berth")[0], signal.SIGKILL)
+    end(tmp_path, 2)
+    assert launcher(1).finish(0).out == "2:1:node2\n"
+    assert head.finish(0).out.split() == [f"{n}:0:node1" for n in range(3)]
