@@ -22,7 +22,7 @@ require:
     DATA_DIR: the preprocessed C4 data
     UNIVERSAL_CKPT_PATH: the starting checkpoint, in DeepSpeed's universal form
   paths: ["{env.CODE_DIR}/pretrain_gpt.py", "{env.DATA_DIR}/vocab.json",
-          "{env.UNIVERSAL_CKPT_PATH}"]
+          "{env.DATA_DIR}/merges.txt", "{env.UNIVERSAL_CKPT_PATH}"]
 # The ranks must be a multiple of TP times PP. That multiple is the data-parallel size.
 defaults:
   TP: 8

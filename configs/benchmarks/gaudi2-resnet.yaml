@@ -31,7 +31,13 @@ defaults:
   END_LEARNING_RATE: 0.0001
   WEIGHT_DECAY: 0.00005
   LR_MOMENTUM: 0.9
+  LABEL_SMOOTH: 0.1
+  STOP_THRESHOLD: 0.759
   EVAL_OFFSET_EPOCHS: 3
+  EPOCHS_BETWEEN_EVALS: 4
+  DISPLAY_STEPS: 1000
+  RESNET_OPTIONS: ""
+  PT_HPU_LAZY_MODE: 1  # Some versions of train.py stop if it is unset.
 env:
   HABANA_PROFILE: 0
   PT_HPU_AUTOCAST_LOWER_PRECISION_OPS_LIST: "{env.CODE_DIR}/ops_bf16_Resnet.txt"
@@ -41,9 +47,12 @@ command: ["{spec_dir}/ompi-variables.sh", python3, "{env.CODE_DIR}/train.py",
           --model, resnet50, --device, hpu, --use_autocast, --channels-last, "False",
           --data-path, "{env.DATA_DIR}", --dl-worker-type, HABANA, --workers, 8,
           --dl-time-exclude, "False", --output-dir, "{trial_dir}", --log-dir, "{trial_dir}",
-          --print-freq, 1000, --batch-size, "{env.BATCH_SIZE}", --epochs, "{env.TRAIN_EPOCHS}",
+          --print-freq, "{env.DISPLAY_STEPS}",
+          --batch-size, "{env.BATCH_SIZE}", --epochs, "{env.TRAIN_EPOCHS}",
           --lars_decay_epochs, "{env.LARS_DECAY_EPOCHS}", --warmup_epochs, "{env.WARMUP_EPOCHS}",
           --base_learning_rate, "{env.BASE_LEARNING_RATE}",
           --end_learning_rate, "{env.END_LEARNING_RATE}", --weight-decay, "{env.WEIGHT_DECAY}",
-          --momentum, "{env.LR_MOMENTUM}", --label-smoothing, 0.1, --target_accuracy, 0.759,
-          --eval_offset_epochs, "{env.EVAL_OFFSET_EPOCHS}", --epochs_between_evals, 4]
+          --momentum, "{env.LR_MOMENTUM}", --label-smoothing, "{env.LABEL_SMOOTH}",
+          --target_accuracy, "{env.STOP_THRESHOLD}",
+          --eval_offset_epochs, "{env.EVAL_OFFSET_EPOCHS}",
+          --epochs_between_evals, "{env.EPOCHS_BETWEEN_EVALS}", "{words.RESNET_OPTIONS}"]

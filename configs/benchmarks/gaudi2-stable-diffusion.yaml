@@ -29,8 +29,9 @@ require:
 defaults:
   HOSTS_FILE: ""
   MODEL_CONFIG: "{env.CODE_DIR}/configs/train_08x08x08.yaml"  # For 8 servers.
-  PYTHONPATH: "{env.CODE_DIR}"
+  PYTHONPATH: /usr/lib/habanalabs
 env:
+  PYTHONPATH: "{env.CODE_DIR}:{env.PYTHONPATH}"
   PT_HPU_POOL_MEM_ACQUIRE_PERC: 99
   PT_ENABLE_INT64_SUPPORT: "true"
 

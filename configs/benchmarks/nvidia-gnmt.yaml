@@ -9,7 +9,7 @@ require:
     CONT: the container's image, as a .sif file
     DATADIR: the WMT16 English-German data
     PREPROC_DATADIR: the preprocessed data, with a folder for each MAX_SEQ_LEN
-  paths: ["{env.CONT}", "{env.DATADIR}", "{env.PREPROC_DATADIR}"]
+  paths: ["{env.CONT}", "{env.DATADIR}", "{env.PREPROC_DATADIR}/{env.MAX_SEQ_LEN}/training.bin"]
   versions:
     apptainer: [apptainer, --version]
     torch: {command: [python, -c, "import torch; print(torch.__version__)"], container: true}
@@ -44,7 +44,8 @@ defaults:
   DIST_OPTS: ""
   EXTRA_OPTS: ""
 
-container: [apptainer, exec, --nv, --pwd, /workspace/rnn_translator,
+# The program opens a log beside its sources, so the image must take writes.
+container: [apptainer, exec, --nv, --writable-tmpfs, --pwd, /workspace/rnn_translator,
             --bind, "{env.DATADIR}:/data", --bind, "{env.PREPROC_DATADIR}:/preproc_data",
             --bind, "{trial_dir}:/workspace/rnn_translator/results", "{env.CONT}"]
 command: [python, -u, train.py, --save, gnmt_wmt16, --seed, "{seed}",

@@ -30,10 +30,12 @@ metrics:
 defaults:
   NEXP: 10
   CLEAR_CACHES: 1
+  MAX_TOKENS: 5120
   NUMEPOCHS: 30
   EXTRA_PARAMS: ""
 
-container: [apptainer, exec, --nv, --pwd, /workspace/translation,
+# The program opens a log and makes a folder beside its sources, so the image must take writes.
+container: [apptainer, exec, --nv, --writable-tmpfs, --pwd, /workspace/translation,
             --bind, "{env.DATADIR}:/data", --bind, "{trial_dir}:/results", "{env.CONT}"]
 command: [python, -u, train.py, /data, --seed, "{seed}",
           --arch, transformer_wmt_en_de_big_t2t, --share-all-embeddings,

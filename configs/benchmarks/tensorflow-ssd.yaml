@@ -9,11 +9,15 @@ defaults:
   SSD_ROOT: /workdir/models/research
   PIPELINE_CONFIG: "{env.SSD_ROOT}/configs/ssd320_bench.config"
   SSD_OPTIONS: --amp
+  NCCL_DEBUG: INFO
 require:
   paths: ["{env.SSD_ROOT}/object_detection/model_main.py", "{env.PIPELINE_CONFIG}"]
 env:
   OMPI_MCA_pml: ob1
   OMPI_MCA_btl: ^openib
+  TF_ENABLE_CUBLAS_TENSOR_OP_MATH_FP32: 0
+  TF_ENABLE_CUDNN_TENSOR_OP_MATH_FP32: 0
+  TF_ENABLE_CUDNN_RNN_TENSOR_OP_MATH_FP32: 0
 
 options:
   nproc-per-node: "{env.GPUS}"

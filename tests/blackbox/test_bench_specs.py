@@ -190,7 +190,8 @@ def nvidia(site, slurm, name, config):
 
 
 def test_nvidia_gnmt(site, slurm):
-    data, ready = site.provide("DATADIR", "vocab"), site.provide("PREPROC_DATADIR", "75/data")
+    data = site.provide("DATADIR", "vocab")
+    ready = site.provide("PREPROC_DATADIR", "75/training.bin")
     rank, seed = nvidia(site, slurm, "gnmt", 'export LR=3e-3 EXTRA_OPTS="\\\n --one \\\n --two 2"')
     assert (
         rank.arguments
@@ -202,8 +203,8 @@ def test_nvidia_gnmt(site, slurm):
         ).split()
     )
     assert rank.env["CONTAINER"] == (
-        f"exec|--nv|--pwd|/workspace/rnn_translator|--bind|{data}:/data|--bind|{ready}:"
-        f"/preproc_data|--bind|{site.trial}:/workspace/rnn_translator/results|"
+        f"exec|--nv|--writable-tmpfs|--pwd|/workspace/rnn_translator|--bind|{data}:/data|--bind|"
+        f"{ready}:/preproc_data|--bind|{site.trial}:/workspace/rnn_translator/results|"
     )
     assert rank.env["NCCL_DEBUG"] == "WARN"
 
@@ -226,7 +227,10 @@ def test_nvidia_transformer(site, slurm):
         "--distributed-init-method env:// --b (0.9,0.8)"
     )
     assert (rank.value("--adam-betas"), rank.value("--b")) == ("(0.9, 0.997)", "(0.9,0.8)")
-    assert f"|--bind|{data}:/data|" in rank.env["CONTAINER"]
+    assert rank.env["CONTAINER"] == (
+        f"exec|--nv|--writable-tmpfs|--pwd|/workspace/translation|--bind|{data}:/data|--bind|"
+        f"{site.trial}:/results|"
+    )
 
 
 def test_nvidia_maskrcnn(site, slurm):
@@ -272,9 +276,9 @@ def test_oneflow_bert(site, ssh):
 
 def test_horovod_bert(site):
     root = site.provide("MODEL_ROOT", "TensorFlow/nlp/bert/bf16_config/bert.json")
-    model, squad = site.provide("BERT_DIR", "vocab.txt"), site.provide(
-        "SQUAD_DIR", "train-v1.1.json"
-    )
+    model = site.provide("BERT_DIR", "vocab.txt", "bert_config.json")
+    squad = site.provide("SQUAD_DIR", "train-v1.1.json", "dev-v1.1.json")
+    site.env["PYTHONPATH"] = "/own"
     ranks = site.run("horovod-bert", "--cores-per-rank=")
     assert_identities(ranks, 1, 8, ompi=True)
     assert (
@@ -283,14 +287,15 @@ def test_horovod_bert(site):
             f"{root}/TensorFlow/nlp/bert/run_squad.py --vocab_file={model}/vocab.txt "
             f"--bert_config_file={model}/bert_config.json "
             f"--init_checkpoint={model}/bert_model.ckpt "
-            f"--do_train=True --train_file={squad}/train-v1.1.json --train_batch_size=24 "
-            "--num_train_epochs=2 --learning_rate=3e-5 --max_seq_length=384 --doc_stride=128 "
-            f"--output_dir={site.trial} --use_horovod=true"
+            f"--do_train=True --train_file={squad}/train-v1.1.json --do_predict=True "
+            f"--do_eval=True --predict_file={squad}/dev-v1.1.json --train_batch_size=24 "
+            "--num_train_epochs=2 --learning_rate=2e-5 --max_seq_length=384 --doc_stride=128 "
+            f"--output_dir={site.trial} --use_horovod=true --enable_scoped_allocator=False"
         ).split()
     )
     env = ranks[7].env
     assert env["TF_BF16_CONVERSION"] == f"{root}/TensorFlow/nlp/bert/bf16_config/bert.json"
-    assert (env["PYTHONPATH"], env["PMIX_RANK"]) == (root, "7")
+    assert (env["PYTHONPATH"], env["PMIX_RANK"]) == (f"{root}:/own", "7")
 
     dry = report("bench", SPECS / "horovod-bert.yaml", "--dry-run", env=site.env, status=None)
     placing = [flag for flag in dry["trials"][0]["options"] if "-per-" in flag]
@@ -314,6 +319,8 @@ def test_tensorflow_ssd(site, gpus):
         ).split()
     )
     assert (ranks[0].directory, ranks[0].env["OMPI_MCA_btl"]) == (root, "^openib")
+    names = [f"TF_ENABLE_{name}_TENSOR_OP_MATH_FP32" for name in ("CUBLAS", "CUDNN", "CUDNN_RNN")]
+    assert [ranks[0].env[name] for name in (*names, "NCCL_DEBUG")] == ["0", "0", "0", "INFO"]
     assert ",throughput,images/s,1,512.5," in (site.folder / "out" / "metrics.csv").read_text()
 
 
@@ -372,6 +379,7 @@ def test_gaudi2_bert_has_other_settings_for_one_server_and_none_for_three(site):
 
 def test_gaudi2_resnet(site, ssh):
     code, data = site.provide("CODE_DIR", "train.py"), site.provide("DATA_DIR", "train/0", "val/0")
+    site.env |= {"STOP_THRESHOLD": "0.5", "RESNET_OPTIONS": "--one --two"}
     ranks = gaudi2(site, "resnet", ssh)
     assert_identities(ranks, 2, 8, ompi=True)
     assert (
@@ -382,15 +390,17 @@ def test_gaudi2_resnet(site, ssh):
             f"--output-dir {site.trial} --log-dir {site.trial} --print-freq 1000 --batch-size 256 "
             "--epochs 35 --lars_decay_epochs 36 --warmup_epochs 3 --base_learning_rate 9 "
             "--end_learning_rate 0.0001 --weight-decay 0.00005 --momentum 0.9 --label-smoothing "
-            "0.1 --target_accuracy 0.759 --eval_offset_epochs 3 --epochs_between_evals 4"
+            "0.1 --target_accuracy 0.5 --eval_offset_epochs 3 --epochs_between_evals 4 --one --two"
         ).split()
     )
     assert ranks[8].env["PT_HPU_AUTOCAST_FP32_OPS_LIST"] == f"{code}/ops_fp32_Resnet.txt"
+    assert ranks[8].env["PT_HPU_LAZY_MODE"] == "1"
 
 
 def provide_gpt3(site):
     site.provide("CODE_DIR", "pretrain_gpt.py")
-    return site.provide("DATA_DIR", "vocab.json"), site.provide("UNIVERSAL_CKPT_PATH", "zero")
+    data = site.provide("DATA_DIR", "vocab.json", "merges.txt")
+    return data, site.provide("UNIVERSAL_CKPT_PATH", "zero")
 
 
 def test_gaudi2_gpt3(site):
@@ -445,3 +455,4 @@ def test_gaudi2_stable_diffusion(site):
     validated = [call.value("--ckpt") for call in calls if call.value("-m") == "validate"]
     assert sorted(validated) == sorted(steps * 16)
     assert trainings[15].env["PT_HPU_POOL_MEM_ACQUIRE_PERC"] == "99"
+    assert trainings[15].env["PYTHONPATH"] == f"{code}:/usr/lib/habanalabs"
