@@ -9,7 +9,8 @@ target_compile_definitions(berth_base PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 
 set(json nlohmann_json::nlohmann_json)
 berth_layer(os USES base LIBRARIES Boost::headers Threads::Threads)
-berth_layer(machine USES base EXCEPT no_udev.cpp LIBRARIES system::hwloc system::pugixml ${json})
+berth_layer(machine USES base os EXCEPT no_udev.cpp
+  LIBRARIES system::hwloc system::pugixml ${json} ${CMAKE_DL_LIBS})
 berth_layer(placement USES base machine)
 
 set(core base os machine placement)

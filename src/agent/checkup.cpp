@@ -51,8 +51,8 @@ std::optional<std::string> Checkup::failure(Poller& poller) {
 
 std::optional<int> Checkup::count_gpus(const protocol::Setup& setup) {
   if (setup.job.max_restarts == 0 || !speaks_for_node(setup)) return std::nullopt;
-  const Machine machine =
-      find_machine("", variables_of(setup), setup.planning.gpu_types, Nics::skip);
+  const Machine machine = find_machine("", variables_of(setup), setup.planning.gpu_types,
+                                       Nics::skip, {Asking::When::not_at_all});
   return static_cast<int>(std::ranges::count_if(machine.gpus, &Gpu::open));
 }
 

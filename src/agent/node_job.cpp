@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -86,6 +87,12 @@ void NodeJob::plan() {
                           node_.plan.findings);
   if (!paths_.empty()) pmi_ = choose_pmi(setup_, paths_, environment_, node_.plan.findings);
   check_descriptors();
+  if (!setup_.planning.checks_gpus || !speaks_for_node_) return;
+  // A task that has GPUs of its own cannot see the others'.
+  std::vector<std::size_t> ranks(
+      !tenancy_ && setup_.planning.request.isolate_gpus ? 1 : node_.plan.ranks.size());
+  std::iota(ranks.begin(), ranks.end(), ranks.size() == 1 ? first_local_ : 0);
+  check_with_runtime(node_, ranks, setup_.planning.request, environment_);
 }
 
 /// Running out half way would leave some ranks started.

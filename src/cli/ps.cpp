@@ -21,7 +21,8 @@ int ps_command(const Words& words, const Environment& environment) {
   refuse_rest(syntax, arguments);
   const Job job = make_job(arguments, environment);
 
-  const Machine machine = probe_machine(environment, job.gpu_types);
+  const Machine machine =
+      probe_machine(environment, job.gpu_types, Nics::skip, {Asking::When::not_at_all});
   std::vector<Inspection> ranks;
   bool healthy = true;
   for (LiveRank& rank : find_live_ranks()) {

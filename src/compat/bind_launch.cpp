@@ -93,7 +93,8 @@ Job bind_launch_line(const Words& words, const Environment& environment) {
   if (job.nodes.count > 1 && !job.master.port) job.master.port = torch_default_port;
 
   if (stated.sockets || stated.cores_per_socket) {
-    job.findings = check_counts(stated, probe_machine(environment, job.gpu_types));
+    job.findings = check_counts(
+        stated, probe_machine(environment, job.gpu_types, Nics::skip, {Asking::When::not_at_all}));
   }
   Words command{stated.python.empty() ? find_python(environment) : stated.python, "-u"};
   command.insert(command.end(), arguments.rest.begin(), arguments.rest.end());

@@ -202,9 +202,13 @@ Job torchrun_line(const Words& words, const Environment& environment) {
     job.nodes = {.standalone = true};
     job.rendezvous = {.dynamic = true, .id = random_name() + random_name()};
   }
-  if (line.automatic &&
-      find_machine(job.report.topology, environment, job.gpu_types, Nics::skip).gpus.empty())
-    option_named("nproc-per-node").set(job, "cpu");
+  if (line.automatic) {
+    const Machine machine = find_machine(job.report.topology, environment, job.gpu_types,
+                                         Nics::skip, {Asking::When::not_at_all});
+    const auto is_empty = [](const VendorView& view) { return view.gpus.empty(); };
+    if (!machine.in_doubt && std::ranges::all_of(visible_gpus(machine, environment), is_empty))
+      option_named("nproc-per-node").set(job, "cpu");
+  }
   if (!arguments.rest.empty())
     job.work.programs = {{command_of(line, arguments.rest, environment)}};
   overlay(job.work.exports,

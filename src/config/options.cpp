@@ -99,6 +99,10 @@ void add_placement_options(std::vector<Option>& all) {
   add("scope", "socket|local|machine",
       "The cores that ranks share out: their GPU's socket, only those next to it, or all",
       [](Job& job, Text text) { job.placement.scope = parse_name<Scope>(text); });
+  add("cores", "own|shared", "With shared, the ranks on one NUMA node pool their cores",
+      [](Job& job, Text text) {
+        job.placement.shared_cores = choose(text, {"own", "shared"}) == 1;
+      });
   add("smt", "on|off", "Use every thread of a core, or one",
       [](Job& job, Text text) { job.placement.smt = parse_switch(text); });
   add("mem", "preferred|bind|interleave|none", "The memory policy over a rank's NUMA nodes",
@@ -110,7 +114,8 @@ void add_placement_options(std::vector<Option>& all) {
       [](Job& job, Text text) { job.placement.cpus = some_ids<Cpu>(text); });
   add("cores-per-rank", "N", "Give each rank exactly N cores",
       [](Job& job, Text text) { job.placement.cores_per_rank = positive(text); });
-  add("reserve-cores", "N", "Leave the first N cores of each socket to the system",
+  add("reserve-cores", "N",
+      "Leave N cores of each socket to the system: the first of its L3 groups",
       [](Job& job, Text text) { job.placement.reserve_cores = parse_number(text, 0, max_id); });
   add("gpus-per-node", "N", "Use N of a node's GPUs",
       [](Job& job, Text text) { job.placement.gpus_per_node = positive(text); });

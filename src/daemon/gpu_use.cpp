@@ -76,6 +76,16 @@ std::vector<const Slot*> mapped_among(const DeviceNames& open, pid_t pid,
       used.push_back(&slot);
   }
   if (used.empty()) return used;
+  // Every ROCm process maps a page through the first GPU, so only its queues tell which it uses.
+  const std::string processes = inventory.machine.root + "/sys/class/kfd/kfd/proc";
+  if (!used.front()->gpu.queue_owner.empty() && is_directory(processes)) {
+    const std::string queues = fmt::format("{}/{}/queues/", processes, pid);
+    std::set<std::string> owners;
+    for (const std::string& queue : list_directory(queues))
+      owners.insert(read_value(queues + queue + "/gpuid"));
+    std::erase_if(used, [&](const Slot* slot) { return !owners.contains(slot->gpu.queue_owner); });
+    return used;
+  }
   const std::string maps = try_read(fmt::format("/proc/{}/maps", pid)).value_or("");
   std::erase_if(used, [&](const Slot* slot) {
     return maps.find("/dev/" + slot->gpu.device_file + "\n") == std::string::npos;

@@ -116,7 +116,16 @@ std::optional<CudaRuntime> find_cuda_runtime(const std::string& root,
                                              const Environment& environment) {
   auto runtime = first_runtime(root, environment);
   if (!runtime) return runtime;
-  for (const std::string& folder : folders_in(environment, "LD_LIBRARY_PATH")) {
+  std::vector<std::string> folders = folders_in(environment, "LD_LIBRARY_PATH");
+  const std::string configs = root + "/etc/ld.so.conf.d/";
+  for (const std::string& name : list_directory(configs)) {
+    const std::string text =
+        name.ends_with(".conf") ? try_read(configs + name, mebibyte).value_or("") : "";
+    for (const std::string_view line : split(text, '\n')) {
+      if (trim(line).starts_with('/')) folders.emplace_back(trim(cut(line, '#').first));
+    }
+  }
+  for (const std::string& folder : folders) {
     if (const auto driver = library_version(root + folder, "libcuda.so.")) {
       runtime->compat_branch = driver->release;
       break;

@@ -97,12 +97,14 @@ Diagnosis diagnose_cluster(const Job& job, Launch launch, const Questions& quest
   Preview plan;
   attempt(findings, see_more, [&] {
     launch = settle(job, launch.environment);
+    launch.checks_gpus = true;
     try {
       plan = preview(launch);
     } catch (const Unreachable& error) {
       attempt(findings, see_more, [&] { throw error; });
       for (auto node = error.nodes.rbegin(); node != error.nodes.rend(); ++node)
         launch.nodes.erase(launch.nodes.begin() + static_cast<std::ptrdiff_t>(*node));
+      launch.pool = {};
       if (error.nodes.front() == 0) launch.master.address.clear();
       if (!launch.nodes.empty()) plan = preview(launch);
     }
@@ -131,7 +133,8 @@ Diagnosis diagnose_cluster(const Job& job, Launch launch, const Questions& quest
 }  // namespace
 
 Diagnosis diagnose(const Job& job, const Environment& environment, const Questions& questions) {
-  const Launch launch = resolve(job, environment);
+  Launch launch = resolve(job, environment);
+  launch.checks_gpus = true;
   Diagnosis diagnosis = launch.unlisted_here() ? diagnose_here(launch, questions)
                                                : diagnose_cluster(job, launch, questions);
   diagnosis.findings.add(launch.findings);

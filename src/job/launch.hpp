@@ -52,6 +52,7 @@ struct Launch : JobOptions {
   std::vector<std::string> excluded;
   Environment environment;    ///< berth's own.
   std::string saved_machine;  ///< A file that stands for the only node, so that nothing can run.
+  bool checks_gpus = false;   ///< Each plan is compared with what the GPUs' runtime says.
   bool plan_only = false;     ///< The agents report their plans, and start nothing.
 
   [[nodiscard]] bool only_here() const { return nodes.size() == 1 && nodes.front().local; }

@@ -11,12 +11,20 @@
 namespace berth {
 namespace {
 
-Environment nic_variables(const Nic& nic) {
+Environment verbs_variables(const Nic& nic, const std::vector<Nic>& all) {
+  Environment variables{{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
+                        {"FI_EFA_IFACE", nic.name}};
+  // libfabric takes this for the start of a name, so mlx5_1 would choose mlx5_10 too.
+  if (std::ranges::count_if(all,
+                            [&](const Nic& each) { return each.name.starts_with(nic.name); }) == 1)
+    variables["FI_VERBS_DEVICE_NAME"] = nic.name;
+  return variables;
+}
+
+Environment nic_variables(const Nic& nic, const std::vector<Nic>& all) {
   switch (nic.kind) {
     case NicKind::verbs:
-      return {{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
-              {"FI_VERBS_DEVICE_NAME", nic.name},
-              {"FI_EFA_IFACE", nic.name}};
+      return verbs_variables(nic, all);
     case NicKind::cxi:
       return {{"FI_CXI_DEVICE_NAME", nic.name}};
     case NicKind::ethernet:
@@ -25,12 +33,10 @@ Environment nic_variables(const Nic& nic) {
   return {{"UCX_NET_DEVICES", nic.name}, {"FI_TCP_IFACE", nic.name}};
 }
 
-Environment infiniband_variables(const Nic& nic, const Environment& inherited) {
+Environment infiniband_variables(const Nic& nic) {
   if (nic.kind != NicKind::verbs) return {};
-  Environment variables{{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
-                        {"OMPI_MCA_btl_openib_if_include", nic.name}};
-  for (auto& [name, value] : variables) value = lookup_nonempty(inherited, name).value_or(value);
-  return variables;
+  return {{"UCX_NET_DEVICES", fmt::format("{}:{}", nic.name, nic.port)},
+          {"OMPI_MCA_btl_openib_if_include", nic.name}};
 }
 
 std::optional<std::string> omp_threads(const RankPlan& rank, const Request& request,
@@ -55,19 +61,25 @@ Environment placement_variables(const NodePlan& node, std::size_t local_rank,
                                 const Request& request, const Environment& inherited) {
   const Plan& plan = node.plan;
   const RankPlan& rank = plan.ranks.at(local_rank);
-  std::vector<VisibleGpu> own;
+  Selection selection{.isolated = request.isolate_gpus || plan.gpus.one_at_a_time()};
   std::vector<std::string> positions;
   for (const std::size_t position : rank.devices) {
-    positions.push_back(std::to_string(request.isolate_gpus ? own.size() : position));
-    own.push_back(plan.gpus.gpus[position]);
+    positions.push_back(std::to_string(selection.isolated ? selection.own.size() : position));
+    selection.own.push_back(plan.gpus.gpus[position]);
   }
-  const auto& shown = request.isolate_gpus ? own : plan.gpus.gpus;
-  Environment variables = selection_variables(plan.gpus, shown, own, inherited);
+  selection.shown = selection.isolated ? selection.own : plan.gpus.gpus;
+  if (plan.gpus.vendor == vendor::trainium && !selection.isolated && rank.devices.size() == 1) {
+    for (const RankPlan& each : plan.ranks)
+      selection.of_ranks.insert(selection.of_ranks.end(), each.devices.begin(), each.devices.end());
+  }
+  Environment variables = selection_variables(plan.gpus, selection, inherited);
   if (rank.nic && request.export_nic != NicExport::off) {
     const Nic& nic = node.machine.nics[*rank.nic];
-    overlay(variables, request.export_nic == NicExport::nearest
-                           ? nic_variables(nic)
-                           : infiniband_variables(nic, inherited));
+    // The user's own choice stands.
+    for (const auto& [name, value] : request.export_nic == NicExport::nearest
+                                         ? nic_variables(nic, node.machine.nics)
+                                         : infiniband_variables(nic))
+      variables[name] = lookup_nonempty(inherited, name).value_or(value);
   }
   if (const auto threads = omp_threads(rank, request, inherited))
     variables["OMP_NUM_THREADS"] = *threads;

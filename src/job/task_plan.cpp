@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "machine/driver.hpp"
 #include "os/exchange.hpp"
 #include "placement/place.hpp"
 
@@ -45,6 +46,20 @@ VisibleGpu read_gpu(const Machine& machine, std::string_view word) {
     if (found) gpu.parts.push_back(*found);
   }
   return gpu;
+}
+
+/// A driver may take seconds to start, and longer for many at once.
+Asking once_for_the_node(const Task& task) {
+  if (task.local_size == 1 || task.launch_key.empty()) return {};
+  return {.share = [&task](const std::string& view, const std::function<std::string()>& ask) {
+    const std::string own = task.local_rank == 0 ? ask() : "";
+    const auto lines = exchange_lines(
+        task.launch_key + "-gpus", task.local_rank, task.local_size, view + " " + own,
+        exchange_seconds + (task.local_rank == 0 ? 0 : driver::time_limit));
+    if (task.local_rank == 0) return own;
+    return lines && lines->front().starts_with(view + " ") ? lines->front().substr(view.size() + 1)
+                                                           : ask();
+  }};
 }
 
 class TaskPlanner {
@@ -183,7 +198,8 @@ TaskPlan plan_task(const Task& task, Request request, const std::vector<GpuType>
   Task planned = task;
   if (!saved_machine.empty()) planned.grant = {};
   return TaskPlanner(planned, std::move(request),
-                     find_machine(saved_machine, environment, types, nics), environment)
+                     find_machine(saved_machine, environment, types, nics, once_for_the_node(task)),
+                     environment)
       .run();
 }
 

@@ -20,6 +20,11 @@ std::optional<int> leading_number(std::string_view entry) {
 
 std::optional<VisibleGpu> by_uuid(const Machine& machine, const std::vector<VisibleGpu>& gpus,
                                   std::string_view entry) {
+  for (const VisibleGpu& gpu : gpus) {
+    if (!gpu.parts.empty() && gpu.name.starts_with("MIG-") &&
+        lower(gpu.name).starts_with(lower(entry)))
+      return gpu;
+  }
   // An older name for a MIG instance, MIG-GPU-<uuid>/<gi>/<ci>, tells which card it is on.
   const bool instance = entry.starts_with("MIG-");
   const std::string prefix = lower(cut(entry.substr(instance ? 4 : 0), '/').first);
@@ -36,11 +41,11 @@ std::optional<VisibleGpu> by_uuid(const Machine& machine, const std::vector<Visi
 }
 
 std::optional<VisibleGpu> resolve(const Machine& machine, const std::vector<VisibleGpu>& gpus,
-                                  std::string_view entry, Numbers numbers) {
+                                  std::string_view entry, const Grammar& grammar) {
   if (entry.starts_with("GPU-") || entry.starts_with("MIG-")) return by_uuid(machine, gpus, entry);
-  const auto number = leading_number(entry);
+  const auto number = grammar.whole_numbers ? parse_count(entry) : leading_number(entry);
   if (!number) return std::nullopt;
-  if (numbers == Numbers::are_positions) {
+  if (!grammar.numbers_are_names) {
     const auto position = static_cast<std::size_t>(*number);
     return position < gpus.size() ? std::optional(gpus[position]) : std::nullopt;
   }
@@ -69,7 +74,8 @@ void warn_bad_entry(std::string_view variable, std::string_view list, std::strin
 }
 
 void apply_list(const Machine& machine, const std::string& variable, const std::string& list,
-                VendorView& view, Numbers numbers) {
+                VendorView& view, const Grammar& grammar) {
+  using Fault = Grammar::Fault;
   const std::vector<VisibleGpu> before = std::exchange(view.gpus, {});
   view.listed = true;
   const auto entries = split(list, ',');
@@ -81,18 +87,23 @@ void apply_list(const Machine& machine, const std::string& variable, const std::
         "Correct the list or unset it.");
   }
   std::vector<std::string> unresolved;
+  std::optional<std::string_view> bad;
   for (std::size_t index = 0; index < entries.size(); ++index) {
     const std::string_view entry = trim(entries[index]);
     // These are the usual ways to end a list or to hide every GPU; the last is Slurm's.
     const bool ends = entry.empty() && index + 1 == entries.size();
     if (ends || entry == "-1" || entry == "NoDevFiles") break;
-    const auto gpu = resolve(machine, before, entry, numbers);
-    if (!gpu) {
-      warn_bad_entry(variable, list, entry, view);
-      break;
+    const auto gpu = resolve(machine, before, entry, grammar);
+    const bool repeats = gpu && std::ranges::any_of(view.gpus, [&](const VisibleGpu& earlier) {
+                           return same_device(earlier, *gpu);
+                         });
+    const Fault fault = gpu ? grammar.repeat : grammar.unknown;
+    if ((!gpu || repeats) && fault != Fault::hides_all) {
+      bad = bad.value_or(entry);
+      if (fault == Fault::ends_list) break;
+      continue;
     }
-    if (std::ranges::any_of(
-            view.gpus, [&](const VisibleGpu& earlier) { return same_device(earlier, *gpu); })) {
+    if (repeats) {
       view.gpus.clear();
       view.findings.warn(
           "bad-device-list",
@@ -102,8 +113,15 @@ void apply_list(const Machine& machine, const std::string& variable, const std::
       return;
     }
     if (gpu->parts.empty()) unresolved.push_back(quote(gpu->name));
+    if (!entry.starts_with("GPU-") && !entry.starts_with("MIG-") && !parse_count(entry)) {
+      view.findings.warn("bad-device-list",
+                         fmt::format("{} is {}, and its runtime reads {} as {}.", variable,
+                                     quote(list), quote(entry), leading_number(entry).value_or(0)),
+                         "Name each GPU, with commas between them.");
+    }
     view.gpus.push_back(*gpu);
   }
+  if (bad) warn_bad_entry(variable, list, *bad, view);
   if (unresolved.empty()) return;
   view.findings.warn(
       "unresolved-device",

@@ -25,8 +25,9 @@ std::vector<PciAddress> nvidia_driver_gpus(const std::string& root);
 /// whether this process may open them.
 std::vector<Gpu> ask_drivers(const std::string& root, const std::vector<Gpu>& cards);
 
-/// Gives the GPUs and NICs of unknown locality the place that an NCCL topology file gives them.
-/// The file is read only if a GPU needs it; one that cannot be used becomes a warning.
-void apply_nccl_topology(const std::string& path, Machine& machine);
+/// Gives the GPUs and NICs the places that NCCL's topology file has for them, whatever the kernel
+/// says; one that cannot be used becomes a warning. With no such file, it forgets what a virtual
+/// machine says by default. `has_files` is false for a machine that comes with no /etc or /proc.
+void correct_locality(const Environment& environment, bool has_files, Machine& machine);
 
 }  // namespace berth

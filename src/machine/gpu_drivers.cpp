@@ -36,7 +36,7 @@ std::optional<std::string> entry_like(const std::string& directory, std::string_
 
 Gpu nvidia_gpu(const std::string& root, Gpu gpu) {
   const std::string directory = root + nvidia_gpus + gpu.pci.address.str();
-  if (!path_exists(root + nvidia_gpus)) {
+  if (!path_exists(root + "/proc/driver/nvidia")) {
     gpu.access = GpuAccess::no_driver;
     return gpu;
   }
@@ -67,6 +67,7 @@ struct KfdNode {
   PciAddress address;  ///< The function's bits also hold the partition.
   std::string uuid;
   int render_minor = 0;
+  std::string id;
 };
 
 std::vector<KfdNode> read_kfd_nodes(const std::string& root) {
@@ -83,7 +84,8 @@ std::vector<KfdNode> read_kfd_nodes(const std::string& root) {
     KfdNode node{parse_count(name).value_or(0),
                  {number("domain"), location >> 8 & 0xff, location >> 3 & 0x1f, location & 7},
                  "",
-                 number("drm_render_minor")};
+                 number("drm_render_minor"),
+                 read_value(fmt::format("{}{}{}/gpu_id", root, kfd_nodes, name))};
     const std::string_view text = field(properties, "unique_id", ' ').value_or("0");
     std::uint64_t id = 0;
     std::from_chars(text.data(), text.data() + text.size(), id);
@@ -110,6 +112,7 @@ std::vector<Gpu> amd_gpus(const std::string& root, Gpu card, const std::vector<G
     Gpu& part = parts.emplace_back(card);
     part.number = node.number;
     part.uuid = node.uuid;
+    part.queue_owner = node.id;
     part.device_file = fmt::format("dri/renderD{}", node.render_minor);
     part.access = access_to(root, "kfd") == GpuAccess::denied ? GpuAccess::denied
                                                               : access_to(root, part.device_file);
@@ -164,7 +167,7 @@ Gpu gaudi_gpu(const std::string& root, Gpu gpu) {
   return gpu;
 }
 
-/// The Neuron driver numbers its devices as the kernel finds them, in PCI order.
+/// Until the driver has been asked, its devices are taken to be in PCI order.
 Gpu trainium_gpu(const std::string& root, Gpu gpu, const std::vector<Gpu>& cards) {
   const auto index = std::ranges::count_if(cards, [&](const Gpu& other) {
     return other.vendor == gpu.vendor && other.pci.address < gpu.pci.address;

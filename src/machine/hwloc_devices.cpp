@@ -78,6 +78,10 @@ std::vector<Gpu> describe_gpu(Gpu card, hwloc_obj_t object) {
 }
 
 void add_nics(const PciDevice& pci, hwloc_obj_t object, std::vector<Nic>& nics) {
+  constexpr int ethernet_class = 0x0200;
+  // Cassini, under Cray's and HPE's ids.
+  const bool slingshot =
+      pci.vendor_id == 0x17db || (pci.vendor_id == 0x1590 && pci.device_id == 0x0371);
   std::vector<Nic> fabric;
   std::vector<Nic> ethernet;
   for (hwloc_obj_t device : software_devices(object)) {
@@ -87,12 +91,13 @@ void add_nics(const PciDevice& pci, hwloc_obj_t object, std::vector<Nic>& nics) 
       const std::string first = info_of(device, "Port1State");
       const bool second = first != active && info_of(device, "Port2State") == active;
       const bool up = first.empty() || first == active || second;
-      fabric.push_back({pci, name, NicKind::verbs, second ? 2 : 1, up});
+      fabric.push_back(
+          {pci, name, NicKind::verbs, second ? 2 : 1, up, pci.class_id != ethernet_class});
     } else if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK) {
       // A Slingshot card is cxi0 to libfabric, and hsn0 or hsi0 as a network interface.
       if (name.starts_with("cxi")) {
         fabric.assign(1, {pci, name, NicKind::cxi});
-      } else if (name.starts_with("hsn") || name.starts_with("hsi")) {
+      } else if (slingshot && (name.starts_with("hsn") || name.starts_with("hsi"))) {
         if (fabric.empty()) fabric.push_back({pci, "cxi" + name.substr(3), NicKind::cxi});
       } else {
         ethernet.push_back({pci, name, NicKind::ethernet});

@@ -71,9 +71,12 @@ struct Gpu {
   std::string uuid;
   std::string variable;          ///< For a vendor from the config: what selects its devices.
   std::optional<int> partition;  ///< Its position on a card that has several.
-  /// The vendor's own number for it, where that is not its PCI order: AMD's, or a Gaudi module id.
+  /// The vendor's own number for it, where that is not its PCI order: a Gaudi module id, or its
+  /// place
+  /// in its driver's order.
   std::optional<int> number;
   std::string device_file;  ///< Below /dev; empty without a driver, and in a saved machine.
+  std::string queue_owner;  ///< What AMD's driver calls it in a process's queues.
   bool integrated = false;
   GpuAccess access = GpuAccess::usable;
 
@@ -81,8 +84,11 @@ struct Gpu {
     return access == GpuAccess::usable || access == GpuAccess::no_driver;
   }
   [[nodiscard]] bool same_model(const Gpu& other) const {
-    return vendor == other.vendor && pci.device_id == other.pci.device_id;
+    return vendor == other.vendor && pci.device_id == other.pci.device_id &&
+           is_mig() == other.is_mig() && (pci.device_id != 0 || model == other.model);
   }
+  /// An instance of a card, of which a process may be able to open only one.
+  [[nodiscard]] bool is_mig() const { return uuid.starts_with("MIG-"); }
   bool operator==(const Gpu&) const = default;
 };
 
@@ -97,6 +103,8 @@ struct Nic {
   NicKind kind = NicKind::ethernet;
   int port = 1;
   bool up = true;
+  bool infiniband = false;  ///< Its link layer, which is otherwise Ethernet.
+  int rate = 0;             ///< In Gb/s; 0 if it is not known.
 
   bool operator==(const Nic&) const = default;
 };
@@ -134,7 +142,14 @@ struct Machine {
   std::vector<Gpu> gpus;        ///< In PCI order.
   std::vector<Nic> nics;        ///< In PCI order.
   Limits limits;
-  /// For a saved machine: the variables that selected GPUs when it was saved.
+  std::string gpu_source = "sysfs";  ///< What has told of the GPUs.
+  bool in_doubt =
+      false;  ///< The kernel's files do not settle the GPUs, and the driver has not been heard.
+  bool by_uuid = false;  ///< Numbers would not name the same GPUs to a rank.
+  bool pci_lists =
+      false;  ///< An inherited list of NVIDIA's GPUs counts in PCI order, as a scheduler's does.
+  std::string root;  ///< Where its /sys and /proc are, if those are copies.
+                     /// For a saved machine: the variables that selected GPUs when it was saved.
   Environment saved_variables;
   Findings findings;
 

@@ -18,7 +18,7 @@ namespace berth {
 namespace {
 
 /// Puts the devices in order and fills in what follows from the whole machine.
-Machine finish(Machine machine, const Environment& environment) {
+Machine finish(Machine machine, const Environment& environment, bool has_files) {
   const auto pci_order = [](const auto& a, const auto& b) { return a.pci.address < b.pci.address; };
   std::ranges::stable_sort(machine.gpus, pci_order);
   std::ranges::stable_sort(machine.nics, pci_order);
@@ -28,9 +28,7 @@ Machine finish(Machine machine, const Environment& environment) {
     previous.partition = previous.partition.value_or(0);
     machine.gpus[index].partition = *previous.partition + 1;
   }
-  if (const auto file = lookup_nonempty(environment, "NCCL_TOPO_FILE")) {
-    apply_nccl_topology(*file, machine);
-  }
+  correct_locality(environment, has_files, machine);
   const CpuSet online = machine.online_cpus();
   if (machine.nodes_with(online).size() <= 1) {
     for (Gpu& gpu : machine.gpus) gpu.pci.cpus = gpu.pci.cpus.value_or(online);
@@ -43,6 +41,7 @@ Machine read_tree(const std::string& root, const std::vector<GpuType>& types, Ni
   Machine machine = read_cpus_and_memory(HwlocTopology::discover(root, false));
   read_sysfs_devices(root, types, nics, machine);
   machine.limits.quota = Cgroups(root).cpu_quota();
+  machine.root = root;
   return machine;
 }
 
@@ -62,12 +61,13 @@ void apply_process_limits(Limits& limits) {
 
 }  // namespace
 
-Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types,
-                      Nics nics) {
+Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types, Nics nics,
+                      const Asking& asking) {
   Machine machine = read_tree("", types, nics);
   machine.name = host_name();
+  settle_doubt(machine, environment, asking);
   apply_process_limits(machine.limits);
-  return finish(std::move(machine), environment);
+  return finish(std::move(machine), environment, true);
 }
 
 Machine load_machine(const std::string& path, const Environment& environment,
@@ -86,6 +86,7 @@ Machine load_machine(const std::string& path, const Environment& environment,
     const std::string facts = info_of(topology.root(), saved_facts_key);
     if (facts.empty()) {
       read_hwloc_devices(topology, types, machine);
+      machine.gpu_source = "hwloc";
     } else {
       read_saved_facts(facts, path, machine);
     }
@@ -93,7 +94,7 @@ Machine load_machine(const std::string& path, const Environment& environment,
   if (machine.name.empty()) {
     machine.name = base_name(std::string_view(path).substr(0, path.find_last_not_of('/') + 1));
   }
-  return finish(std::move(machine), environment);
+  return finish(std::move(machine), environment, is_directory(path));
 }
 
 std::string save_machine(Machine machine, const std::string& source,

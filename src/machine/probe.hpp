@@ -5,6 +5,7 @@
 
 #include "base/environment.hpp"
 #include "machine/devices.hpp"
+#include "machine/doubt.hpp"
 #include "machine/gpu_types.hpp"
 #include "machine/machine.hpp"
 
@@ -12,7 +13,7 @@ namespace berth {
 
 /// This machine, with this process's limits. Nothing is cached, so it is never stale.
 Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types,
-                      Nics nics = Nics::read);
+                      Nics nics = Nics::read, const Asking& asking = {});
 
 /// A saved machine: an hwloc XML file, or a directory with copies of /sys and /proc.
 Machine load_machine(const std::string& path, const Environment& environment,

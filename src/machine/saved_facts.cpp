@@ -87,8 +87,12 @@ void read_facts(const json& saved, Machine& machine) {
   for (const json& nic : saved.at("nics")) {
     machine.nics.push_back({read_pci(nic.at("pci"), lists), text_at(nic, "name"),
                             parse_name<NicKind>(text_at(nic, "kind")), id_of(nic.at("port")),
-                            nic.at("up")});
+                            nic.at("up"), nic.value("infiniband", false),
+                            id_of(nic.value("rate", json(0)))});
   }
+  machine.gpu_source = printable(saved.value("gpu_source", "sysfs"));
+  machine.by_uuid = saved.value("by_uuid", false);
+  machine.pci_lists = saved.value("pci_lists", false);
   machine.saved_variables = saved.at("variables").get<Environment>();
 }
 
@@ -102,6 +106,9 @@ std::string write_saved_facts(const Machine& machine) {
              {"mems", limits.mems.str()},
              {"quota", or_null(limits.quota)},
              {"policies", name_of(limits.policies)},
+             {"gpu_source", machine.gpu_source},
+             {"by_uuid", machine.by_uuid},
+             {"pci_lists", machine.pci_lists},
              {"gpus", json::array()},
              {"nics", json::array()},
              {"variables", machine.saved_variables}};
@@ -111,7 +118,9 @@ std::string write_saved_facts(const Machine& machine) {
                              {"name", nic.name},
                              {"kind", name_of(nic.kind)},
                              {"port", nic.port},
-                             {"up", nic.up}});
+                             {"up", nic.up},
+                             {"infiniband", nic.infiniband},
+                             {"rate", nic.rate}});
   }
   return saved.dump(-1, ' ', true, json::error_handler_t::replace);
 }

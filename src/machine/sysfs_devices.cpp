@@ -45,7 +45,16 @@ Nic verbs_nic(const PciDevice& pci, const std::string& directory, const std::str
   const std::string ports = directory + "/infiniband/" + name + "/ports/";
   for (const std::string& port : list_directory(ports)) {
     if (read_value(ports + port + "/state").ends_with(" ACTIVE")) {
-      return {pci, name, NicKind::verbs, parse_count(port).value_or(1), true};
+      // Such as "400 Gb/sec (4X NDR)".
+      const std::string rate = read_value(ports + port + "/rate");
+      return {pci,
+              name,
+              NicKind::verbs,
+              parse_count(port).value_or(1),
+              true,
+              read_value(ports + port + "/link_layer") == "InfiniBand",
+              static_cast<int>(
+                  std::clamp<double>(parse_real(cut(rate, ' ').first).value_or(0), 0, max_id))};
     }
   }
   return {pci, name, NicKind::verbs, 1, false};
@@ -68,7 +77,8 @@ void add_nics(const PciDevice& pci, const std::string& directory, std::vector<Ni
   }
   for (const std::string& name : list_directory(net)) {
     const bool up = read_value(net + name + "/operstate") != "down";
-    nics.push_back({pci, name, NicKind::ethernet, 1, up});
+    const int megabits = up ? parse_count(read_value(net + name + "/speed")).value_or(0) : 0;
+    nics.push_back({pci, name, NicKind::ethernet, 1, up, false, std::min(megabits / 1000, max_id)});
   }
 }
 

@@ -8,20 +8,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "machine/device_list.hpp"
+#include "machine/device_variables.hpp"
 
 namespace berth {
 namespace {
 
-constexpr const char* cuda_list = "CUDA_VISIBLE_DEVICES";
-constexpr const char* rocr_list = "ROCR_VISIBLE_DEVICES";
-constexpr const char* hip_list = "HIP_VISIBLE_DEVICES";
-constexpr const char* opencl_list = "GPU_DEVICE_ORDINAL";
-constexpr const char* intel_mask = "ZE_AFFINITY_MASK";
-constexpr const char* intel_hierarchy = "ZE_FLAT_DEVICE_HIERARCHY";
-constexpr const char* gaudi_list = "HABANA_VISIBLE_MODULES";
-constexpr const char* gaudi_module = "HLS_MODULE_ID";
-constexpr const char* neuron_list = "NEURON_RT_VISIBLE_CORES";
-constexpr const char* neuron_grouping = "NEURON_LOGICAL_NC_CONFIG";
+using namespace device_variable;
+using Fault = Grammar::Fault;
 
 /// The vendor's GPUs that this process can open, named by their ordinals.
 VendorView unfiltered_view(const Machine& machine, const std::string& vendor_name) {
@@ -33,7 +26,8 @@ VendorView unfiltered_view(const Machine& machine, const std::string& vendor_nam
   const auto key = [&](std::size_t index) {
     const Gpu& gpu = machine.gpus[index];
     // Level Zero lists discrete cards first.
-    return std::pair(gpu.integrated && vendor_name == vendor::intel, gpu.number.value_or(max_id));
+    return std::pair(gpu.integrated && vendor_name == vendor::intel,
+                     vendor_name == vendor::nvidia ? 0 : gpu.number.value_or(max_id));
   };
   std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
   VendorView view{.vendor = vendor_name};
@@ -44,20 +38,65 @@ VendorView unfiltered_view(const Machine& machine, const std::string& vendor_nam
 }
 
 void filter(const Machine& machine, const Environment& variables, const std::string& variable,
-            VendorView& view) {
-  if (const auto list = lookup(variables, variable)) apply_list(machine, variable, *list, view);
+            VendorView& view, const Grammar& grammar = {}) {
+  if (const auto list = lookup(variables, variable))
+    apply_list(machine, variable, *list, view, grammar);
+}
+
+/// The names count in PCI order, which berth asks CUDA for. An inherited list may not.
+void filter_nvidia(const Machine& machine, const Environment& variables, VendorView& view) {
+  view.variable = cuda_list;
+  const auto card = [&](const VisibleGpu& gpu) -> const Gpu& {
+    return machine.gpus[gpu.parts.front()];
+  };
+  for (VisibleGpu& gpu : view.gpus) {
+    if (machine.by_uuid && !card(gpu).uuid.empty()) gpu.name = card(gpu).uuid;
+  }
+  const std::string list = lookup(variables, cuda_list).value_or("");
+  const bool by_numbers = !list.empty() && list.find("GPU-") == std::string::npos &&
+                          list.find("MIG-") == std::string::npos;
+  const bool by_pci = machine.pci_lists || lookup(variables, cuda_order) == "PCI_BUS_ID";
+  if (!by_pci)
+    std::ranges::stable_sort(view.gpus, {},
+                             [&](const VisibleGpu& gpu) { return card(gpu).number.value_or(0); });
+  const bool unknown =
+      !by_pci && by_numbers && std::ranges::any_of(view.gpus, [&](const VisibleGpu& gpu) {
+        return !card(gpu).number && !card(gpu).is_mig() &&
+               !card(gpu).same_model(card(view.gpus.front()));
+      });
+  if (unknown) {
+    // The list goes on as it is, and so means what it did. Only the places are a guess.
+    view.in_pci_order = false;
+    std::ranges::stable_sort(view.gpus, std::greater(), [&](const VisibleGpu& gpu) {
+      return std::pair(card(gpu).pci.class_id, card(gpu).pci.device_id);
+    });
+    for (std::size_t at = 0; at < view.gpus.size(); ++at) view.gpus[at].name = std::to_string(at);
+    if (!machine.in_doubt)
+      view.findings.warn("driver-silent",
+                         fmt::format("{} counts unlike GPUs in an order that only their driver "
+                                     "knows, so a rank may be far from its GPU.",
+                                     cuda_list),
+                         "Name them by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID.");
+  }
+  // A number is a card's, and stands for its first instance.
+  if (by_numbers)
+    std::erase_if(view.gpus, [&](const VisibleGpu& gpu) {
+      return card(gpu).is_mig() && card(gpu).partition > 0;
+    });
+  filter(machine, variables, cuda_list, view);
 }
 
 void filter_amd(const Machine& machine, const Environment& variables, VendorView& view) {
-  view.variable = rocr_list;
-  filter(machine, variables, rocr_list, view);
+  view.variable = variables.contains(rocr_list) ? rocr_list : hip_list;
+  filter(machine, variables, rocr_list, view, {.whole_numbers = true, .repeat = Fault::ends_list});
   // HIP counts within what ROCr leaves, and reads the first of these that is set. Slurm gives
   // them all ROCr's value, meaning the same GPUs; berth rewrites them for the ranks.
-  for (const char* variable : {hip_list, cuda_list, opencl_list}) {
+  for (const char* variable : {hip_list, cuda_list}) {
     const auto list = lookup(variables, variable);
     if (!list) continue;
     if (variable == hip_list || list != lookup(variables, rocr_list)) {
-      apply_list(machine, variable, *list, view);
+      apply_list(machine, variable, *list, view,
+                 {.whole_numbers = true, .repeat = Fault::is_skipped});
     }
     break;
   }
@@ -87,17 +126,51 @@ void group_tiles(const Machine& machine, const std::string& mask, VendorView& vi
   if (view.listed && cards.empty()) warn_bad_entry(intel_mask, mask, mask, view);
 }
 
-void filter_intel(const Machine& machine, const Environment& variables, VendorView& view) {
+/// SYCL's terms, such as "level_zero:0,2;!opencl:*", count within what the mask leaves.
+void apply_selector(const std::string& selector, VendorView& view) {
+  std::vector<bool> taken(view.gpus.size());
+  std::vector<bool> refused(view.gpus.size());
+  bool speaks = false;
+  bool takes = false;
+  for (std::string_view term : split(selector, ';')) {
+    const bool refuses = term.starts_with('!');
+    const auto [backend, devices] = cut(term.substr(refuses ? 1 : 0), ':');
+    if (!devices || !among(lower(backend), {"level_zero", "*"})) continue;
+    speaks = true;
+    takes = takes || !refuses;
+    for (const std::string_view device : split(*devices, ',')) {
+      const std::string name = lower(cut(device, '.').first);
+      for (std::size_t at = 0; at < taken.size(); ++at) {
+        if (name == "*" || name == "gpu" || name == std::to_string(at))
+          (refuses ? refused : taken)[at] = true;
+      }
+    }
+  }
+  if (!speaks) return;
+  view.listed = true;
+  const std::vector<VisibleGpu> before = std::exchange(view.gpus, {});
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    if ((taken[at] || !takes) && !refused[at]) view.gpus.push_back(before[at]);
+  }
+}
+
+void apply_mask(const Machine& machine, const Environment& variables, VendorView& view) {
   view.variable = intel_mask;
   std::string mask = lookup(variables, intel_mask).value_or("");
   if (mask == "default") mask.clear();
   if (lookup(variables, intel_hierarchy) == "COMPOSITE") return group_tiles(machine, mask, view);
   if (mask.empty()) return;
-  apply_list(machine, intel_mask, mask, view);
+  apply_list(machine, intel_mask, mask, view,
+             {.unknown = Fault::is_skipped, .repeat = Fault::is_skipped});
   // A mask selects devices and does not reorder them.
   std::ranges::stable_sort(view.gpus, [](const auto& a, const auto& b) {
     return parse_count(a.name) < parse_count(b.name);
   });
+}
+
+void filter_intel(const Machine& machine, const Environment& variables, VendorView& view) {
+  apply_mask(machine, variables, view);
+  apply_selector(lookup(variables, sycl_selector).value_or(""), view);
 }
 
 void filter_gaudi(const Machine& machine, const Environment& variables, VendorView& view) {
@@ -108,7 +181,7 @@ void filter_gaudi(const Machine& machine, const Environment& variables, VendorVi
   }
   const char* variable = lookup_nonempty(variables, gaudi_module) ? gaudi_module : gaudi_list;
   if (const auto list = lookup_nonempty(variables, variable)) {
-    apply_list(machine, variable, *list, view, Numbers::are_names);
+    apply_list(machine, variable, *list, view, {.numbers_are_names = true});
   }
 }
 
@@ -120,8 +193,6 @@ int neuron_cores(const Gpu& gpu, const Environment& variables) {
   if (gpu.pci.device_id < trainium2) return 2;
   return lookup(variables, neuron_grouping) == "1" ? 8 : 4;
 }
-
-enum class NeuronCore : int {};
 
 void filter_trainium(const Machine& machine, const Environment& variables, VendorView& view) {
   view.variable = neuron_list;
@@ -150,7 +221,9 @@ void filter_trainium(const Machine& machine, const Environment& variables, Vendo
 
 VendorView view_of(const Machine& machine, const Gpu& example, const Environment& variables) {
   VendorView view = unfiltered_view(machine, example.vendor);
-  if (view.vendor == vendor::amd) {
+  if (view.vendor == vendor::nvidia) {
+    filter_nvidia(machine, variables, view);
+  } else if (view.vendor == vendor::amd) {
     filter_amd(machine, variables, view);
   } else if (view.vendor == vendor::intel) {
     filter_intel(machine, variables, view);
@@ -159,7 +232,7 @@ VendorView view_of(const Machine& machine, const Gpu& example, const Environment
   } else if (view.vendor == vendor::trainium) {
     filter_trainium(machine, variables, view);
   } else {
-    view.variable = view.vendor == vendor::nvidia ? cuda_list : example.variable;
+    view.variable = example.variable;
     filter(machine, variables, view.variable, view);
   }
   return view;
@@ -168,15 +241,19 @@ VendorView view_of(const Machine& machine, const Gpu& example, const Environment
 }  // namespace
 
 Environment device_variables(const Machine& machine, const Environment& environment) {
-  std::vector<std::string> names{cuda_list,       rocr_list,      hip_list,     opencl_list,
-                                 intel_mask,      gaudi_list,     gaudi_module, neuron_list,
-                                 intel_hierarchy, neuron_grouping};
+  std::vector<std::string> names{cuda_list,       rocr_list,       hip_list,     opencl_list,
+                                 intel_mask,      gaudi_list,      gaudi_module, neuron_list,
+                                 intel_hierarchy, neuron_grouping, sycl_selector};
   for (const Gpu& gpu : machine.gpus) names.push_back(gpu.variable);
   Environment found;
   for (const std::string& name : names) {
     if (const auto value = lookup(environment, name)) found.emplace(name, *value);
   }
-  return found.empty() ? machine.saved_variables : found;
+  if (found.empty()) found = machine.saved_variables;
+  if (const auto order = lookup(environment, cuda_order);
+      order && (machine.saved_variables.empty() || found != machine.saved_variables))
+    found[cuda_order] = *order;
+  return found;
 }
 
 std::vector<VendorView> visible_gpus(const Machine& machine, const Environment& environment) {
@@ -191,33 +268,6 @@ std::vector<VendorView> visible_gpus(const Machine& machine, const Environment& 
     views.push_back(view_of(machine, {.vendor = std::string(vendor::nvidia)}, variables));
   }
   return views;
-}
-
-Environment selection_variables(const VendorView& view, const std::vector<VisibleGpu>& shown,
-                                const std::vector<VisibleGpu>& own, const Environment& inherited) {
-  std::vector<std::string> names;
-  std::vector<std::string> positions;
-  for (const VisibleGpu& gpu : shown) {
-    if (gpu.name.empty()) return {};
-    positions.push_back(std::to_string(names.size()));
-    names.push_back(gpu.name);
-  }
-  if (names.empty() || view.variable.empty()) return {};
-  Environment variables{{view.variable, join(names, ",")}};
-  if (view.vendor == vendor::nvidia) {
-    variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-  } else if (view.vendor == vendor::amd) {
-    for (const char* stacked : {hip_list, cuda_list, opencl_list}) {
-      if (inherited.contains(stacked)) variables[stacked] = join(positions, ",");
-    }
-  } else if (view.vendor == vendor::intel) {
-    variables["ZE_ENABLE_PCI_ID_DEVICE_ORDER"] = "1";
-  } else if (view.vendor == vendor::gaudi && own.size() == 1) {
-    variables[gaudi_module] = own.front().name;
-  } else if (view.vendor == vendor::trainium) {
-    variables[neuron_list] = IdSet<NeuronCore>::parse(join(names, ",")).str();
-  }
-  return variables;
 }
 
 }  // namespace berth

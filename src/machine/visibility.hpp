@@ -26,6 +26,11 @@ struct VendorView {
   bool listed = false;   ///< An inherited list chose them.
   std::vector<VisibleGpu> gpus;
   Findings findings;
+  bool in_pci_order = true;  ///< NVIDIA's numbers in the names count so.
+  /// Each rank is shown only its own, since a process can open only one.
+  [[nodiscard]] bool one_at_a_time() const {
+    return !gpus.empty() && gpus.front().name.starts_with("MIG-");
+  }
 };
 
 /// The inherited variables that select devices, or the saved ones if the machine has some and
@@ -35,8 +40,17 @@ Environment device_variables(const Machine& machine, const Environment& environm
 /// One view for each vendor that the machine or the environment has.
 std::vector<VendorView> visible_gpus(const Machine& machine, const Environment& environment);
 
-/// The variables that show a process `shown`, in that order, when its own devices are `own`.
-Environment selection_variables(const VendorView& view, const std::vector<VisibleGpu>& shown,
-                                const std::vector<VisibleGpu>& own, const Environment& inherited);
+/// What a rank is to see.
+struct Selection {
+  std::vector<VisibleGpu> shown;  ///< In this order.
+  std::vector<VisibleGpu> own;
+  bool isolated = false;  ///< It is shown only its own.
+  std::vector<std::size_t>
+      of_ranks;  ///< If each of a node's ranks has one device, their positions in `shown`.
+};
+
+/// The variables that select that, and no more of them than it takes.
+Environment selection_variables(const VendorView& view, const Selection& selection,
+                                const Environment& inherited);
 
 }  // namespace berth

@@ -79,9 +79,18 @@ std::vector<Claim> make_claims(const Machine& machine, const CoreIndex& lookup,
     all_placed = all_placed && placed;
   }
   if (!any_placed) spread_over_nodes(machine, lookup, usable, claims);
+  // Where the ranks divide among the sockets as the cores do, none need span two.
+  std::map<CoreSet, std::size_t> on_socket;
+  for (std::size_t at = 0; !any_placed && at < claims.size(); ++at) ++on_socket[claims[at].socket];
+  const bool by_socket = !any_placed && std::ranges::all_of(on_socket, [&](const auto& entry) {
+    return entry.first.size() * claims.size() == entry.second * usable.size();
+  });
   for (Claim& claim : claims) {
     const bool everything = !all_placed || scope == Scope::machine;
-    claim.scope = everything ? usable : scope == Scope::local ? claim.near : claim.socket;
+    claim.scope = by_socket               ? claim.socket
+                  : everything            ? usable
+                  : scope == Scope::local ? claim.near
+                                          : claim.socket;
   }
   return claims;
 }

@@ -33,10 +33,28 @@ RankGpus hardware_of(const GpuChoice& choice) {
   return gpus;
 }
 
-/// The first cores of each socket, where the kernel tends to do its own work.
+/// The first cores of each socket's L3 groups, where the kernel tends to do its own work. They are
+/// spread over the groups, so that no rank loses them all.
 CoreSet reserved_cores(const Machine& machine, const CoreSet& allowed, int count) {
-  std::map<int, int> taken;
-  return allowed.where([&](CoreId id) { return taken[machine.core(id).socket]++ < count; });
+  std::map<int, std::map<int, std::vector<CoreId>>> sockets;
+  for (const CoreId id : count > 0 ? allowed : CoreSet())
+    sockets[machine.core(id).socket][machine.core(id).l3].push_back(id);
+  std::vector<CoreId> reserved;
+  for (const auto& [socket, groups] : sockets) {
+    auto left = static_cast<std::size_t>(count);
+    for (std::size_t depth = 0; left > 0; ++depth) {
+      std::vector<CoreId> layer;
+      for (const auto& [cache, cores] : groups) {
+        if (depth < cores.size()) layer.push_back(cores[depth]);
+      }
+      if (layer.empty()) break;
+      const std::size_t taken = std::min(left, layer.size());
+      for (std::size_t at = 0; at < taken; ++at)
+        reserved.push_back(layer[at * layer.size() / taken]);
+      left -= taken;
+    }
+  }
+  return CoreSet(std::move(reserved));
 }
 
 /// The share of every GPU of the job's models, used or not, by position in Machine::gpus.

@@ -43,7 +43,11 @@ VendorView most_numerous(const Machine& machine, const std::vector<VendorView>& 
   const auto merit = [&](const VendorView& view) {
     constexpr int vga_class = 0x0300;
     const bool computes = !view.listed && hardware(machine, view.gpus[0]).pci.class_id != vga_class;
-    return std::tuple(view.gpus.size(), view.vendor == vendor::nvidia, computes);
+    // CUDA numbers the fastest first.
+    const int place = view.listed || view.vendor != vendor::nvidia
+                          ? 0
+                          : hardware(machine, view.gpus[0]).number.value_or(0);
+    return std::tuple(view.gpus.size(), view.vendor == vendor::nvidia, -place, computes);
   };
   const auto best = std::ranges::max_element(
       found, [&](const auto& a, const auto& b) { return merit(a) < merit(b); });
@@ -101,7 +105,8 @@ GpuChoice mapped_gpus(const Machine& machine, const std::vector<VendorView>& vie
             "Give a PCI address from `berth topo`, or a position among the visible GPUs.");
       }
       if (choice.job.gpus.empty()) {
-        choice.job = {view->vendor, view->variable, view->listed, {}, view->findings};
+        choice.job = {view->vendor, view->variable, view->listed,
+                      {},           view->findings, view->in_pci_order};
       } else if (view->vendor != choice.job.vendor) {
         throw Error(fmt::format("{}: GPU {} is from another vendor than the map's first.",
                                 entry.where, quote(name)),
@@ -124,6 +129,19 @@ void require_gpus(const Machine& machine, const VendorView& view, std::optional<
               cure);
 }
 
+/// Where each rank is to see only its own, and there is one for each tile, the tiles are the
+/// devices.
+void split_cards(const Machine& machine, std::size_t ranks, VendorView& view) {
+  std::vector<VisibleGpu> tiles;
+  for (const VisibleGpu& card : view.gpus) {
+    const std::string_view number = cut(card.name, '.').first;
+    for (const std::size_t part : card.parts)
+      tiles.push_back(
+          {{part}, fmt::format("{}.{}", number, machine.gpus[part].partition.value_or(0))});
+  }
+  if (tiles.size() > view.gpus.size() && ranks >= tiles.size()) view.gpus = std::move(tiles);
+}
+
 GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& request,
                     const CpuSet& allowed) {
   require_gpus(machine, view, request.gpus_per_node, "--gpus-per-node asks for");
@@ -133,6 +151,8 @@ GpuChoice deal_gpus(const Machine& machine, VendorView view, const Request& requ
   std::optional<std::size_t> asked;
   if (request.ranks) asked = static_cast<std::size_t>(*request.ranks);
   if (!request.map.empty()) asked = request.map.size();
+  if (view.vendor == vendor::intel && request.isolate_gpus && !request.gpus_per_rank)
+    split_cards(machine, asked.value_or(0), view);
   const bool takes_all =
       request.gpus_per_rank ? request.gpus_per_rank == Request::all_gpus : asked == 1;
   const std::vector<VisibleGpu> gpus = std::exchange(view.gpus, {});
@@ -178,6 +198,11 @@ void explain_access(const Machine& machine, VendorView& job) {
     job.findings.note(
         "no-driver",
         fmt::format("No {} driver is loaded, so the GPUs are planned in PCI order.", job.vendor));
+  } else if (job.vendor == vendor::trainium && !job.gpus.empty() &&
+             !hardware(machine, job.gpus.front()).number) {
+    job.findings.note("unknown-numbers",
+                      "The order of the Neuron devices is not known without their driver, so they "
+                      "are planned in PCI order.");
   } else if (!job.gpus.empty() && job.gpus.front().name.empty()) {
     job.findings.note("unknown-numbers",
                       fmt::format("The GPUs' numbers in {} are not known, so they are planned in "

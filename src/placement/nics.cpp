@@ -8,8 +8,8 @@
 namespace berth {
 namespace {
 
-/// Chooses by these, in order: no Ethernet if there is better, the most PCI bridges in common, the
-/// NUMA distance, and the fewest ranks so far.
+/// Keeps to the fastest fabric, since a job's ranks must reach each other. On it, it chooses by
+/// these, in order: the most PCI bridges in common, the NUMA distance, and the fewest ranks so far.
 class NicChooser {
  public:
   NicChooser(const Machine& machine, const CoreIndex& lookup)
@@ -17,11 +17,13 @@ class NicChooser {
         index_(lookup),
         nodes_(machine.nics.size()),
         users_(machine.nics.size()) {
-    const bool fast = std::ranges::any_of(
-        machine.nics, [](const Nic& nic) { return nic.up && nic.kind != NicKind::ethernet; });
+    const auto merit = [](const Nic& nic) {
+      return std::tuple(nic.up, nic.kind != NicKind::ethernet, nic.rate, nic.infiniband, nic.kind);
+    };
+    const auto best = merit(std::ranges::max(machine.nics, {}, merit));
     for (std::size_t at = 0; at < machine.nics.size(); ++at) {
       const Nic& nic = machine.nics[at];
-      if (!nic.up || (fast && nic.kind == NicKind::ethernet)) continue;
+      if (!nic.up || merit(nic) != best) continue;
       nodes_[at] = index_.nodes_with(nic.pci.cpus.value_or(CpuSet()));
       std::vector<std::string> path;
       below_[path].add(at, nodes_[at]);

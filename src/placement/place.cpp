@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/text.hpp"
 #include "machine/core_index.hpp"
@@ -25,6 +26,14 @@ std::vector<CpuSet> cpus_of_ranks(const Machine& machine, const CoreIndex& looku
   for (Finding& warning : aside.findings.warnings) {
     if (warning.code == "unknown-locality") plan.findings.warnings.push_back(std::move(warning));
   }
+  return shares;
+}
+
+/// The ranks whose shares are on one NUMA node all get the union of those shares.
+std::vector<CpuSet> pooled(const CoreIndex& lookup, std::vector<CpuSet> shares) {
+  std::map<NodeSet, CpuSet> pools;
+  for (const CpuSet& share : shares) pools[lookup.nodes_with(share)] |= share;
+  for (CpuSet& share : shares) share = pools.at(lookup.nodes_with(share));
   return shares;
 }
 
@@ -80,7 +89,7 @@ void explain_devices(const Request& request, Plan& plan) {
   bool by_local_rank = true;
   for (std::size_t rank = 0; rank < plan.ranks.size(); ++rank) {
     const auto& devices = plan.ranks[rank].devices;
-    const bool isolated = request.isolate_gpus && rank > 0;
+    const bool isolated = (request.isolate_gpus || plan.gpus.one_at_a_time()) && rank > 0;
     by_local_rank = by_local_rank && !isolated && devices == std::vector{rank};
   }
   if (by_local_rank) return;
@@ -127,14 +136,17 @@ Plan place(const Machine& machine, const GpuChoice& choice, const Request& reque
   }
 
   const CoreIndex lookup(machine);
-  const std::vector<CpuSet> cpus = cpus_of_ranks(machine, lookup, request, choice, allowance, plan);
+  const std::vector<CpuSet> own = cpus_of_ranks(machine, lookup, request, choice, allowance, plan);
+  const std::vector<CpuSet> cpus = request.shared_cores ? pooled(lookup, own) : own;
   for (std::size_t index = 0; index < cpus.size(); ++index) {
     Binding binding = binding_of(machine, lookup, request, plan, cpus[index]);
     const std::size_t cores = lookup.cores_with(binding.cpus).size();
     if (request.extent == Extent::numa_nodes) {
       for (IdleCpus& idle : plan.idle) idle.cpus = idle.cpus - binding.cpus;
     }
-    plan.ranks.push_back({std::move(binding), cores, cores, choice.of_rank[index]});
+    plan.ranks.push_back({std::move(binding), cores,
+                          request.shared_cores ? lookup.cores_with(own[index]).size() : cores,
+                          choice.of_rank[index]});
   }
   std::erase_if(plan.idle, [](const IdleCpus& idle) { return idle.cpus.empty(); });
   if (!request.map.empty()) review_map(machine, request, plan);

@@ -63,6 +63,7 @@ struct Request {
       false;  ///< With no GPU and no count: one rank, and not one for each NUMA node.
   Scope scope = Scope::socket;
   bool smt = true;
+  bool shared_cores = false;
   MemPolicy mem = MemPolicy::preferred;
   bool socket_memory = false;  ///< Use all DRAM nodes of a rank's socket, as bind_launch does.
   std::optional<CpuSet> cpus;

@@ -143,6 +143,16 @@ Shares share_cores(const Machine& machine, const CoreSet& usable, const std::vec
       members.push_back(&claims[member]);
       if (!gpu_nodes.includes(claims[member].node)) gpu_nodes |= claims[member].node;
     }
+    // Where any core is as good as another, fixed shares lie side by side, as sites' own tables
+    // have them.
+    const Core& first = machine.core(domain.cores.front());
+    const auto is_like_first = [&](CoreId id) {
+      return machine.core(id).l3 == first.l3 && machine.core(id).kind == first.kind;
+    };
+    if (fixed && std::ranges::all_of(domain.cores, is_like_first) &&
+        std::ranges::all_of(members,
+                            [&](const Claim* claim) { return claim->near.includes(domain.cores); }))
+      domain.cores = domain.cores.first(*fixed * members.size());
     const std::vector<CoreSet> parts = split_evenly(machine, domain.cores, members, gpu_nodes);
     for (std::size_t at = 0; at < members.size(); ++at) {
       shares.cores[domain.members[at]] =

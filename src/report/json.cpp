@@ -102,6 +102,7 @@ std::string topo_json(const Machine& machine, const std::vector<VendorView>& vie
               {"narrowed_by", name_of(limits.narrowed_by)},
               {"cpu_quota", or_null(limits.quota)},
               {"mem_policies", name_of(limits.policies)},
+              {"gpu_source", machine.gpu_source},
               {"warnings", findings_json(machine.findings.warnings)},
               {"notes", findings_json(machine.findings.notes)},
               {"sockets", cpu_groups(machine, &Core::socket)},
@@ -127,7 +128,11 @@ std::string topo_json(const Machine& machine, const std::vector<VendorView>& vie
   }
   for (const Nic& nic : machine.nics) {
     Json json = device_json(machine, nic.pci);
-    json.update({{"name", nic.name}, {"kind", name_of(nic.kind)}, {"up", nic.up}});
+    json.update({{"name", nic.name},
+                 {"kind", name_of(nic.kind)},
+                 {"up", nic.up},
+                 {"infiniband", nic.infiniband},
+                 {"rate", nic.rate > 0 ? Json(nic.rate) : Json()}});
     report["nics"].push_back(std::move(json));
   }
   return json_text(report);

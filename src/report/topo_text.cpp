@@ -72,6 +72,7 @@ std::string gpu_table(const Machine& machine, const std::vector<VendorView>& vie
   };
   Machine unfiltered = machine;
   unfiltered.saved_variables.clear();
+  unfiltered.by_uuid = false;
   auto numbers = names(visible_gpus(unfiltered, {}));
   const auto visible = names(views);
   Rows rows{{"GPU", "PCI", "NUMA", "NEAR CPUS", "STATE", "MODEL"}};
@@ -82,7 +83,7 @@ std::string gpu_table(const Machine& machine, const std::vector<VendorView>& vie
                     gpu_state(gpu, visible.contains(index)),
                     model_name(gpu) + (gpu.uuid.empty() ? "" : "\n" + gpu.uuid)});
   }
-  return "\n" + format_table(rows);
+  return fmt::format("\nGPUs, as {} tells of them:\n{}", machine.gpu_source, format_table(rows));
 }
 
 std::string nic_table(const Machine& machine) {
@@ -90,7 +91,9 @@ std::string nic_table(const Machine& machine) {
   Rows rows{{"NIC", "PCI", "NUMA", "KIND", "STATE"}};
   for (const Nic& nic : machine.nics) {
     rows.push_back({nic.name, nic.pci.address.str(), place_of(machine, nic.pci), name_of(nic.kind),
-                    nic.up ? "up" : "down"});
+                    !nic.up        ? "down"
+                    : nic.rate > 0 ? fmt::format("up, {} Gb/s", nic.rate)
+                                   : "up"});
   }
   return "\n" + format_table(rows);
 }

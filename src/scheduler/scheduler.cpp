@@ -135,6 +135,11 @@ bool in_scheduled_job(const Environment& environment) {
          }) != nullptr;
 }
 
+bool scheduler_lists_gpus(const Environment& environment) {
+  return lookup_nonempty(environment, "SLURM_STEP_GPUS") ||
+         lookup_nonempty(environment, "SLURM_JOB_GPUS");
+}
+
 bool sent_by_scheduler(const signalfd_siginfo& signal, const Environment& environment) {
   if (signal.ssi_code != SI_USER && signal.ssi_code != SI_QUEUE) return false;
   const auto sender = read_process(static_cast<pid_t>(signal.ssi_pid));

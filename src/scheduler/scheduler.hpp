@@ -86,6 +86,9 @@ bool is_served_mpi(const Environment& environment, bool only_pmix);
 /// Whether a process with these variables is in a scheduler's job, which has given it its GPUs.
 bool in_scheduled_job(const Environment& environment);
 
+/// Whether a scheduler has written the lists of GPUs, in which it counts in PCI order.
+bool scheduler_lists_gpus(const Environment& environment);
+
 /// Whether a signal came from a daemon that may send each one to all of a job's processes, ranks
 /// included: a scheduler's, or systemd.
 bool sent_by_scheduler(const signalfd_siginfo& signal, const Environment& environment);

@@ -60,6 +60,7 @@ struct Planning {
   bool plan_only = false;  ///< The plan is wanted as text and JSON, and no rank will start.
   std::string health_check;
   double health_timeout = 0;
+  bool checks_gpus = false;
 };
 
 /// How the ranks are started.

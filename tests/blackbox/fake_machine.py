@@ -183,11 +183,22 @@ class FakeMachine:
                     f"simd_count 152\ndomain 0\nlocation_id {location}\n"
                     f"drm_render_minor {127 + number}\nunique_id {0xabc000 + number}",
                 )
+                self.write(f"{base}/{number}/gpu_id", 1000 + number)
                 self.write(f"dev/dri/renderD{127 + number}")
         return self
 
-    def nic(self, name, node, switch=None, active=True):
+    def intel(self, *nodes):
+        """Cards of two tiles."""
+        for node in nodes:
+            _, folder = self.device(node, 0x8086, 0x0BD5, 0x0380)
+            for name in (f"drm/renderD{128 + self.next_bus}", "tile0", "tile1"):
+                self.write(f"{folder}/{name}/uevent")
+        return self
+
+    def nic(self, name, node, switch=None, active=True, rate=200, layer="InfiniBand"):
         _, folder = self.device(node, 0x15B3, 0x101B, 0x0207, switch=switch)
+        self.write(f"{folder}/infiniband/{name}/ports/1/rate", f"{rate} Gb/sec (4X)")
+        self.write(f"{folder}/infiniband/{name}/ports/1/link_layer", layer)
         self.write(
             f"{folder}/infiniband/{name}/ports/1/state", "4: ACTIVE" if active else "1: DOWN"
         )

@@ -105,6 +105,16 @@ def test_a_gpu_that_a_stranger_computes_on_is_not_free(daemon, lease, machine):
     wait_for(lambda: states(daemon) == ["leased"] * 6)
 
 
+def test_a_rocm_process_uses_only_the_gpus_on_which_it_has_queues(start, public, tmp_path):
+    machine = FakeMachine(tmp_path / "amd").amd(0, 1)
+    machine.write(f"sys/class/kfd/kfd/proc/{os.getpid()}/queues/0/gpuid", 1002)
+    daemon = Daemon(start, public / "d", "--topology", machine.root)
+    devices = machine.root / "dev"
+    with open(devices / "kfd"), open(devices / "dri/renderD128") as first:
+        with open(devices / "dri/renderD129"), mmap.mmap(first.fileno(), 1, prot=mmap.PROT_READ):
+            wait_for(lambda: states(daemon) == ["free", "in-use"])
+
+
 def test_a_stranger_that_sleeps_stays_known_until_it_lets_go(daemon, lease, machine, start):
     """Its first thread never wakes, and it wakes only to take the GPU and to let go of it."""
     machine.write("dev/nvidia-uvm")

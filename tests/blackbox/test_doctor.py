@@ -209,6 +209,8 @@ def test_where_the_cuda_runtime_is_found(node):
     assert "driver 580 or later" in only(doctor(machine, LD_LIBRARY_PATH="/new"), "cuda-too-new")
     assert warned(machine, CUDA_VERSION="13.0.1") == ["cuda-too-new"]
     assert warned(machine, LD_LIBRARY_PATH="/compat:/new") == []
+    machine.write("etc/ld.so.conf.d/00-compat.conf", "# As in NVIDIA's images.\n/compat")
+    assert warned(machine, LD_LIBRARY_PATH="/new") == []
 
 
 def test_few_or_distant_cpus(node):

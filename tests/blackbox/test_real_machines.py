@@ -65,3 +65,17 @@ def test_every_machine_survives_saving_and_pinning(tmp_path):
         (tmp_path / "plan.json").write_text(json.dumps(plan))
         pinned = report("plan", "--topology", path, "--map", tmp_path / "plan.json")
         assert pinned["ranks"] == plan["ranks"]
+
+
+def test_frontiers_table_on_a_real_node_of_its_kind():
+    line = ("--topology", TOPOLOGIES / "gpu/mi250x-tioga.xml", "--reserve-cores=8", "--smt=off")
+    table = "49-55 57-63 17-23 25-31 1-7 9-15 33-39 41-47"
+    assert column(report("plan", *line), "cpus") == table.split()
+
+
+def test_no_slingshot_card_is_invented(tmp_path):
+    text = (TOPOLOGIES / "gpu/juwels-booster-4a100.xml").read_text()
+    assert 'name="ib0"' in text
+    (tmp_path / "renamed.xml").write_text(text.replace('name="ib', 'name="hsi'))
+    nics = report("topo", "--topology", tmp_path / "renamed.xml")["nics"]
+    assert "cxi" not in {nic["kind"] for nic in nics}

@@ -34,7 +34,7 @@ const Register xml_texts("xml", [](std::string_view input) {
 const Register nccl_topologies("nccl", [](std::string_view input) {
   Machine machine = small_machine();
   for (Gpu& gpu : machine.gpus) gpu.pci.cpus.reset();
-  apply_nccl_topology(InputFile(input).path(), machine);
+  correct_locality({{"NCCL_TOPO_FILE", InputFile(input).path()}}, false, machine);
   require(machine.findings.warnings.size() + machine.findings.notes.size() == 1,
           "the file is used, or there is a warning");
   for (const Gpu& gpu : machine.gpus) {
@@ -79,7 +79,7 @@ const Register device_lists("visibility", [](std::string_view input) {
       }
     }
     Environment ranks = variables;
-    overlay(ranks, selection_variables(view, view.gpus, view.gpus, variables));
+    overlay(ranks, selection_variables(view, {view.gpus, view.gpus}, variables));
     require(visible_gpus(machine, ranks).at(0).gpus == view.gpus, "a rank sees the planned GPUs");
     if (name == vendor::nvidia && view.listed && view.gpus.size() <= 8)
       check_reports(machine, variables);

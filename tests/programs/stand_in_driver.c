@@ -1,0 +1,129 @@
+/* A stand-in for libcuda and for NVML that only lists devices, by their documented rules. It shows
+ * which GPU a rank would open, and proves nothing about the real driver.
+ *
+ * The file that STAND_IN_GPUS names has a line for each GPU that the driver can open, in PCI order:
+ * its address, its UUID, its speed and its number of MIG instances. Each start adds a line to the
+ * file STAND_IN_STARTS. With STAND_IN_FAULT=hang or crash, a start does that. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST = 64, INSTANCES = 7, NO_DEVICE = 100, NOT_FOUND = 6 };
+
+static struct Gpu {
+  char address[32], uuid[64];
+  int speed, instances;
+} gpus[MOST];
+static int count, seen[MOST], seen_count;
+
+static void start(void) {
+  if (count > 0) return;
+  FILE* file = fopen(getenv("STAND_IN_STARTS"), "a");
+  fputs("start\n", file);
+  fclose(file);
+  const char* fault = getenv("STAND_IN_FAULT");
+  if (fault && strcmp(fault, "crash") == 0) abort();
+  while (fault) pause();
+  file = fopen(getenv("STAND_IN_GPUS"), "r");
+  for (struct Gpu* gpu = gpus;
+       fscanf(file, "%31s %63s %d %d", gpu->address, gpu->uuid, &gpu->speed, &gpu->instances) == 4;
+       ++gpu)
+    ++count;
+  fclose(file);
+}
+
+/* The GPU that an entry of CUDA_VISIBLE_DEVICES names, or -1. */
+static int find(const char* entry, const int* order) {
+  char* end;
+  const long number = strtol(entry, &end, 10);
+  if (end != entry) return number >= 0 && number < count ? order[number] : -1;
+  for (int at = 0; at < count && strlen(entry) > 4; ++at) {
+    const int is_mig = strncmp(entry, "MIG-", 4) == 0;
+    if (is_mig == (gpus[at].instances > 0) &&
+        strncmp(gpus[at].uuid + 4, entry + 4, is_mig ? 8 : strlen(entry + 4)) == 0)
+      return at;
+  }
+  return -1;
+}
+
+static int faster_first(const void* left, const void* right) {
+  const int a = *(const int*)left, b = *(const int*)right;
+  return gpus[a].speed != gpus[b].speed ? gpus[b].speed - gpus[a].speed : a - b;
+}
+
+int cuInit(unsigned flags) {
+  start();
+  int order[MOST];
+  for (int at = 0; at < count; ++at) order[at] = at;
+  const char *by = getenv("CUDA_DEVICE_ORDER"), *list = getenv("CUDA_VISIBLE_DEVICES");
+  if (!by || strcmp(by, "PCI_BUS_ID") != 0) qsort(order, count, sizeof *order, faster_first);
+  memcpy(seen, order, sizeof order);
+  seen_count = list ? 0 : count;
+  char* rest = list ? strdup(list) : NULL;
+  for (char* entry; (entry = strsep(&rest, ",")) && find(entry, order) >= 0;) {
+    seen[seen_count++] = find(entry, order);
+    if (strncmp(entry, "MIG-", 4) == 0) break; /* A process gets one instance. */
+  }
+  return seen_count > 0 ? 0 : NO_DEVICE;
+}
+
+int cuDeviceGetCount(int* result) { return *result = seen_count, 0; }
+int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal >= seen_count; }
+
+int cuDeviceGetPCIBusId(char* text, int size, int device) {
+  return device >= seen_count || snprintf(text, size, "%s", gpus[seen[device]].address) < 0;
+}
+
+int cuDeviceGetName(char* text, int size, int device) {
+  return snprintf(text, size, "Speed %d", gpus[seen[device]].speed) < 0;
+}
+
+int cuDeviceGetUuid(unsigned char* bytes, int device) {
+  const char* digits = gpus[seen[device]].uuid + 3;
+  for (int at = 0; at < 16; ++at, digits += 2)
+    sscanf(digits += *digits == '-', "%2hhx", &bytes[at]);
+  return 0;
+}
+
+/* One of NVML's handles is 100 times a card's index, plus 1 for the card, or 2 and more for an
+ * instance. */
+int nvmlInit_v2(void) { return start(), 0; }
+int nvmlDeviceGetCount_v2(unsigned* result) { return *result = count, 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, intptr_t* handle) {
+  return *handle = 100 * index + 1, 0;
+}
+int nvmlDeviceGetMaxMigDeviceCount(intptr_t card, unsigned* result) {
+  return *result = INSTANCES, 0;
+}
+
+int nvmlDeviceGetMigMode(intptr_t card, unsigned* mode, unsigned* pending) {
+  return *mode = *pending = gpus[card / 100].instances > 0, 0;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(intptr_t card, unsigned index, intptr_t* handle) {
+  *handle = card + 1 + index;
+  return (int)index < gpus[card / 100].instances ? 0 : NOT_FOUND;
+}
+
+int nvmlDeviceGetPciInfo_v3(intptr_t card, char* info) {
+  unsigned* numbers = (unsigned*)(info + 16);
+  return sscanf(gpus[card / 100].address, "%x:%x:%x", numbers, numbers + 1, numbers + 2) != 3;
+}
+
+int nvmlDeviceGetUUID(intptr_t handle, char* text, unsigned size) {
+  const char* uuid = gpus[handle / 100].uuid;
+  if (handle % 100 == 1) return snprintf(text, size, "%s", uuid) < 0;
+  return snprintf(text, size, "MIG-%.35s%d", uuid + 4, (int)(handle % 100) - 2) < 0;
+}
+
+#ifdef RANK
+/* As a rank: prints its number, the GPU that it would open, and its CPUs. */
+int main(void) {
+  char address[32] = "none";
+  if (cuInit(0) == 0)
+    cuDeviceGetPCIBusId(address, sizeof address, atoi(getenv("BERTH_RANK_DEVICES") ?: "0"));
+  printf("%s %s %s\n", getenv("RANK"), address, getenv("BERTH_RANK_CPUS"));
+}
+#endif
