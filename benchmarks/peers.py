@@ -5,13 +5,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from jobs import mpi, sharing
 from leases import daemon
 from many_hosts import hosts
 from one_node import binding, failure, idle, output, start
 from plans import plan
 from pytorch import restart, torchrun
+from scale import head, simulated, slurm, stacks
 
-BENCHMARKS = (start, output, failure, idle, plan, hosts, torchrun, restart, daemon, binding)
+BENCHMARKS = (
+    *(start, output, failure, idle, plan, hosts, torchrun, restart, daemon, binding),
+    *(head, simulated, slurm, stacks, mpi, sharing),
+)
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # For the kill in berthd.service.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS procps)
 # berth loads libpmix only for a job that may use Open MPI, and says so if it is missing.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libpmix2, openssh-client")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libpmix2, openssh-client, elfutils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3, slurm-client")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -15,6 +15,7 @@ berth_layer(placement USES base machine)
 
 set(core base os machine placement)
 berth_layer(binding USES ${core} LIBRARIES system::numa)
+berth_layer(stacks USES ${core} binding LIBRARIES ${json})
 berth_layer(pmi USES base os EXCEPT pmix_absent.cpp)
 target_compile_definitions(berth_pmi PRIVATE
   BERTH_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
@@ -28,37 +29,37 @@ else()
   target_sources(berth_pmi PRIVATE pmi/pmix_absent.cpp)
 endif()
 
-berth_layer(wire USES ${core} pmi LIBRARIES Boost::headers system::sodium)
+berth_layer(wire USES ${core} binding pmi stacks LIBRARIES Boost::headers system::sodium)
 berth_layer(scheduler USES ${core} pmi)
 berth_layer(job USES ${core} binding pmi scheduler)
 
-# All that the types of a Job are made of.
-set(job ${core} pmi scheduler job)
-berth_layer(report USES ${job} binding LIBRARIES ${json})
+# All that the types of a Job, and of the messages about one, are made of.
+set(job ${core} binding pmi scheduler stacks job)
+berth_layer(report USES ${job} LIBRARIES ${json})
 berth_layer(config USES ${job} report LIBRARIES system::yaml ${json})
 berth_layer(compat USES ${job} config)
 berth_layer(lease USES ${job} report)
 target_link_libraries(berth_lease PUBLIC ${json})
 berth_layer(score USES base report LIBRARIES ${json})
-berth_layer(daemon USES ${job} binding config lease EXCEPT daemon.cpp main.cpp service.cpp)
+berth_layer(daemon USES ${job} config lease EXCEPT daemon.cpp main.cpp service.cpp)
 
 # The launcher.
-berth_layer(agent USES ${job} binding lease report wire LIBRARIES Threads::Threads)
+berth_layer(agent USES ${job} lease report wire LIBRARIES Threads::Threads)
 file(READ agent/standby.py standby_script)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS agent/standby.py)
 file(CONFIGURE OUTPUT generated/standby_script.hpp @ONLY CONTENT
   "#pragma once\ninline constexpr const char* standby_script = R\"py(@standby_script@)py\";\n")
 target_include_directories(berth_agent PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 berth_layer(transport USES ${job} agent wire)
-berth_layer(output USES ${job} wire)
+berth_layer(output USES ${job} wire LIBRARIES system::re2)
 berth_layer(head USES ${job} agent lease output report transport wire
   LIBRARIES Boost::headers)
 
 berth_layer(doctor USES ${job} config head report wire LIBRARIES ${json} Boost::headers)
-berth_layer(bench USES ${job} compat config doctor head report score wire
-  LIBRARIES system::re2 ${json})
+berth_layer(bench USES ${job} compat config doctor head output report score wire
+  LIBRARIES system::re2 system::sodium ${json})
 berth_layer(cli EXCEPT main.cpp
-  USES ${job} agent bench binding compat config daemon doctor head lease report score transport wire)
+  USES ${job} agent bench compat config daemon doctor head lease output report score transport wire)
 
 add_executable(berth cli/main.cpp)
 berth_on_layer(berth cli)

@@ -7,7 +7,7 @@ add_executable(unit_tests
   api/library_test.cpp
   base/id_set_test.cpp
   base/text_test.cpp
-  bench/pattern_test.cpp
+  output/pattern_test.cpp
   daemon/ledger_test.cpp
   fuzz/findings_test.cpp
   fuzz/replay_test.cpp

@@ -63,6 +63,7 @@ class Agent {
         if (RankInput* input = launch_->input()) input->watch(poller);
         launch_->ranks().watch(poller, uplink_.lost());
         launch_->pmi().watch(poller);
+        launch_->informant().watch(poller);
       }
       uplink_.watch(poller);
       if (phase_ == Phase::done && uplink_.flushed()) _exit(0);
@@ -109,7 +110,10 @@ class Agent {
 
   // Until the ranks start.
 
+  void on(const protocol::Variables& variables) { variables_ = variables.environment; }
+
   void on(protocol::Setup setup) {
+    overlay(setup.ranks.environment, variables_);
     if (task_ && setup.seat.role == protocol::Role::here) take_whole_node(*task_, setup);
     notes_.grace = setup.patience.grace;
     setup.job.id.copy(notes_.job_id.data(), notes_.job_id.size() - 1);
@@ -154,8 +158,9 @@ class Agent {
     if (launch_) launch_->pmi().deliver(message);
   }
 
-  void on(const protocol::Describe& /*question*/) {
-    if (launch_) launch_->ranks().describe();
+  void on(const protocol::Ask& question) {
+    if (launch_ && phase_ < Phase::stopping) return launch_->ask(question);
+    uplink_.send(protocol::Told{question.number});
   }
 
   void on(const protocol::Suspend& request) {
@@ -191,7 +196,7 @@ class Agent {
     launch_->pmi().collect();
     for (const protocol::Exited& exit : exits) {
       notes_.ranks.at(launch_->ranks().index_of(exit.rank)) = 0;
-      uplink_.send(exit);
+      launch_->report(exit);
     }
   }
 
@@ -259,6 +264,7 @@ class Agent {
   void begin_sweep() {
     phase_ = Phase::stopping;
     standbys_.reset();
+    if (launch_) launch_->informant().give_up();
     reap();
     const auto had = scheduler_signal();
     const bool as_sent = stop_.signal != 0 && stop_.signal != SIGQUIT;
@@ -280,6 +286,7 @@ class Agent {
 
   std::optional<int> task_;
   bool remote_ = false;
+  Environment variables_;
   pid_t keeper_;
   SignalQueue& signals_;
   KeeperNotes& notes_;

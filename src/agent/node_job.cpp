@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "job/inner_launcher.hpp"
+#include "job/network.hpp"
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
@@ -87,6 +88,7 @@ void NodeJob::plan() {
                           node_.plan.findings);
   if (!paths_.empty()) pmi_ = choose_pmi(setup_, paths_, environment_, node_.plan.findings);
   check_descriptors();
+  misleads_gloo_ = setup_.seat.many_nodes && !pmi_.native && misleads_gloo(environment_);
   if (!setup_.planning.checks_gpus || !speaks_for_node_) return;
   // A task that has GPUs of its own cannot see the others'.
   std::vector<std::size_t> ranks(
@@ -98,8 +100,7 @@ void NodeJob::plan() {
 /// Running out half way would leave some ranks started.
 void NodeJob::check_descriptors() const {
   // A rank takes two pipes and a handle; its report of exec, and later its connection to PMIx; and
-  // a
-  // few more while it starts.
+  // a few more while it starts.
   const std::size_t each = 4U + (pmi_.wire ? 2U : 0U);
   const std::size_t needed = count_ * each + 2 * std::min(count_, start_batch) + 32;
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0 && needed > limit.rlim_max) {
@@ -171,6 +172,10 @@ PmiLayout NodeJob::layout(const protocol::Start& start) const {
 
 const Program& NodeJob::program(const PmiLayout& where, std::size_t index) const {
   return setup_.ranks.programs.at(static_cast<std::size_t>(where.program_of(where.ranks[index])));
+}
+
+Environment NodeJob::network(const protocol::Start& start) const {
+  return misleads_gloo_ ? gloo_variables(start.master_addr, start.node_names) : Environment();
 }
 
 bool NodeJob::crowded() const {

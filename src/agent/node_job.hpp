@@ -33,12 +33,15 @@ class NodeJob {
 
   [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
   [[nodiscard]] const NodePlan& node() const { return node_; }
+  [[nodiscard]] const Environment& environment() const { return environment_; }
 
   [[nodiscard]] const PmiChoice& pmi() const { return pmi_; }
   [[nodiscard]] protocol::Planned report() const;
 
   /// Where this agent's ranks are in the job, once the head has counted all nodes' ranks.
   [[nodiscard]] PmiLayout layout(const protocol::Start& start) const;
+  /// What its ranks need beside that to reach the other nodes.
+  [[nodiscard]] Environment network(const protocol::Start& start) const;
   /// Whether its ranks have fewer CPUs than they are.
   [[nodiscard]] bool crowded() const;
   /// The binding of the agent's `index`th rank.
@@ -72,6 +75,7 @@ class NodeJob {
   bool speaks_for_node_ = true;
   std::vector<std::string> paths_;  ///< Of each program.
   PmiChoice pmi_;
+  bool misleads_gloo_ = false;
 };
 
 }  // namespace berth

@@ -6,6 +6,7 @@
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
 #include "binding/bind.hpp"
+#include "stacks/permission.hpp"
 
 namespace berth {
 
@@ -21,7 +22,12 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
              {start_.window, job.setup().ranks.merge_stderr,
               job.pmi().native ||
                   among(job.setup().ranks.dialect, std::array{Dialect::mpirun, Dialect::mpiexec})},
-             send),
+             [this](const protocol::Message& message) {
+               if (const auto* output = std::get_if<protocol::Output>(&message);
+                   output != nullptr && register_)
+                 register_->wrote(output->rank);
+               send_(message);
+             }),
       pmi_(job.pmi(), layout_, space, job.crowded(), send) {
   if (layout_.ranks.front() == 0) input_.emplace(std::move(input), send);
   live_.reserve(layout_.ranks.size());
@@ -30,14 +36,16 @@ NodeLaunch::NodeLaunch(const NodeJob& job, protocol::Start start, const JobSpace
 NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   const Binding& binding = job_.binding(index);
   ChildSpec child = job_.child(index, start_, layout_);
+  child.environment.insert(network_.begin(), network_.end());
   Fd pmi_socket = pmi_.admit(child.environment);
   const auto bound =
       job_.setup().planning.request.bind ? std::optional(KernelBinding(binding)) : std::nullopt;
-  child.prepare = [cgroup = cgroup_.get(), bound,
+  child.prepare = [cgroup = cgroup_.get(), bound, agent = getpid(),
                    directory = job_.program(layout_, index).directory] {
     // First the cgroup, since joining one may reset the affinity. It is not needed, so may fail.
     if (cgroup >= 0) write_all(cgroup, "0");
     if (bound) bound->apply();
+    allow_tracing_by(agent);
     if (!directory.empty()) checked(chdir(directory.c_str()), "enter the program's directory");
   };
   std::string reason = "it has no standby";
@@ -51,6 +59,11 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
   return {std::move(begin),
           std::move(pmi_socket),
           {job_.setup().job.id, layout_.ranks[index], 0, binding}};
+}
+
+void NodeLaunch::report(const protocol::Exited& exit) {
+  if (const auto crowded = crowding_.review(ranks_.index_of(exit.rank), exit)) send_(*crowded);
+  send_(exit);
 }
 
 void NodeLaunch::start_some(KeeperNotes& notes) {
@@ -81,7 +94,7 @@ void NodeLaunch::start_some(KeeperNotes& notes) {
   send_descriptors(notes.pipe_store, pipes);
   tie_to_keeper(notes, pids);
   if (!all_started()) return;
-  published_ = publish_ranks(live_);
+  register_.emplace(live_);
   standbys_.reset();
 }
 

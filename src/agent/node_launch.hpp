@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "agent/crowding.hpp"
+#include "agent/informant.hpp"
 #include "agent/keeper.hpp"
 #include "agent/node_job.hpp"
 #include "agent/pmi_service.hpp"
@@ -26,6 +28,10 @@ class NodeLaunch {
   /// Null unless rank 0 is here.
   [[nodiscard]] RankInput* input() { return input_ ? &*input_ : nullptr; }
   [[nodiscard]] PmiService& pmi() { return pmi_; }
+  [[nodiscard]] Informant& informant() { return informant_; }
+  void ask(const protocol::Ask& question) { informant_.ask(question, live_); }
+  /// Tells the head that a rank has ended, and how it fared.
+  void report(const protocol::Exited& exit);
 
  private:
   struct Prepared {
@@ -46,7 +52,10 @@ class NodeLaunch {
   Ranks ranks_;
   PmiService pmi_;
   std::vector<LiveRank> live_;
-  Fd published_;
+  std::optional<RankRegister> register_;
+  Environment network_ = job_.network(start_);
+  Informant informant_{job_, send_};
+  CrowdingWatch crowding_{job_};
 };
 
 }  // namespace berth

@@ -21,16 +21,6 @@ double seconds(const timeval& time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
 }
 
-std::string activity(const Process& process) {
-  const char* state = process.state == 'R'                           ? "running"
-                      : process.state == 'D'                         ? "blocked in the kernel"
-                      : process.state == 'T' || process.state == 't' ? "stopped"
-                                                                     : "sleeping";
-  const std::string where = read_value(fmt::format("/proc/{}/wchan", process.pid));
-  return fmt::format("{} (pid {}) is {}{}, after {:.1f} s of CPU time", process.name, process.pid,
-                     state, where.size() > 1 ? " in " + where : "", process.cpu_seconds);
-}
-
 }  // namespace
 
 Ranks::Ranks(std::vector<int> numbers, Streams streams, protocol::Send send)
@@ -99,6 +89,8 @@ void Ranks::collect(pid_t pid, std::vector<protocol::Exited>& exits) {
                  .voluntary_switches = usage.ru_nvcsw,
                  .involuntary_switches = usage.ru_nivcsw};
   end.out_of_memory = end.status() == exit_status::of_signal(SIGKILL) && oom_.claim_kill();
+  // The head weighs a failure by what the rank wrote.
+  if (end.status() != 0) read_rest(*rank);
   exits.push_back({rank->rank, end});
 }
 
@@ -142,21 +134,6 @@ void Ranks::signal(int number) const {
   }
 }
 
-void Ranks::describe() const {
-  for (const Running& rank : ranks_) {
-    const auto process = read_process(rank.child.pid);
-    if (!process) continue;
-    std::string text = activity(*process);
-    // A rank may be a script that waits for the real work, which has used the most time.
-    const std::vector<Process> below = descendants_of(rank.child.pid);
-    const auto busiest = std::max_element(
-        below.rbegin(), below.rend(),
-        [](const Process& a, const Process& b) { return a.cpu_seconds < b.cpu_seconds; });
-    if (busiest != below.rend()) text += "; below it, " + activity(*busiest);
-    send_(protocol::State{rank.rank, text});
-  }
-}
-
 void Ranks::credit(const protocol::Credit& credit) {
   Running& rank = ranks_.at(index_of(credit.rank));
   rank.sources.at(static_cast<std::size_t>(credit.stream)).credit += credit.bytes;
@@ -185,16 +162,20 @@ void Ranks::watch(Poller& poller, bool unlimited) {
   }
 }
 
+void Ranks::read_rest(Running& rank) {
+  for (std::size_t stream = 0; stream < rank.sources.size(); ++stream) {
+    // No more than a pipe can hold: a process that is still there may write for ever.
+    for (std::size_t left = mebibyte; left > 0;) {
+      const std::size_t count = read(rank, stream, left);
+      left = count == 0 ? 0 : left - count;
+    }
+  }
+}
+
 void Ranks::drain() {
   for (Running& rank : ranks_) {
-    for (std::size_t stream = 0; stream < rank.sources.size(); ++stream) {
-      // No more than a pipe can hold: a process that could not be ended may write for ever.
-      for (std::size_t left = mebibyte; left > 0;) {
-        const std::size_t count = read(rank, stream, left);
-        left = count == 0 ? 0 : left - count;
-      }
-      rank.sources.at(stream).pipe.close();
-    }
+    read_rest(rank);
+    for (Source& source : rank.sources) source.pipe.close();
   }
 }
 

@@ -42,8 +42,6 @@ class Ranks {
 
   /// Sends a signal to each rank's program, and to the shells that are to have it.
   void signal(int number) const;
-  /// Sends the head what each running rank is doing.
-  void describe() const;
 
   void credit(const protocol::Credit& credit);
   /// With `unlimited`, the head is lost: output is read and dropped, so that no rank waits for it.
@@ -65,6 +63,7 @@ class Ranks {
   };
 
   void confirm(Running& rank);
+  void read_rest(Running& rank);
   void collect(pid_t pid, std::vector<protocol::Exited>& exits);
   std::size_t read(Running& rank, std::size_t stream, std::size_t limit);
 

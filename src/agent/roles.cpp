@@ -7,39 +7,12 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/process_kinds.hpp"
 #include "os/signals.hpp"
 #include "report/outcome.hpp"
 
 namespace berth {
 namespace {
-
-/// The name of a process's file. The process itself may be named after a script.
-std::string file_name(const Process& process) {
-  const std::string path = read_link(fmt::format("/proc/{}/exe", process.pid));
-  return path.empty() ? process.name : std::string(cut(base_name(path), ' ').first);
-}
-
-/// These wait for a command, and pass no signal on to it.
-bool is_shell(const Process& process) {
-  const auto known = [](std::string_view name) {
-    return among(name.substr(0, name.find_last_not_of("-.0123456789") + 1),
-                 {"ash", "bash", "bsd-csh", "csh", "dash", "fish", "flock", "ksh", "mksh", "rbash",
-                  "sh", "tcsh", "time", "yash", "zsh"});
-  };
-  const std::string file = file_name(process);
-  // busybox is whatever it was called as, or else the shell of a script.
-  if (file == "busybox") return known(process.name) || !descriptor_target(process.pid, 10).empty();
-  return known(file);
-}
-
-/// These only make or change a stream.
-bool is_stream_tool(const Process& process) {
-  return among(
-      process.name,
-      {"awk",    "bzip2", "cat",  "cut",  "dd", "egrep", "gawk",       "grep", "gzip", "head",
-       "logger", "lz4",   "mawk", "pigz", "pv", "rg",    "rotatelogs", "sed",  "seq",  "sort",
-       "split",  "tail",  "tar",  "tee",  "tr", "ts",    "uniq",       "xz",   "yes",  "zstd"});
-}
 
 bool has_trap(const Process& shell, int signal) {
   if (!shell.catches(signal)) return false;

@@ -11,25 +11,6 @@
 #include "standby_script.hpp"
 
 namespace berth {
-namespace {
-
-/// The place of the script or of -m in a line of Python's. Nothing for any other line.
-std::optional<std::size_t> script_place(const std::vector<std::string>& command) {
-  if (!base_name(command.front()).starts_with("python")) return std::nullopt;
-  for (std::size_t at = 1; at < command.size(); ++at) {
-    const std::string& word = command[at];
-    if (!word.starts_with('-') || (word == "-m" && at + 1 < command.size())) return at;
-    if (word == "-X" || word == "-W") {
-      ++at;
-    } else if (!word.starts_with("-X") && !word.starts_with("-W") &&
-               (word.size() < 2 || word.find_first_not_of("bBEIOPqsSuv", 1) != std::string::npos)) {
-      break;
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 Standbys::Standbys(const NodeJob& job) {
   const protocol::RankSetup& ranks = job.setup().ranks;

@@ -26,6 +26,7 @@ Uplink::Uplink(std::optional<int> task, protocol::Send receive)
       in_(take_over(STDIN_FILENO, Fd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get())),
       out_(take_over(STDOUT_FILENO, STDERR_FILENO)) {
   if (task_) {
+    reader_.listen_as(*task_);
     append_task_lines(out_.queue(), *task_, greeting());
   } else {
     out_.queue() = greeting();
@@ -50,9 +51,7 @@ void Uplink::read() {
   if (!bytes) return in_.close();
   heard_ = Clock::now();
   reader_.feed(*bytes);
-  while (const auto frame = reader_.next()) {
-    if (!frame->task || frame->task == task_) receive_(frame->message);
-  }
+  while (const auto frame = reader_.next()) receive_(frame->message);
 }
 
 void Uplink::watch(Poller& poller) {

@@ -4,13 +4,36 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/wait.hpp"
 #include "bench/preflight.hpp"
 #include "bench/progress.hpp"
 #include "bench/report.hpp"
 #include "bench/trial.hpp"
+#include "os/signals.hpp"
 
 namespace berth::bench {
 namespace {
+
+/// Runs a trial again for as long as there is hope that it will say something.
+TrialRecord run_until_it_counts(const BenchRequest& request, const Benchmark& bench, TrialId id,
+                                const Nodes& nodes, const std::string& title) {
+  // Among many nodes, one that is away must not keep the report waiting.
+  const Instant give_up = after(request.each > 0 ? 0 : 60);
+  for (double pause = 1;; pause = std::min(pause * 2, 8.0)) {
+    try {
+      return run_trial(bench, id, nodes, title);
+    } catch (const TryAgain& again) {
+      if (!again.paused && Clock::now() >= give_up)
+        throw StatusError(exit_status::check_failed, bench.label(id) + " " + again.what(),
+                          "Once that is mended, the same command goes on from this trial.");
+      log::warning(fmt::format("{} {}\nIt has no result, and is run again.", title, again.what()));
+      if (again.paused) continue;
+    }
+    SignalQueue signals(unless_ignored({SIGINT, SIGTERM, SIGHUP, SIGQUIT}));
+    is_ready(signals.fd(), POLLIN, after(pause));
+    if (const auto signal = signals.take()) throw Interrupted(static_cast<int>(signal->ssi_signo));
+  }
+}
 
 void run_pending(const BenchRequest& request, const Benchmark& bench) {
   const std::vector<TrialId> pending = pending_trials(bench);
@@ -26,7 +49,7 @@ void run_pending(const BenchRequest& request, const Benchmark& bench) {
   for (const TrialId id : pending) {
     const std::string title = fmt::format("[{}/{}] {}", ++done, total, bench.label(id));
     log::info(fmt::format("{} starts, with seed {}.", title, bench.seed(id.number)));
-    const TrialRecord record = run_trial(bench, id, nodes, title);
+    const TrialRecord record = run_until_it_counts(request, bench, id, nodes, title);
     if (record.failure.empty()) {
       log::info(fmt::format("{} took {}.", title, duration_text(record.seconds.value_or(0))));
     } else {
@@ -49,7 +72,7 @@ BenchResult run_benchmark(const BenchRequest& request, const Environment& enviro
   }
   const Fd lock = open_results(bench, request.accept_changes);
   if (const int status =
-          run_in_worker(lock.get(), environment, [&] { run_pending(request, bench); }))
+          run_in_workers(lock.get(), environment, {{[&] { run_pending(request, bench); }}}).front())
     return {"", status};
   const Outcome outcome = read_outcome(bench);
   const std::string json = report_json(bench, outcome);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unistd.h>
 #include <functional>
 
 #include "base/environment.hpp"
@@ -15,6 +16,9 @@ struct BenchResult {
 /// Runs the trials that have no result yet, and reports on all. Throws Error.
 BenchResult run_benchmark(const BenchRequest& request, const Environment& environment);
 
+/// Runs the benchmark on each node or pair of nodes, and reports on the nodes. Throws Error.
+BenchResult run_on_each(const BenchRequest& request, const Environment& environment);
+
 struct DryRun {
   std::string report;
   bool ready = true;  ///< The nodes answered, and have the required paths and the program.
@@ -24,9 +28,15 @@ struct DryRun {
 /// the spec's on them, and writes no file. Throws Error.
 DryRun dry_run(const BenchRequest& request, const Benchmark& bench);
 
-/// Runs the trials in a child process that shares `lock`, and gives its exit status. The child gets
-/// this process's signals, and TERM if this process is killed. So it always stops its ranks in good
-/// order, and no other run can take the results before they are gone.
-int run_in_worker(int lock, const Environment& environment, const std::function<void()>& trials);
+struct Work {
+  std::function<void()> run;
+  int messages = STDERR_FILENO;
+};
+
+/// Does each piece of work in a child process that shares `lock`, all at once, and gives their exit
+/// statuses. A child gets this process's signals, and TERM if this process is killed. So it always
+/// stops its ranks in good order, and no other run can take the results before they are gone.
+std::vector<int> run_in_workers(int lock, const Environment& environment,
+                                const std::vector<Work>& works);
 
 }  // namespace berth::bench

@@ -5,6 +5,7 @@
 #include <climits>
 #include <random>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "scheduler/slurm.hpp"
@@ -19,7 +20,9 @@ std::vector<Variant> usual_variants() {
   return {{"off", {set("bind", "off")}},
           {"local", {set("bind", "on"), set("scope", "local"), set("smt", "on")}},
           {"socket", {set("bind", "on"), set("scope", "socket"), set("smt", "on")}},
-          {"smt-off", {set("bind", "on"), set("scope", "socket"), set("smt", "off")}}};
+          {"smt-off", {set("bind", "on"), set("scope", "socket"), set("smt", "off")}},
+          {"shared",
+           {set("bind", "on"), set("scope", "socket"), set("smt", "on"), set("cores", "shared")}}};
 }
 
 /// MLPerf's configs give their WALLTIME as hours:minutes:seconds.
@@ -93,26 +96,41 @@ Json Benchmark::setup() const {
   }
   Environment shown = variables.exported;
   for (const auto& [name, value] : spec.variables) shown.emplace(name, value.text);
-  for (const auto& [name, value] : without_secrets(shown)) all["variable " + name] = value;
+  for (const auto& [name, value] : shown) all["variable " + name] = value;
+  if (const auto only = setting_value(series.front().settings, only_hosts)) all["nodes"] = *only;
   // As it will be read back, with any byte that is not UTF-8 replaced.
-  return Json::parse(json_text(secrets.hide_in(all)));
+  return published(Json::parse(json_text(all)));
+}
+
+Json Benchmark::published(const Json& setup) const {
+  constexpr std::string_view variable = "variable ";
+  Json safe = secrets.hide_in(setup);
+  for (const auto& item : setup.items()) {
+    if (item.key().starts_with(variable) && item.value().is_string())
+      safe[item.key()] = secrets.value_to_write(item.key().substr(variable.size()),
+                                                item.value().get<std::string>(), salt);
+  }
+  return safe;
 }
 
 Benchmark make_benchmark(const BenchRequest& request, const Environment& environment) {
   Benchmark bench{.spec = read_spec(request.spec), .inherited = environment};
   const Spec& spec = bench.spec;
   bench.variables = resolve_variables(spec, environment, request.exports);
-  bench.secrets = Secrets(spec, bench.variables);
+  bench.secrets = Secrets(spec, bench.variables, request.settings);
+  bench.salt = fmt::format("{:08x}{:08x}", random_number(), random_number());
   const Values& values = bench.variables.values;
   bench.trials = count_trials(request, spec, values);
   bench.first_seed = spec.first_seed.value_or(static_cast<int>(std::random_device()() >> 2));
   bench.clear_caches = request.clear_caches
                            ? *request.clear_caches
                            : spec.clear_caches && fill_as(*spec.clear_caches, values, parse_switch);
-  bench.folder =
-      absolute_path(!request.results.empty() ? request.results
-                                             : fmt::format("results/{}{}", spec.name,
-                                                           request.compare ? "-compare" : ""));
+  bench.folder = absolute_path(!request.results.empty() ? request.results
+                                                        : fmt::format("results/{}{}", spec.name,
+                                                                      request.compare ? "-compare"
+                                                                      : request.each == 1 ? "-nodes"
+                                                                      : request.each == 2 ? "-pairs"
+                                                                                          : ""));
 
   // An option that a flag replaces need not make sense here: its host file may be missing.
   Settings kept = overridden(spec.settings, request.settings);

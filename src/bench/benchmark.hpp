@@ -18,6 +18,7 @@ struct BenchRequest {
   std::optional<bool> clear_caches;
   std::string metric;
   Words declared;
+  std::size_t each = 0;  ///< With --each, how many nodes run together.
   bool compare = false;
   bool dry_run = false;
   bool doctor = true;
@@ -47,6 +48,7 @@ struct Benchmark {
   Secrets secrets;
   Environment inherited;
   std::string folder;
+  std::string salt;  ///< For the digests of variables.
   std::vector<Series> series;
   int trials = 1;  ///< In each series.
   int first_seed = 0;
@@ -63,6 +65,8 @@ struct Benchmark {
 
   /// All that must stay the same for more trials to belong with the earlier ones.
   [[nodiscard]] Json setup() const;
+  /// A setup as it may be written.
+  [[nodiscard]] Json published(const Json& setup) const;
 };
 
 /// Throws Error.

@@ -24,7 +24,9 @@ Environment dry_names(const std::optional<Nodes>& nodes, std::size_t series) {
 Json dry_trial(const Benchmark& bench, TrialId id, const std::optional<Nodes>& nodes) {
   const TrialScript script = script_of(bench, id, dry_names(nodes, id.series));
   const TrialPaths paths(bench, id);
-  const Secrets secrets(bench.spec, script.variables);
+  const Secrets secrets(bench.spec, script.variables, bench.series[id.series].settings);
+  Environment shown = script.variables.exported;
+  for (auto& [name, value] : shown) value = secrets.value_to_write(name, value, "");
   return secrets.hide_in({{"label", bench.label(id)},
                           {"variant", bench.series[id.series].name},
                           {"trial", id.number},
@@ -32,7 +34,7 @@ Json dry_trial(const Benchmark& bench, TrialId id, const std::optional<Nodes>& n
                           {"result", paths.result},
                           {"done", path_exists(paths.result)},
                           {"directory", absolute_path(script.directory)},
-                          {"env", without_secrets(script.variables.exported)},
+                          {"env", shown},
                           {"before", script.before},
                           {"options", as_flags(bench.series[id.series].settings, run_groups)},
                           {"command", script.command},

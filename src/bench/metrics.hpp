@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/authors.hpp"
 #include "bench/results.hpp"
 #include "bench/statistics.hpp"
 
@@ -10,10 +11,13 @@ struct Reading {
   std::optional<double> value;
   std::size_t samples = 0;     ///< After the warm-up.
   std::size_t unreadable = 0;  ///< Places where it is logged, but not as a finite number.
+  std::string first_unreadable;
+  bool ranks_differ =
+      false;  ///< Their own values do, and the metric does not say how to combine them.
 };
 
 /// A reading for each of `metrics`. The log is streamed. Throws Error.
 std::vector<Reading> read_metrics(const std::vector<Metric>& metrics, const std::string& log,
-                                  const TrialRecord& record);
+                                  const Authors& authors, const TrialRecord& record);
 
 }  // namespace berth::bench

@@ -38,7 +38,16 @@ Job job_of(const Settings& settings, const Variables& variables, const Words& co
   line.emplace_back("--");
   line.insert(line.end(), command.begin(), command.end());
   const Syntax syntax = compat::with_launch_options({.command = "berth bench"}, environment);
-  return compat::launch_job(parse_arguments(syntax, line), environment, directory);
+  Job job = compat::launch_job(parse_arguments(syntax, line), environment, directory);
+  if (const auto only = setting_value(settings, only_hosts)) {
+    const auto names = split(*only, ',');
+    job.nodes.count = static_cast<int>(names.size());
+    job.nodes.least.reset();
+    std::erase_if(job.nodes.hosts, [&](const Host& host) { return !among(host.name, names); });
+    if (job.nodes.hosts.empty()) job.nodes.step_hosts.assign(names.begin(), names.end());
+    job.master.address.clear();
+  }
+  return job;
 }
 
 Words step_command(const Spec& spec, const Step& step, const Values& values) {
@@ -118,9 +127,14 @@ Launch Nodes::on_each(const Words& command, const Variables& variables) const {
 Words Nodes::outputs(const Words& command, const Variables& variables, const std::string& action,
                      bool with_stderr) const {
   Words found;
-  for (const Reply& reply :
-       within("cannot " + action, [&] { return ask_each_node(on_each(command, variables)); }))
-    found.push_back(with_stderr ? reply.out + "\n" + reply.err : reply.out);
+  try {
+    for (const Reply& reply : ask_each_node(on_each(command, variables)))
+      found.push_back(with_stderr ? reply.out + "\n" + reply.err : reply.out);
+  } catch (const Unreachable& error) {
+    throw Unreachable(fmt::format("cannot {}: {}", action, error.what()), error.nodes);
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot {}: {}", action, error.what()));
+  }
   return found;
 }
 

@@ -16,18 +16,23 @@ TrialOutcome read_trial(const Benchmark& bench, TrialId id) {
   const TrialRecord record = read_record(paths).value_or(TrialRecord{
       .seed = bench.seed(id.number),
       .failure = "its trial.json is missing or damaged, so how it ended is not known."});
-  return {record, read_metrics(bench.spec.metrics, paths.result, record)};
+  return {record, read_metrics(bench.spec.metrics, paths.result,
+                               record.by_rank ? Authors::read(paths.authors) : Authors(), record)};
 }
 
 void review_metrics(const Benchmark& bench, Outcome& outcome) {
   for (std::size_t at = 0; at < bench.spec.metrics.size(); ++at) {
     std::size_t missing = 0;
     std::size_t unreadable = 0;
+    std::size_t uneven = 0;
+    std::string example;
     for (const SeriesOutcome& series : outcome.series) {
       for (const TrialOutcome& trial : series.trials) {
         if (trial.failed()) continue;
         missing += trial.readings[at].value ? 0U : 1U;
         unreadable += trial.readings[at].unreadable;
+        uneven += trial.readings[at].ranks_differ ? 1U : 0U;
+        if (example.empty()) example = trial.readings[at].first_unreadable;
       }
     }
     const std::string& name = bench.spec.metrics[at].name;
@@ -39,10 +44,19 @@ void review_metrics(const Benchmark& bench, Outcome& outcome) {
                             cure);
     }
     if (unreadable > 0) {
-      outcome.findings.warn("metric-unreadable",
-                            fmt::format("{} is not a finite number in {}, which it leaves out.",
-                                        name, counted(unreadable, "sample")),
-                            "Look in the logs for NaN, or for a pattern that takes too much.");
+      outcome.findings.warn(
+          "metric-unreadable",
+          fmt::format("{} is not plainly a finite number in {}, which it leaves out{}.", name,
+                      counted(unreadable, "sample"),
+                      example.empty() ? "" : ", such as " + quote(example)),
+          "Look in the logs for NaN, for a comma that could be a decimal point, or for a pattern "
+          "that takes too much or too little.");
+    }
+    if (uneven > 0) {
+      outcome.findings.warn(
+          "ranks-differ",
+          fmt::format("the ranks clearly differ in {}, in {}.", name, counted(uneven, "trial")),
+          "Say how to combine them, with across-ranks: sum, mean, min or max.");
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "bench/ranking.hpp"
 #include "bench/report.hpp"
 #include "report/svg.hpp"
 
@@ -37,6 +38,14 @@ std::string shortened(const std::string& text, std::size_t most) {
   if (text.size() <= most) return text;
   while (most > 0 && (text[most] & 0xc0) == 0x80) --most;
   return text.substr(0, most) + "...";
+}
+
+std::string svg_page(double height, const std::string& content) {
+  return fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
+      R"(font-family="sans-serif" font-size="13">)"
+      "\n<rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{2}</svg>\n",
+      page_width, height, content);
 }
 
 /// A logarithmic axis around 1, so that half and twice are as far from it.
@@ -130,11 +139,58 @@ std::string comparison_svg(const Benchmark& bench, const Outcome& outcome) {
                   "Bars are 95% confidence intervals, and one that crosses 1 is noise. Small dots "
                   "are single rounds.",
                   faint);
-  return fmt::format(
-      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
-      R"(font-family="sans-serif" font-size="13">)"
-      "\n<rect width=\"100%\" height=\"100%\" fill=\"#ffffff\"/>\n{2}</svg>\n",
-      page_width, bottom + 62, svg);
+  return svg_page(bottom + 62, svg);
+}
+
+std::string ranking_svg(const Benchmark& bench, const Ranking& ranking) {
+  constexpr std::size_t most_rows = 64;
+  constexpr double height = 20;
+  constexpr double top = 76;
+  constexpr const char* alarm = "#c2410c";
+  const Metric& metric = bench.spec.metrics[bench.compared_metric];
+  const std::size_t rows = std::min(most_rows, ranking.nodes.size());
+  const double bottom = top + height * static_cast<double>(rows);
+  std::string svg =
+      svg_text(page_margin, 30,
+               fmt::format("{}: {}{} on each node ({} is better)", shortened(bench.spec.name, 22),
+                           shortened(metric.name, 22),
+                           metric.unit.empty() ? "" : " in " + shortened(metric.unit, 12),
+                           metric.higher_is_better ? "higher" : "lower"),
+               ink, R"(font-size="16" font-weight="bold")");
+  Samples points{0, ranking.yardstick ? ranking.yardstick->limit : 1};
+  for (const NodeResult& node : ranking.nodes) points.push_back(node.value.value_or(0));
+  const double least = std::ranges::min(points);
+  const double range = std::max(std::ranges::max(points) - least, 1e-300);
+  const auto x = [&](double value) {
+    return std::lerp(axis_left, axis_right, (value - least) / range);
+  };
+  for (std::size_t at = 0; at < rows; ++at) {
+    const NodeResult& node = ranking.nodes[at];
+    const double y = top + height * (static_cast<double>(at) + 0.5);
+    const char* colour = node.outlier ? alarm : ink;
+    svg += svg_text(page_margin, y + 4, shortened(node.host, 20), colour);
+    if (node.value)
+      svg += svg_line(x(0), y, x(*node.value), y, node.outlier ? alarm : "#9fb3c8", 12);
+    svg += svg_text(
+        axis_right + 16, y + 4,
+        !node.value ? "failed" : number_text(*node.value) + (node.outlier ? ", outlier" : ""),
+        colour);
+  }
+  if (const auto& stick = ranking.yardstick) {
+    const char* middle = R"(text-anchor="middle")";
+    svg += svg_line(x(stick->usual), top - 6, x(stick->usual), bottom, ink, 1) +
+           svg_text(x(stick->usual), top - 12, "usual: " + number_text(stick->usual), ink, middle) +
+           svg_line(x(stick->limit), top, x(stick->limit), bottom + 6, alarm, 1) +
+           svg_text(x(stick->limit), bottom + 20,
+                    fmt::format("outliers are {} {}", stick->higher ? "under" : "over",
+                                number_text(stick->limit)),
+                    alarm, middle);
+  }
+  svg += svg_text(page_margin, bottom + 46,
+                  fmt::format("The worst come first. These are {} of {}.", rows,
+                              counted(ranking.nodes.size(), "node")),
+                  faint);
+  return svg_page(bottom + 62, svg);
 }
 
 }  // namespace berth::bench

@@ -159,9 +159,9 @@ void record_machines(const Benchmark& bench, const Nodes& nodes, const Json& ver
   warn_of(keep_file(bench.folder + "/versions", ".json", json_text(versions)),
           "the nodes or their versions have changed");
   for (std::size_t series = 0; series < bench.series.size(); ++series) {
-    warn_of(
-        keep_file(bench.series[series].folder + "/plan", ".json", json_text(nodes.plan(series))),
-        "the plan has changed");
+    warn_of(keep_file(bench.series[series].folder + "/plan", ".json",
+                      json_text(bench.secrets.hide_in(nodes.plan(series)))),
+            "the plan has changed");
   }
   const Words saved = nodes.outputs(node_berth({"topo", "--quiet", "--save=-"}), bench.variables,
                                     "save the nodes' topologies");

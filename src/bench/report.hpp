@@ -18,6 +18,10 @@ std::string verdict(const Benchmark& bench, const Outcome& outcome);
 /// A measurement to four digits, but with all of those before the point.
 std::string number_text(double value);
 
+/// A cell that a spreadsheet takes as it is.
+std::string csv_text(const std::string& text);
+std::string csv_number(std::optional<double> value);
+
 struct Statistic {
   const char* name;
   std::optional<double> value;

@@ -6,18 +6,6 @@
 namespace berth::bench {
 namespace {
 
-std::string csv_text(const std::string& text) {
-  std::string cell = printable(text);
-  // A spreadsheet would take these for the start of a formula.
-  if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
-  return '"' + replaced(cell, "\"", "\"\"") + '"';
-}
-
-std::string csv_number(std::optional<double> value) {
-  return value ? fmt::format("{}", *value) : "";
-}
-
 Json series_json(const Benchmark& bench, const SeriesOutcome& series) {
   const std::vector<Metric>& metrics = bench.spec.metrics;
   Json json{{"metrics", Json::object()}, {"trials", Json::array()}};
@@ -77,6 +65,18 @@ Json comparison_json(const Benchmark& bench, const Outcome& outcome) {
 }
 
 }  // namespace
+
+std::string csv_text(const std::string& text) {
+  std::string cell = printable(text);
+  // A spreadsheet would take these for the start of a formula.
+  if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\r\n") == std::string::npos) return cell;
+  return '"' + replaced(cell, "\"", "\"\"") + '"';
+}
+
+std::string csv_number(std::optional<double> value) {
+  return value ? fmt::format("{}", *value) : "";
+}
 
 std::vector<Statistic> statistics_of(const Samples& values) {
   const auto take = [&](const char* how) {

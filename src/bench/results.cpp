@@ -67,7 +67,7 @@ bool has_trials(const std::string& folder, bool look_deeper) {
   });
 }
 
-Words differences(const Json& then, const Json& now) {
+Words differences(const Benchmark& bench, const Json& then, const Json& now) {
   Json both = then;
   both.update(now);
   Words lines;
@@ -75,7 +75,13 @@ Words differences(const Json& then, const Json& now) {
     const auto shown = [&](const Json& setup) {
       return setup.contains(item.key()) ? printable(setup[item.key()].dump()) : "not set";
     };
-    if (shown(then) == shown(now)) continue;
+    // A path is written as it is only while it exists.
+    const auto digest = [&](const Json& setup) {
+      return setup.contains(item.key()) && setup[item.key()].is_string()
+                 ? digest_of(setup[item.key()].get<std::string>(), bench.salt)
+                 : shown(setup);
+    };
+    if (digest(then) == digest(now)) continue;
     lines.push_back(fmt::format(" {} was {}, and is now {}", item.key(), shown(then), shown(now)));
   }
   return lines;
@@ -108,6 +114,7 @@ TrialPaths::TrialPaths(const Benchmark& bench, TrialId trial)
     : folder(fmt::format("{}/trial_{}", bench.series[trial.series].folder, trial.number)),
       log(folder + "/output.log"),
       record(folder + "/trial.json"),
+      authors(folder + "/ranks.txt"),
       result(fmt::format("{}/result_{}.txt", bench.series[trial.series].folder, trial.number)) {}
 
 void continue_results(Benchmark& bench, bool accept_changes) {
@@ -137,16 +144,26 @@ void continue_results(Benchmark& bench, bool accept_changes) {
     throw Error(fmt::format("{} is damaged.", quote(path)), elsewhere);
   }
   if (!bench.spec.first_seed) bench.first_seed = part("first_seed").get<int>();
-  const Words changes = differences(bench.secrets.hide_in(part("setup")), bench.setup());
+  if (part("salt").is_string()) bench.salt = part("salt").get<std::string>();
+  // A comparison goes on with the usual variants that it began with.
+  if (bench.compares() && bench.spec.variants.empty() && part("setup").contains("variant off"))
+    std::erase_if(bench.series, [&](const Series& each) {
+      return each.name == "shared" && !part("setup").contains("variant shared");
+    });
+  const Words changes = differences(bench, bench.published(part("setup")), bench.setup());
   if (changes.empty() || accept_changes || !has_trials(bench.folder, true)) return;
   throw Error(fmt::format("{} holds trials of another setup:\n{}", quote(bench.folder),
                           join(changes, "\n")),
               "Give --results another folder, or --accept-changes if these do not matter.");
 }
 
+Fd claim_folder(const std::string& folder) {
+  make_folder(folder);
+  return lock_folder(folder);
+}
+
 Fd open_results(Benchmark& bench, bool accept_changes) {
-  make_folder(bench.folder);
-  Fd lock = lock_folder(bench.folder);
+  Fd lock = claim_folder(bench.folder);
   continue_results(bench, accept_changes);
   for (const TrialId trial : pending_trials(bench)) {
     const TrialPaths paths(bench, trial);
@@ -160,6 +177,7 @@ void record_setup(const Benchmark& bench) {
             json_text({{"schema", results_schema},
                        {"name", bench.spec.name},
                        {"first_seed", bench.seed(0)},
+                       {"salt", bench.salt},
                        {"setup", bench.setup()}}));
   keep_file(bench.folder + "/spec", ".yaml", bench.secrets.hide(bench.spec.text));
 }
@@ -188,7 +206,8 @@ void commit_trial(const TrialPaths& paths, const TrialRecord& record) {
                                       {"status", or_null(record.status)},
                                       {"started", record.started},
                                       {"seconds", or_null(record.seconds)},
-                                      {"cache_clear", or_null(record.cache_clear)}}));
+                                      {"cache_clear", or_null(record.cache_clear)},
+                                      {"by_rank", record.by_rank}}));
   publish(paths);
 }
 
@@ -198,7 +217,8 @@ std::optional<TrialRecord> read_record(const TrialPaths& paths) {
     refuse_newer(json, paths.record);
     TrialRecord record{.seed = json.at("seed").get<int>(),
                        .failure = json.at("failure").get<std::string>(),
-                       .started = json.at("started").get<double>()};
+                       .started = json.at("started").get<double>(),
+                       .by_rank = json.value("by_rank", false)};
     if (!json.at("status").is_null()) record.status = json["status"].get<int>();
     if (!json.at("seconds").is_null()) record.seconds = json["seconds"].get<double>();
     if (!json.at("cache_clear").is_null()) record.cache_clear = json["cache_clear"].get<bool>();

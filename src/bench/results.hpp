@@ -25,6 +25,7 @@ struct TrialRecord {
   double started = 0;         ///< Seconds since 1970.
   std::optional<double> seconds;
   std::optional<bool> cache_clear;  ///< Nothing if it was not asked for.
+  bool by_rank = false;  ///< Its lines have their Authors, which those of 0.1.0 have not.
 };
 
 /// Where one trial's files are. Its log takes the name of a result only once it is complete.
@@ -34,8 +35,12 @@ struct TrialPaths {
   std::string folder;
   std::string log;
   std::string record;
+  std::string authors;
   std::string result;
 };
+
+/// Makes a folder of results, and locks it for as long as the descriptor is open. Throws Error.
+Fd claim_folder(const std::string& folder);
 
 /// Locks the folder of results for as long as the descriptor is open, and checks that what is in it
 /// has the same setup. It takes over the earlier seeds, and finishes a trial that was only not yet

@@ -21,6 +21,9 @@ inline constexpr unsigned run_groups = general_options | count_options | placeme
                                        host_options | rank_options | launch_options |
                                        supervision_options | output_options;
 
+/// The name of a setting that is no option: the nodes, among those of the others, to run on.
+inline constexpr const char* only_hosts = "only-hosts";
+
 /// Why a benchmark cannot take this option of `berth run`; empty if it can.
 std::string why_not_for_bench(std::string_view name);
 

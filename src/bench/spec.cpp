@@ -187,7 +187,7 @@ Spec read_spec(const std::string& path) {
   root.allow_only({"version", "name",    "organization", "command",  "container",    "directory",
                    "options", "source",  "defaults",     "env",      "require",      "before",
                    "after",   "trials",  "seeds",        "collect",  "clear-caches", "time-limit",
-                   "success", "metrics", "score",        "variants", "declare"});
+                   "success", "metrics", "score",        "variants", "declare",      "public"});
   Spec spec{.path = absolute_path(path), .text = decode_text(bytes)};
   limit_entries(root);
   const YamlValue* command = root.find("command");
@@ -222,6 +222,9 @@ Spec read_spec(const std::string& path) {
     spec.declared.push_back(variable_name(item, item.as_text()));
   }
 
+  for (const YamlValue& item : items(root, "public"))
+    spec.shown.push_back(variable_name(item, item.as_text()));
+
   spec.before = read_steps(root, "before");
   spec.after = read_steps(root, "after");
   spec.trials = template_at(root, "trials", Stage::start);
@@ -248,7 +251,7 @@ Spec read_spec(const std::string& path) {
   }
   if (spec.variants.size() == 1) {
     reject(*root.find("variants"), "one variant cannot be compared with anything.",
-           "Add another, or leave 'variants' out to get the usual four.");
+           "Add another, or leave 'variants' out to get the usual five.");
   }
   return spec;
 }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/pattern.hpp"
 #include "bench/settings.hpp"
+#include "output/pattern.hpp"
 #include "score/score.hpp"
 
 namespace berth::bench {
@@ -48,6 +48,7 @@ struct Metric {
   bool higher_is_better = false;
   std::size_t skip = 0;       ///< Samples at the start of each trial that are warm-up.
   std::string take = "last";  ///< How a trial's samples become one value.
+  std::string across_ranks;   ///< How the ranks' values do; empty if their samples are pooled.
 };
 
 struct Variant {
@@ -72,6 +73,7 @@ struct Spec {
   std::vector<Variable> defaults;
   std::vector<Variable> variables;
   std::vector<Variable> required_variables;
+  Words shown;     ///< Variables whose values may be written, whatever they look like.
   Words declared;  ///< Variables that the program reads, for berth doctor.
   std::vector<Template> required_paths;
   std::vector<VersionCheck> versions;

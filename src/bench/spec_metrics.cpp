@@ -37,7 +37,8 @@ bool less_is_better(const YamlValue& entry) {
 }
 
 Metric read_metric(const YamlValue& entry) {
-  entry.allow_only({"mlperf", "dllogger", "pattern", "unit", "better", "skip", "take"});
+  entry.allow_only(
+      {"mlperf", "dllogger", "pattern", "unit", "better", "skip", "take", "across-ranks"});
   Metric metric{.name = plain_name(entry, entry.key_as_written),
                 .higher_is_better = !less_is_better(entry)};
   int sources = 0;
@@ -60,6 +61,10 @@ Metric read_metric(const YamlValue& entry) {
       metric.higher_is_better = converted(member, [](const std::string& text) {
         return choose(text, {"higher", "lower"}) == 0;
       });
+    } else if (member.key == "across-ranks") {
+      const Words ways{"sum", "mean", "min", "max"};
+      metric.across_ranks =
+          ways.at(converted(member, [&](const std::string& text) { return choose(text, ways); }));
     } else if (member.key == "skip") {
       metric.skip = static_cast<std::size_t>(number_of(member));
     } else {

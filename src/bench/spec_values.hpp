@@ -1,8 +1,8 @@
 #pragma once
 
-#include "bench/pattern.hpp"
 #include "bench/spec.hpp"
 #include "config/yaml_file.hpp"
+#include "output/pattern.hpp"
 
 namespace berth::bench {
 

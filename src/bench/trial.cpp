@@ -10,8 +10,11 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "bench/authors.hpp"
+#include "bench/log_lines.hpp"
 #include "bench/progress.hpp"
 #include "head/foreground.hpp"
+#include "os/signals.hpp"
 #include "report/outcome.hpp"
 #include "score/run_log.hpp"
 
@@ -48,6 +51,8 @@ class Trial {
 
     try {
       prepare();
+    } catch (const Unreachable& error) {
+      throw TryAgain("could not start: " + secrets().hide(error.what()), false);
     } catch (const Error& error) {
       fail(error.what());
     }
@@ -69,8 +74,9 @@ class Trial {
     } catch (const Interrupted&) {
       interruption = std::current_exception();
     }
-    if (no_result_.empty()) finish();
+    if (no_result_.empty() && !again_) finish();
     if (interruption) std::rethrow_exception(interruption);
+    if (again_) throw TryAgain(*again_);
     if (!no_result_.empty()) {
       throw StatusError(exit_status::check_failed, bench_.label(id_) + " " + no_result_,
                         "Once that is mended, the same command goes on from this trial.");
@@ -85,15 +91,18 @@ class Trial {
                 "Make room there, and the same command goes on from this trial.");
   }
 
-  /// Adds a line of its own, even if the program left one unfinished.
-  void say(const std::string& line) const {
+  [[nodiscard]] bool has_open_line() const {
     char last = '\n';
     const off_t size = log_ ? lseek(log_.get(), 0, SEEK_END) : 0;
-    const bool open_line = size > 0 && pread(log_.get(), &last, 1, size - 1) == 1 && last != '\n';
-    append((open_line ? "\n" : "") + line + "\n");
+    return size > 0 && pread(log_.get(), &last, 1, size - 1) == 1 && last != '\n';
   }
 
-  [[nodiscard]] Secrets secrets() const { return {spec_, script_.variables}; }
+  /// Adds a line of its own, even if the program left one unfinished.
+  void say(const std::string& line) const { append((has_open_line() ? "\n" : "") + line + "\n"); }
+
+  [[nodiscard]] Secrets secrets() const {
+    return {spec_, script_.variables, bench_.series[id_.series].settings};
+  }
 
   void fail(const std::string& why) {
     if (record_.failure.empty()) record_.failure = secrets().hide(why);
@@ -118,18 +127,29 @@ class Trial {
                            const std::function<void(const std::string&)>& keep = {}) {
     const auto progress = std::make_shared<const Progress>(
         title_, paths_.log, lookup(bench_.inherited, "TERM") != "dumb");
-    const ForegroundOutcome result = run_in_foreground(
-        launch, {-1, log_.get(), log_.get(), [progress] { progress->show(); }}, keep != nullptr);
+    Foreground foreground{-1, log_.get(), log_.get(), [progress] { progress->show(); }};
+    int last = Authors::nobody;
+    if (keep)
+      foreground.traced = [&](int rank, std::size_t lines) { authors_.add(last = rank, lines); };
+    const ForegroundOutcome result = run_in_foreground(launch, foreground, keep != nullptr);
+    if (keep && has_open_line()) authors_.add(last, 1);
     if (keep) keep(result.summary);
     if (result.interruption != 0) throw Interrupted(result.interruption);
     return result.outcome.attempts.back();
+  }
+
+  void review_start(const AttemptRecord& attempt) {
+    if (attempt.ranks_started || attempt.cause.ending != Ending::host_lost) return;
+    again_.emplace("could not start: " + secrets().hide(attempt.cause.text), false);
   }
 
   /// Gives what went wrong, if anything.
   std::string run_step(const Words& command, const char* when) {
     Launch step = nodes_.on_each(command, script_.variables);
     step.output.tag = true;
-    const int status = run_logged(step).cause.status;
+    const AttemptRecord attempt = run_logged(step);
+    const int status = attempt.cause.status;
+    if (!record_.status) review_start(attempt);
     if (status == 0) return "";
     return fmt::format("the '{}' step {} ended with status {}.", when,
                        quote(join(secrets().hide(command), " ")), status);
@@ -181,9 +201,20 @@ class Trial {
   }
 
   void run_command() {
+    authors_.add(Authors::nobody, for_each_line(paths_.log, [](const std::string& /*line*/,
+                                                               std::size_t /*number*/) {}));
+    SignalQueue continued({SIGCONT});
+    while (continued.take()) continue;
     record_.started = wall_time();
     const auto began = std::chrono::steady_clock::now();
+    const Instant began_awake = Clock::now();
     const AttemptRecord attempt = launch_command();
+    // A frozen cgroup sends no signal, but the clock of time limits leaves that time out.
+    const bool frozen = (std::chrono::steady_clock::now() - began) - (Clock::now() - began_awake) >
+                        std::chrono::seconds(3);
+    if ((continued.take() || frozen) && attempt.ranks_started)
+      again_.emplace("was paused, so its times mean nothing.", true);
+    review_start(attempt);
     const Cause& cause = attempt.cause;
     const double queued = attempt.queued_seconds;
     const double seconds =
@@ -202,7 +233,8 @@ class Trial {
     if (cause.ending == Ending::signal) throw Interrupted(cause.status - exit_status::of_signal(0));
     // The preflight cannot know what the steps before will leave. This would fail every trial.
     if (cause.ending == Ending::error &&
-        (cause.status == exit_status::not_found || cause.status == exit_status::cannot_execute)) {
+        (!attempt.ranks_started || cause.status == exit_status::not_found ||
+         cause.status == exit_status::cannot_execute)) {
       no_result_ = "cannot start: " + secrets().hide(cause.text);
     }
     fail(std::string(cut(closing_message(attempt), '\n').first));
@@ -232,7 +264,7 @@ class Trial {
     for (const std::string& name : spec_.collect) collect(name);
     bool succeeded = !spec_.success;
     bool has_result = false;
-    for_each_line(paths_.log, [&](const std::string& line) {
+    for_each_line(paths_.log, [&](const std::string& line, std::size_t /*number*/) {
       succeeded = succeeded || spec_.success->find(line);
       has_result = has_result || line.starts_with("RESULT,");
     });
@@ -251,6 +283,8 @@ class Trial {
                       result_date(record_.started)));
     }
     fsync(log_.get());
+    write_file(paths_.authors, authors_.text());
+    record_.by_rank = true;
     commit_trial(paths_, record_);
   }
 
@@ -265,6 +299,8 @@ class Trial {
   std::vector<PortClaim> ports_;
   TrialScript script_;
   TrialRecord record_;
+  Authors authors_;
+  std::optional<TryAgain> again_;
   std::string no_result_;  ///< Why it says nothing of the program, and stops the run; or empty.
 };
 

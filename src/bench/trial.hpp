@@ -19,8 +19,14 @@ Environment trial_placeholders(const Benchmark& bench, TrialId trial);
 /// `names` are the placeholders of the nodes and the ports. Throws Error.
 TrialScript script_of(const Benchmark& bench, TrialId trial, Environment names);
 
-/// Runs a trial and makes its result, whether it succeeds or fails. Throws Interrupted, or an Error
-/// if no result can be written.
+/// A trial has said nothing of the program, for a reason that may pass.
+struct TryAgain : Error {
+  TryAgain(const std::string& why, bool was_paused) : Error(why), paused(was_paused) {}
+  bool paused;
+};
+
+/// Runs a trial and makes its result, whether it succeeds or fails. Throws Interrupted, TryAgain,
+/// or an Error if no result can be written.
 TrialRecord run_trial(const Benchmark& bench, TrialId trial, const Nodes& nodes,
                       const std::string& title);
 

@@ -1,7 +1,7 @@
 #include "bench/versions.hpp"
 
 #include "base/text.hpp"
-#include "bench/pattern.hpp"
+#include "output/pattern.hpp"
 
 namespace berth::bench {
 

@@ -1,10 +1,12 @@
 #include "binding/inspect.hpp"
 
 #include <fmt/core.h>
+#include <thread>
 
 #include "base/files.hpp"
 #include "base/kernel_mask.hpp"
 #include "base/text.hpp"
+#include "os/process_kinds.hpp"
 #include "placement/steps.hpp"
 
 namespace berth {
@@ -89,6 +91,22 @@ Inspection inspect_rank(const Machine& machine, LiveRank rank, Pages pages) {
          "GOMP_CPU_AFFINITY and KMP_AFFINITY."});
   }
   return result;
+}
+
+std::vector<RankView> view_ranks(const Machine& machine,
+                                 const std::function<std::vector<LiveRank>()>& find) {
+  LoadMeter meter;
+  if (meter.read(find()).empty()) return {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  const std::vector<LiveRank> ranks = find();
+  const std::vector<Load> loads = meter.read(ranks);
+  std::vector<RankView> views;
+  for (const LiveRank& rank : ranks) {
+    views.push_back({host_name(), script_name(main_process(rank.processes)), rank.processes.size(),
+                     inspect_rank(machine, rank), loads[views.size()]});
+    views.back().seen.rank.processes.clear();
+  }
+  return views;
 }
 
 }  // namespace berth

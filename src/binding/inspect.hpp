@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
-#include "binding/live_ranks.hpp"
+#include "binding/load.hpp"
 
 namespace berth {
 
@@ -16,6 +17,19 @@ struct Inspection {
   std::uint64_t remote_bytes = 0;
   std::vector<Finding> problems;
 };
+
+/// What `berth ps` shows of a rank.
+struct RankView {
+  std::string host;
+  std::string command;
+  std::size_t processes = 0;
+  Inspection seen;  ///< Without the list of processes.
+  Load load;
+};
+
+/// Watches the ranks that `find` gives for half a second.
+std::vector<RankView> view_ranks(const Machine& machine,
+                                 const std::function<std::vector<LiveRank>()>& find);
 
 /// Counting pages walks a process's page tables, which holds it up.
 enum class Pages { skip, count };

@@ -51,8 +51,9 @@ std::map<pid_t, LiveRank> published_by(pid_t agent) {
     const std::string text = try_read(path, 4 * mebibyte).value_or("");
     for (const std::string_view line : split(text, '\n')) {
       const auto fields = split(line, '\t');
-      if (fields.size() != 6) continue;
+      if (fields.size() < 6) continue;
       auto mark = read_mark(fields[1], fields[2], fields[3], fields[4], fields[5]);
+      if (mark && fields.size() > 6) mark->last_output = parse_real(fields[6]);
       if (mark) ranks.emplace(parse_count(fields[0]).value_or(0), std::move(*mark));
     }
   }
@@ -72,16 +73,26 @@ std::vector<Process> own_processes() {
 
 }  // namespace
 
-Fd publish_ranks(const std::vector<LiveRank>& ranks) {
+RankRegister::RankRegister(const std::vector<LiveRank>& ranks)
+    : file_(memfd_create(record_name, MFD_CLOEXEC)) {
+  const std::time_t now = std::time(nullptr);
   std::string text;
   for (const LiveRank& rank : ranks) {
     text +=
-        fmt::format("{}\t{}\t{}\t{}\t{}\t{}\n", rank.pid, rank.job, rank.rank,
+        fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t", rank.pid, rank.job, rank.rank,
                     rank.planned.cpus.str(), rank.planned.mems.str(), name_of(rank.planned.policy));
+    entries_[rank.rank] = {std::ssize(text), now};
+    text += fmt::format("{:12}\n", now);
   }
-  Fd file(memfd_create(record_name, MFD_CLOEXEC));
-  if (file) write_all(file.get(), text);
-  return file;
+  if (file_) write_all(file_.get(), text);
+}
+
+void RankRegister::wrote(int rank) {
+  const std::time_t now = std::time(nullptr);
+  Entry& entry = entries_.at(rank);
+  if (std::exchange(entry.time, now) == now || !file_) return;
+  const std::string text = fmt::format("{:12}", now);
+  if (pwrite(file_.get(), text.data(), text.size(), entry.offset) < 0) file_.close();
 }
 
 std::vector<Process> remains_of_job(const std::string& job, ProcessId agent, uid_t user) {
@@ -118,8 +129,10 @@ std::vector<LiveRank> ranks_among(const std::vector<Process>& processes) {
     // The environment comes first: under `berth run`, an inner `berth exec` may have rebound it.
     std::optional<LiveRank> mark = mark_in_environment(process.pid);
     if (const auto& ranks_of_parent = published[process.parent];
-        !mark && ranks_of_parent.contains(process.pid)) {
-      mark = ranks_of_parent.at(process.pid);
+        ranks_of_parent.contains(process.pid)) {
+      const LiveRank& entry = ranks_of_parent.at(process.pid);
+      if (!mark) mark = entry;
+      mark->last_output = entry.last_output;
     }
     LiveRank* rank = rank_of[process.parent];
     if (mark) {

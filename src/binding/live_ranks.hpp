@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ctime>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,11 +22,28 @@ struct LiveRank {
   pid_t pid = 0;
   Binding planned;
   std::vector<Process> processes;  ///< Its own and all that it has started.
+  std::optional<double>
+      last_output;  ///< Or its start, in seconds since 1970. Only an agent knows it.
 };
 
-/// Lets `find_live_ranks` see an agent's ranks for as long as the result is open, even if they
-/// clear or overwrite their environments. It is a file in memory, so it cannot be left behind.
-Fd publish_ranks(const std::vector<LiveRank>& ranks);
+/// Lets `find_live_ranks` see an agent's ranks for as long as this exists, even if they clear or
+/// overwrite their environments. It is a file in memory, so it cannot be left behind.
+class RankRegister {
+ public:
+  explicit RankRegister(const std::vector<LiveRank>& ranks);
+
+  /// Notes the time, to the second.
+  void wrote(int rank);
+
+ private:
+  struct Entry {
+    off_t offset = 0;
+    std::time_t time = 0;
+  };
+
+  Fd file_;
+  std::map<int, Entry> entries_;
+};
 
 /// This user's running ranks, by job and rank: those that agents publish, and those that
 /// `berth exec` marked through their environment.

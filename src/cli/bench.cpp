@@ -32,6 +32,10 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
       [&](Text text) { request.trials = parse_number(text, 1, bench::max_trials); });
   add("compare", "", launch_options, "Run placement variants in turn, and say which is best",
       [&](Text text) { request.compare = parse_switch(text); });
+  add("each", "node|pair", launch_options,
+      "Run on each node or pair at once, and name the outliers", [&](Text text) {
+        request.each = choose(text, {"node", "pair"}) + 1;
+      });
   add("clear-caches", "", launch_options, "Drop each node's page cache before every trial",
       [&](Text text) { request.clear_caches = parse_switch(text); });
   add("no-doctor", "", launch_options, "Do not run berth doctor first",
@@ -46,7 +50,7 @@ Syntax bench_syntax(bench::BenchRequest& request, const Environment& environment
     if (text.empty()) throw Error("the path is empty.");
     request.results = text;
   });
-  add("metric", "NAME", format_options, "The metric that --compare judges by (the first)",
+  add("metric", "NAME", format_options, "The metric that --compare or --each judges by (the first)",
       [&](Text text) { request.metric = text; });
   add("format", "text|json|csv", format_options, "The form of the report", [&](Text text) {
     request.format = static_cast<bench::ReportFormat>(choose(text, {"text", "json", "csv"}));
@@ -112,13 +116,17 @@ int bench_command(const Words& words, const Environment& environment) {
   if (job.master.port && !arguments.has("master-port")) {
     request.settings.push_back({"master-port", std::to_string(*job.master.port), rank_options});
   }
-  if (!request.metric.empty() && !request.compare) {
-    throw Error("--metric chooses what --compare judges by.", "Add --compare, or leave it out.");
+  if (!request.metric.empty() && !request.compare && request.each == 0) {
+    throw Error("--metric chooses what --compare or --each judges by.",
+                "Add --compare or --each, or leave it out.");
   }
+  if (request.compare && request.each > 0)
+    throw Error("--compare and --each do not go together.", "Run one after the other.");
   if (request.dry_run && request.format == bench::ReportFormat::csv) {
     throw Error("a dry run has no metrics for --format csv.", "Use text or json.");
   }
-  const auto [report, status] = bench::run_benchmark(request, environment);
+  const auto [report, status] =
+      (request.each > 0 ? bench::run_on_each : bench::run_benchmark)(request, environment);
   print(report);
   return status;
 }

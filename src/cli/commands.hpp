@@ -11,6 +11,7 @@ int plan_command(const Words& words, const Environment& environment);
 int run_command(const Words& words, const Environment& environment);
 int exec_command(const Words& words, const Environment& environment);
 int ps_command(const Words& words, const Environment& environment);
+int stacks_command(const Words& words, const Environment& environment);
 int torchrun_command(const Words& words, const Environment& environment);
 int bind_launch_command(const Words& words, const Environment& environment);
 int doctor_command(const Words& words, const Environment& environment);

@@ -7,6 +7,7 @@
 #include "config/arguments.hpp"
 #include "config/make_job.hpp"
 #include "job/inner_launcher.hpp"
+#include "job/network.hpp"
 #include "job/rank_environment.hpp"
 #include "job/task_plan.hpp"
 #include "os/program.hpp"
@@ -99,6 +100,12 @@ int exec_command(const Words& words, const Environment& environment) {
   if (!announce_plan(job, *task, planned)) return exit_status::launch_error;
   variables = enter_plan(*task, planned, std::move(variables));
   overlay(variables, identity_variables(task->identity));
+  if (const RankIdentity& identity = task->identity; identity.world_size > task->local_size &&
+                                                     !identity.master_addr.empty() &&
+                                                     misleads_gloo(variables)) {
+    // No host has this address, so the way to it is the default route.
+    overlay(variables, gloo_variables(identity.master_addr, {"192.0.2.1"}));
+  }
   become(command, variables);
 }
 

@@ -9,6 +9,7 @@
 #include "doctor/survey.hpp"
 #include "head/foreground.hpp"
 #include "head/preview.hpp"
+#include "head/progress.hpp"
 #include "os/signals.hpp"
 #include "transport/transport.hpp"
 
@@ -51,6 +52,10 @@ void review(const Launch& launch) {
   log::findings(launch.findings);
   if (launch.strict && !launch.findings.warnings.empty()) throw strict_refusal();
   check_summary_path(launch.output.summary);
+  const ProgressFilter valid(launch.supervision.progress);
+  if (!launch.supervision.progress.empty() && !launch.supervision.stall_timeout)
+    throw Error("--progress says which lines count for --stall-timeout, and there is none.",
+                "Add one, such as --stall-timeout 10m.");
 }
 
 int run_command(const Words& words, const Environment& environment) {
@@ -60,7 +65,7 @@ int run_command(const Words& words, const Environment& environment) {
        .about =
            "Starts every rank of a job on the cores and the memory next to its GPU, and "
            "supervises them: here, over ssh, or through srun inside a Slurm job. It exits with "
-           "the status of the first rank that fails."},
+           "the status of the rank at fault."},
       environment);
   const Arguments arguments = parse_arguments(syntax, words);
   const Job job = compat::launch_job(arguments, environment);

@@ -213,6 +213,9 @@ void add_launch_options(std::vector<Option>& all) {
   add("stall-timeout", "TIME", configurable,
       "End the job if no rank writes for this long, with status 124",
       [](Job& job, Text text) { job.supervision.stall_timeout = time_limit(text); });
+  add("progress", "PATTERN", configurable,
+      "Only a line that matches this counts for --stall-timeout",
+      [](Job& job, Text text) { job.supervision.progress = text; });
   add("max-restarts", "N", configurable, "Restart all ranks up to N times after one fails",
       [](Job& job, Text text) { job.supervision.max_restarts = parse_number(text, 0, 1'000'000); });
   add("rejoin-timeout", "TIME", configurable, "How long a restart waits for enough nodes (10m)",

@@ -247,12 +247,13 @@ DaemonStatus Authority::status() {
     (lease.waiting() ? result.queue : result.leases)
         .push_back({lease.id, lease.user, lease.holders.front().pid, request.job, request.command,
                     request.count, lease.gpus, lease.cpus & online, lease.since, request.observe,
-                    !lease.cgroup.empty(), drift.problems, drift.repairs});
+                    !lease.cgroup.empty(), drift.problems, drift.repairs, drift.ranks});
   }
   return result;
 }
 
 void Authority::inspect() {
+  measure_ranks(ledger_.leases, meter_, drift_);
   for (const Lease& lease : ledger_.leases) {
     if (config_.drift == DriftPolicy::off || lease.waiting() || !lease.request.bound) continue;
     const bool repair = config_.drift == DriftPolicy::repair && !lease.request.observe;

@@ -61,6 +61,7 @@ class Authority {
   Instant users_valid_until_;
   HolderWatch holders_;
   std::map<std::int64_t, Drift> drift_;
+  LoadMeter meter_;
   Adoption adoption_;
   Instant next_look_;
   Instant next_queue_check_;

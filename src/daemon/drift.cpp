@@ -28,6 +28,25 @@ std::vector<Process> processes_of(const Lease& lease) {
 
 }  // namespace
 
+void measure_ranks(const std::list<Lease>& leases, LoadMeter& meter,
+                   std::map<std::int64_t, Drift>& seen) {
+  std::vector<LiveRank> ranks;
+  std::vector<std::int64_t> owners;
+  for (const Lease& lease : leases) {
+    if (lease.waiting()) continue;
+    seen[lease.id].ranks.clear();
+    std::ranges::move(ranks_among(processes_of(lease)), std::back_inserter(ranks));
+    owners.resize(ranks.size(), lease.id);
+  }
+  const std::vector<Load> loads = meter.read(ranks);
+  for (std::size_t at = 0; at < loads.size(); ++at) {
+    const Load& load = loads[at];
+    seen[owners[at]].ranks.push_back({ranks[at].rank, std::string(name_of(load.state)), load.cpus,
+                                      load.cpu_wait, load.throttled,
+                                      load.quiet_seconds.value_or(-1), load.intruders.size()});
+  }
+}
+
 void watch_ranks(const Lease& lease, const Machine& machine, bool repair, Drift& drift) {
   const CpuSet online = machine.online_cpus();
   const std::vector<std::string> known = std::exchange(drift.problems, {});

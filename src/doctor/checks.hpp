@@ -8,6 +8,7 @@
 #include "base/finding.hpp"
 #include "doctor/host_facts.hpp"
 #include "doctor/node_report.hpp"
+#include "os/address.hpp"
 
 namespace berth::doctor {
 
@@ -16,6 +17,10 @@ Findings check_host(const Machine& machine, const HostFacts& facts);
 
 /// Variables that undo berth's binding, or slow a job down.
 Findings check_settings(const Environment& environment);
+
+/// Lists of network interfaces or RDMA devices that match none, each by its own library's syntax.
+Findings check_interfaces(const Environment& environment, const std::vector<Interface>& interfaces,
+                          const std::vector<std::string>& rdma_devices);
 
 /// AMD's two device lists, of which one counts within the other.
 Findings check_device_lists(const Environment& environment);

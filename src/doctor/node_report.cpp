@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/cuda.hpp"
@@ -40,6 +41,9 @@ NodeReport examine_node(const std::string& root, const Machine& machine,
       .findings = check_spelling(environment, declared)};
   describe_gpus(machine, environment, report);
   report.findings.add(check_settings(environment));
+  if (root.empty())
+    report.findings.add(
+        check_interfaces(environment, list_interfaces(), list_directory("/sys/class/infiniband")));
   if (const auto runtime = find_cuda_runtime(root, environment)) {
     report.cuda = runtime->version.str();
     report.findings.add(check_cuda(*runtime, facts.nvidia_driver));

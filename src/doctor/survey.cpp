@@ -1,7 +1,9 @@
 #include "doctor/survey.hpp"
 
 #include <fmt/core.h>
+#include <filesystem>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "config/config.hpp"
 #include "doctor/rendezvous.hpp"
@@ -13,20 +15,49 @@
 
 namespace berth::doctor {
 
+namespace {
+
+/// The scripts that a launch gives to Python, from the root.
+std::vector<std::string> scripts_of(const Launch& launch) {
+  std::vector<std::string> scripts;
+  for (const Program& program : launch.work.programs) {
+    const auto place = script_place(program.command);
+    if (!place || program.command[*place] == "-m") continue;
+    const std::filesystem::path directory =
+        program.directory.empty() ? launch.work.directory : program.directory;
+    std::error_code error;
+    scripts.push_back(std::filesystem::absolute(directory / program.command[*place], error));
+  }
+  return scripts;
+}
+
+void check_scripts(const std::vector<std::string>& scripts, Findings& findings) {
+  for (const std::string& script : scripts) {
+    if (!path_exists(script))
+      findings.warn("no-script", fmt::format("there is no script {}.", printable(script)),
+                    "Correct the command, or put the script on every node.");
+  }
+}
+
+}  // namespace
+
 std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& questions) {
   if (launch.unlisted_here()) {
     Environment environment = launch.environment;
     overlay(environment, launch.work.exports);
     const std::string& root = launch.saved_machine;
-    return {examine_node(root, find_machine(root, environment, launch.gpu_types), environment,
-                         questions.declared)};
+    NodeReport report = examine_node(root, find_machine(root, environment, launch.gpu_types),
+                                     environment, questions.declared);
+    if (root.empty()) check_scripts(scripts_of(launch), report.findings);
+    return {report};
   }
   constexpr double time_to_start = 120;
   // The port goes as an argument, so that one which is taken is a finding and stops no launch.
-  Launch survey = once_on_each_node(
-      launch,
+  std::vector<std::string> command =
       node_berth({"doctor", std::string(survey_flag), fmt::format("{}", questions.patience),
-                  std::to_string(launch.master.port.value_or(0)), join(questions.declared, ",")}));
+                  std::to_string(launch.master.port.value_or(0)), join(questions.declared, ",")});
+  std::ranges::move(scripts_of(launch), std::back_inserter(command));
+  Launch survey = once_on_each_node(launch, std::move(command));
   survey.supervision = {
       .grace = 1, .timeout = questions.patience + launch.remote.time_to_answer() + time_to_start};
   std::vector<NodeReport> reports;
@@ -40,7 +71,7 @@ std::vector<NodeReport> survey_nodes(const Launch& launch, const Questions& ques
 
 std::string answer_survey(const std::vector<std::string>& arguments,
                           const Environment& environment) {
-  if (arguments.size() != 3) {
+  if (arguments.size() < 3) {
     throw Error(fmt::format("{} is for berth doctor to give, on each node.", survey_flag));
   }
   const int nodes = number_variable(environment, "WORLD_SIZE", 1, max_ranks);
@@ -60,6 +91,7 @@ std::string answer_survey(const std::vector<std::string>& arguments,
   NodeReport report = examine_node("", find_machine("", environment, types), environment,
                                    {declared.begin(), declared.end()});
 
+  check_scripts({arguments.begin() + 3, arguments.end()}, report.findings);
   report.clock_offset = meeting.clock_offset;
   report.findings.add(meeting.findings);
   std::string bytes;

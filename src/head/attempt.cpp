@@ -6,8 +6,10 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "head/first_cause.hpp"
+#include "head/inquiries.hpp"
 #include "head/pause.hpp"
 #include "head/plan_round.hpp"
+#include "head/progress.hpp"
 #include "head/setup.hpp"
 #include "head/shutdown.hpp"
 #include "head/time_limits.hpp"
@@ -65,6 +67,7 @@ class Attempt final : Control {
     clearing,    ///< Ranks of the last attempt may still be there.
     addressing,  ///< Rank 0's agent finds the address and the port.
     running,
+    examining,  ///< The job has stalled, and its stacks are taken before anything is ended.
     stopping,
   };
 
@@ -75,7 +78,7 @@ class Attempt final : Control {
     } catch (const std::exception& error) {
       cause_.offer(Cause{Ending::error, exit_status::launch_error, std::nullopt, error.what()});
     }
-    if (cause_.known()) begin_to_stop();
+    if (cause_.known() && phase_ != Phase::examining) begin_to_stop();
   }
 
   void say(log::Level level, std::string_view text) {
@@ -100,10 +103,17 @@ class Attempt final : Control {
       while (state_.children.take()) continue;
       agents_.reap();
     });
-    if (!ending()) {
+    if (phase_ < Phase::examining) {
       watch_mpi();
-      if (auto limit = limits_.watch(poller_, events_.backed_up())) end(std::move(*limit));
+      watch_hearing();
+      if (auto limit = limits_.watch(poller_, events_.backed_up()))
+        limit->ending == Ending::stall && !cause_.hearing() ? examine(std::move(*limit))
+                                                            : end(std::move(*limit));
     }
+    inquiries_.watch(poller_);
+    desk_.watch(poller_, [this](protocol::Ask::Topic topic, Desk::Reply reply) {
+      inquiries_.open(topic, std::move(reply));
+    });
     if (phase_ == Phase::clearing && poller_.reached(state_.handover.clear_at())) find_address();
     if (phase_ == Phase::running && started_ == record_.ranks.size() &&
         !std::exchange(warmed_, true))
@@ -244,11 +254,41 @@ class Attempt final : Control {
   void on(std::size_t /*agent*/, const protocol::Alive& /*alive*/) { limits_.sign_of_life(); }
 
   void on(std::size_t agent, const protocol::Output& output) {
-    limits_.sign_of_life();
     RankRecord& rank = record_.rank(output.rank);
-    if (output.stream == protocol::Stream::err || launch_.output.merge_stderr)
-      keep_tail(rank.last_errors, output.bytes, kept_errors);
-    if (!is_joined(agent)) events_.output(output);
+    const bool errors = output.stream == protocol::Stream::err || launch_.output.merge_stderr;
+    keep_tail(errors ? rank.last_errors : rank.last_output, output.bytes,
+              kept_errors(record_.ranks.size()) / (errors ? 1 : 4));
+    rank.wrote_at = wall_time();
+    if (is_joined(agent)) return;
+    if (progress_.counts(output)) limits_.sign_of_life();
+    events_.output(output);
+  }
+
+  void on(std::size_t agent, const protocol::Told& told) { inquiries_.take(agent, told); }
+
+  void on(std::size_t /*agent*/, const protocol::Crowded& crowded) {
+    if (!crowded_ || crowded.idle > crowded_->idle) crowded_ = crowded;
+  }
+
+  void watch_hearing() {
+    constexpr double longest = 15;
+    if (!cause_.hearing()) return;
+    decide_at_ =
+        std::min(decide_at_, after(std::min(longest, launch_.supervision.grace_seconds())));
+    if (poller_.reached(decide_at_)) guarded([this] { cause_.decide(); });
+  }
+
+  void examine(Cause stall) {
+    cause_.offer(std::move(stall));
+    phase_ = Phase::examining;
+    record_.stop_began = wall_time();
+    inquiries_.open(protocol::Ask::Topic::stall, [this](const protocol::Told& answer) {
+      if (ending()) return;
+      for (const Stack& stack : answer.survey.stacks)
+        record_.rank(stack.rank).state = stack.activity;
+      record_.suspects = find_suspects(record_.stall.emplace(answer.survey)).ranks;
+      begin_to_stop();
+    });
   }
 
   void on(std::size_t /*agent*/, const protocol::InputTaken& /*taken*/) { state_.input.taken(); }
@@ -378,12 +418,12 @@ class Attempt final : Control {
 
   void begin_to_stop() {
     if (std::exchange(phase_, Phase::stopping) == Phase::stopping) return;
-    record_.stop_began = wall_time();
+    if (record_.stop_began == 0) record_.stop_began = wall_time();
     record_.queued_seconds += planning_.leave_queue();
     poller_.wake_at(Clock::now());  // What this sends may come too late for the present turn.
     if (!record_.ranks_started) return agents_.dismiss(false);
     const Cause& cause = record_.cause;
-    if (cause.ending == Ending::stall) agents_.broadcast(protocol::Describe{});
+
     stop_.grace = launch_.supervision.grace_seconds();
     // A rank may die of a scheduler's signal before that has reached the other nodes.
     if (cause.rank &&
@@ -392,10 +432,6 @@ class Attempt final : Control {
       stop_.maybe_signalled = true;
     // The end of a good job's output is worth waiting for while a host is silent.
     shutdown_.begin(cause, stop_, cause.ending == Ending::success ? launch_.silence_limit() : 0);
-  }
-
-  void on(std::size_t /*agent*/, const protocol::State& state) {
-    record_.rank(state.rank).state = state.text;
   }
 
   void on(std::size_t agent, const protocol::Done& done) {
@@ -430,6 +466,14 @@ class Attempt final : Control {
       record_loss(
           fmt::format("the end of the output from {} may be missing.", agents_.host(agent)));
     }
+    if (crowded_) {
+      say(log::Level::info,
+          fmt::format(
+              "note: rank {}'s threads waited for its cores, which were busy {:.0f}% of the time, "
+              "while those of "
+              "other ranks on its node were idle {:.0f}% of it. --cores shared may be faster.",
+              crowded_->rank, crowded_->busy * 100, crowded_->idle * 100));
+    }
     if (cause.rank && !no_pmix_.empty() &&
         record_.rank(*cause.rank).last_errors.find("MPI") != std::string::npos) {
       say(log::Level::warning, "Open MPI could not start here: " + no_pmix_);
@@ -455,6 +499,11 @@ class Attempt final : Control {
   PlanRound planning_;
   TimeLimits limits_;
   Shutdown shutdown_;
+  ProgressFilter progress_{launch_.supervision.progress};
+  Inquiries inquiries_{agents_, record_};
+  Desk desk_{state_.job_id};
+  Instant decide_at_ = never;
+  std::optional<protocol::Crowded> crowded_;
   std::optional<Roster> roster_;
   std::optional<PmiRouter> router_;
   bool relays_input_ = false;

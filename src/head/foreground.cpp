@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "head/signal_relay.hpp"
 #include "output/console.hpp"
+#include "report/stacks.hpp"
 
 namespace berth {
 namespace {
@@ -19,6 +20,7 @@ class Presenter final : Events {
         deadline_(launch.supervision.timeout ? after(*launch.supervision.timeout) : never) {}
 
   ForegroundOutcome present(bool summarize) {
+    if (foreground_.traced) console_.trace(foreground_.traced);
     ForegroundOutcome result{run(launch_, *this)};
     const std::uint64_t lost_bytes = account_for_losses(result.outcome.attempts);
     if (const std::string account = restart_account(result.outcome.attempts); !account.empty())
@@ -78,6 +80,7 @@ class Presenter final : Events {
 
   bool ended(AttemptRecord& record) override {
     Cause& cause = record.cause;
+    if (record.stall) console_.keep_report("stall", stall_text(*record.stall, Length::whole));
     console_.end();
     flush(true);
     // A program whose reader has left ends without a word.

@@ -12,6 +12,7 @@ struct Foreground {
   int err = STDERR_FILENO;
   std::function<void()>
       tick;  ///< If set, it is called once a second on another thread, and must own what it uses.
+  std::function<void(int rank, std::size_t lines)> traced;  ///< See Console::trace.
 };
 
 struct ForegroundOutcome {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "wire/protocol.hpp"
@@ -10,8 +11,10 @@ namespace berth {
 
 /// Gets a job its leases on all its nodes, or on none.
 ///
-/// Nodes are asked in the order of their names, so of two jobs that want the same ones, one wins. A
-/// job that must wait first gives back all that it has, and waits for the one busy node.
+/// The first node by name is asked alone, and then all the others at once. If one refuses, those
+/// from there on are asked again in the order of their names, so of two jobs that want the same
+/// ones, one wins. A job that must wait first gives back all that it has, and waits for the one
+/// busy node.
 ///
 /// If another node is busy by then, narrower jobs could go on passing it for ever. So it takes a
 /// ticket, joins the queue of every node, and keeps what it is granted. A daemon lets it stand only
@@ -35,11 +38,16 @@ class LeaseBroker {
   enum class Place { asked, queued, held };
 
   void ask_next();
+  void set_place(std::size_t agent, Place place);
+  void retreat();
 
   bool wait_;
   Send send_;
   std::multimap<std::string, std::size_t> agents_;
   std::map<std::size_t, Place> places_;
+  std::size_t asked_ = 0;  ///< How many places are that.
+  bool at_once_ = true;
+  std::set<std::size_t> refusers_;  ///< Among those that were asked at once.
   bool turned_away_ = false;
   std::int64_t ticket_ = 0;  ///< 0 while it is in one queue at most.
 };

@@ -95,7 +95,7 @@ Outcome run(Launch launch, Events& events) {
       .job_id = fmt::format("{:08x}", random_number()),
       .deadline = timeout ? after(*timeout) : never,
       .input = {launch.work.reads_stdin ? events.input() : -1, launch.supervision.max_restarts > 0},
-      .routes = Routes(say)};
+      .routes = Routes(say, events.connector())};
   std::optional<Outcome> outcome;
   if (launch.meeting) {
     Fd door;

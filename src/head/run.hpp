@@ -8,6 +8,9 @@
 
 namespace berth {
 
+class Transport;
+struct TransportEvents;
+
 /// What the caller of run() may do to the attempt that is under way.
 class Control {
  public:
@@ -35,6 +38,11 @@ class Events {
  public:
   /// The descriptor that rank 0 is to read; -1 for none.
   [[nodiscard]] virtual int input() const { return -1; }
+  /// Gives the way to a host, if that is not to be ssh.
+  [[nodiscard]] virtual std::function<std::unique_ptr<Transport>(const Host&, TransportEvents)>
+  connector() {
+    return {};
+  }
   /// One of berth's own messages.
   virtual void say(log::Level level, std::string_view text) = 0;
   /// What the first attempt's plans found.

@@ -12,7 +12,10 @@ protocol::Setup describe_launch(const Launch& launch) {
                .several_launchers = launch.launchers.count > 1,
                .in_step = launch.step.has_value(),
                .counts = launch.step ? launch.step->counts : std::vector<int>(),
-               .count_hosts = launch.step ? launch.step->count_hosts : std::vector<std::string>()},
+               .count_hosts = launch.step ? launch.step->count_hosts : std::vector<std::string>(),
+               .many_nodes =
+                   launch.meeting || launch.launchers.count > 1 ||
+                   (launch.step ? launch.step->shape.nodes > 1 : launch.nodes.size() > 1)},
       .planning = {launch.placement, launch.gpu_types, launch.lease.on, launch.plan_only,
                    launch.plan_only ? "" : supervision.health_check, supervision.health_timeout,
                    launch.checks_gpus},

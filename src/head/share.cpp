@@ -48,8 +48,7 @@ void Share::from_head(const protocol::Message& message) {
   if (const auto* order = std::get_if<Start>(&message)) return start(*order);
   if (const auto* order = std::get_if<Dismiss>(&message)) return agents_.dismiss(order->at_once);
   if (const auto* order = std::get_if<TakeOver>(&message)) takeover_ = *order;
-  if (is_one_of<Acquire, Release, Proceed, FindAddress, Suspend, Stop, Describe, PmiMessage>(
-          message))
+  if (is_one_of<Acquire, Release, Proceed, FindAddress, Suspend, Stop, Ask, PmiMessage>(message))
     tell_agent(message);
 }
 
@@ -103,15 +102,16 @@ void Share::from_agent(const protocol::Message& message) {
 }
 
 void Share::keep(const protocol::Output& output) {
-  alive_ = true;
-  if (output.stream == protocol::Stream::err || launch_.output.merge_stderr)
-    keep_tail(errors_[output.rank], output.bytes, kept_errors);
+  alive_ = progress_.counts(output) || alive_;
+  const bool errors = output.stream == protocol::Stream::err || launch_.output.merge_stderr;
+  keep_tail(errors_[{output.rank, errors ? protocol::Stream::err : protocol::Stream::out}],
+            output.bytes, kept_errors(record.ranks.size()) / (errors ? 1 : 4));
   events_.output(output);
 }
 
 void Share::report_output() {
-  for (const auto& [rank, text] : std::exchange(errors_, {}))
-    head_.send(protocol::Output{rank, protocol::Stream::err, text});
+  for (const auto& [source, text] : std::exchange(errors_, {}))
+    head_.send(protocol::Output{source.first, source.second, text});
   if (std::exchange(alive_, false)) head_.send(protocol::Alive{});
   report_at_ = after(0.2);
 }

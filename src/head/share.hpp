@@ -3,6 +3,7 @@
 #include <map>
 
 #include "head/attempt.hpp"
+#include "head/progress.hpp"
 #include "transport/agents.hpp"
 
 namespace berth {
@@ -44,7 +45,9 @@ class Share {
   protocol::Begin begin_;
   Agents agents_;
   std::optional<protocol::TakeOver> takeover_;
-  std::map<int, std::string> errors_;  ///< What the head has yet to hear of each rank's stderr.
+  ProgressFilter progress_{launch_.supervision.progress};
+  std::map<std::pair<int, protocol::Stream>, std::string>
+      errors_;  ///< What the head has yet to hear of each rank's stderr.
   bool alive_ = false;
   bool abandoned_ = false;
   bool done_ = false;

@@ -16,7 +16,8 @@ std::optional<Cause> TimeLimits::watch(Poller& poller, bool backed_up) {
   if (std::exchange(was_backed_up_, backed_up) || backed_up) last_sign_ = Clock::now();
   if (!poller.expired(after(*limits_.stall_timeout, *last_sign_))) return std::nullopt;
   return Cause{Ending::stall, exit_status::timeout, std::nullopt,
-               fmt::format("the job stalled: no rank wrote anything for {:g} s (--stall-timeout).",
+               fmt::format("the job stalled: no rank wrote {} for {:g} s (--stall-timeout).",
+                           limits_.progress.empty() ? "anything" : "a line that matches --progress",
                            *limits_.stall_timeout)};
 }
 

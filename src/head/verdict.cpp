@@ -10,6 +10,7 @@ struct Account {
   std::optional<RankRecord> culprit;
   std::vector<Absence> left_out;
   std::optional<double> restart_seconds;
+  std::vector<int> suspects;
 };
 
 }  // namespace
@@ -18,7 +19,7 @@ protocol::Verdict verdict_on(const AttemptRecord& record, bool last) {
   protocol::Verdict verdict{.last = last};
   serial::Writer(verdict.account)
       .put(Account{record.cause, record.cause.rank ? std::optional(record.culprit()) : std::nullopt,
-                   record.left_out, record.restart_seconds});
+                   record.left_out, record.restart_seconds, record.suspects});
   return verdict;
 }
 
@@ -28,6 +29,7 @@ void take_verdict(const protocol::Verdict& verdict, AttemptRecord& record) {
   if (!account.culprit) account.cause.rank.reset();
   record.cause = std::move(account.cause);
   record.foreign_culprit = std::move(account.culprit);
+  record.suspects = std::move(account.suspects);
   record.left_out = std::move(account.left_out);
   record.restart_seconds = account.restart_seconds;
 }

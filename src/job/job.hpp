@@ -108,6 +108,7 @@ struct Supervision {
   std::optional<double> grace;
   std::optional<double> timeout;
   std::optional<double> stall_timeout;
+  std::string progress;
   int max_restarts = 0;
   double rejoin_timeout = 600;
   std::string health_check;

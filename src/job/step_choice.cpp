@@ -52,12 +52,14 @@ Step choose_step(const Job& job, const Allocation& allocation, const Environment
     request.protocol = *served;
     Step step = scheduler.step(request, allocation, *shape, environment);
     step.ranks = shape->tasks;
+    step.hosts = request.hosts;
     return step;
   }
   const StepShape wanted =
       shape.value_or(StepShape{.nodes = request.nodes.value_or(allocation.nodes), .tasks = 0});
   Step step = scheduler.step(request, allocation, by_whole_nodes(wanted), environment);
   step.ranks = wanted.tasks;
+  step.hosts = request.hosts;
   step.whole_nodes = true;
   step.counts = wanted.counts;
   if (wanted.by_name) step.count_hosts = allocation.names;
@@ -68,8 +70,7 @@ Step step_on_each_node(const Launch& launch) {
   const Allocation& allocation = launch.step->allocation;
   const int nodes = launch.step->shape.nodes;
   StepRequest request = request_of(launch);
-  if (launch.pool.job)
-    request.hosts.assign(launch.pool.names.begin(), launch.pool.names.begin() + nodes);
+  request.hosts = launch.step->hosts;
   Step step = allocation.scheduler->step(request, allocation, {.nodes = nodes, .tasks = nodes},
                                          launch.environment);
   step.ranks = nodes;

@@ -76,6 +76,19 @@ struct GpuStatus {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuStatus, gpu, model, cpus, state, holder)
 
+/// What `berth ps` shows of a rank, between the daemon's last two looks.
+struct RankStatus {
+  int rank = 0;
+  std::string state;
+  double cpu = 0;
+  double cpu_wait = 0;
+  double throttled = 0;
+  double quiet_seconds = -1;  ///< Negative if it is not known.
+  std::size_t intruders = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RankStatus, rank, state, cpu, cpu_wait, throttled,
+                                                quiet_seconds, intruders)
+
 struct LeaseStatus {
   std::int64_t id = 0;
   std::string user;
@@ -90,9 +103,11 @@ struct LeaseStatus {
   bool confined = false;
   std::vector<std::string> drift;  ///< What the last look found, and did not repair.
   std::int64_t repairs = 0;
+  std::vector<RankStatus> ranks;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseStatus, id, user, pid, job, command, count,
-                                                gpus, cpus, since, slurm, confined, drift, repairs)
+                                                gpus, cpus, since, slurm, confined, drift, repairs,
+                                                ranks)
 
 struct DaemonStatus {
   int schema = 1;

@@ -83,6 +83,29 @@ std::string status_metrics(const DaemonStatus& status) {
            [](const auto& each) { return each.drift.size(); });
   by_lease("lease_repairs_total", "counter", "How often a rank was put back.",
            [](const auto& each) { return each.repairs; });
+  const auto by_rank = [&](const char* name, const char* help, auto value,
+                           bool with_state = false) {
+    text += heading(name, "gauge", help);
+    for (const LeaseStatus& lease : status.leases) {
+      for (const RankStatus& rank : lease.ranks) {
+        const auto figure = static_cast<double>(std::invoke(value, rank));
+        if (figure >= 0)
+          text +=
+              fmt::format("berth_{}{{lease=\"{}\",rank=\"{}\"{}}} {:.4g}\n", name, lease.id,
+                          rank.rank, with_state ? "," + label("state", rank.state) : "", figure);
+      }
+    }
+  };
+  by_rank(
+      "rank_state", "1 for the state that a rank is in.",
+      [](const RankStatus& /*rank*/) { return 1; }, true);
+  by_rank("rank_cpu", "How many CPUs it keeps busy.", &RankStatus::cpu);
+  by_rank("rank_cpu_wait", "Its time waiting for a CPU, over that waiting or running.",
+          &RankStatus::cpu_wait);
+  by_rank("rank_throttled", "The share of its quota's periods in which that was used up.",
+          &RankStatus::throttled);
+  by_rank("rank_quiet_seconds", "The time since its last output.", &RankStatus::quiet_seconds);
+  by_rank("rank_intruders", "Other processes on its cores.", &RankStatus::intruders);
   const auto total = [&](const char* name, const char* help, std::size_t value) {
     text += heading(name, "gauge", help) + fmt::format("berth_{} {}\n", name, value);
   };

@@ -35,9 +35,9 @@ std::optional<std::string_view> below(std::string_view path, std::string_view to
 
 }  // namespace
 
-Cgroups::Cgroups(std::string root)
+Cgroups::Cgroups(std::string root, const std::string& process)
     : root_(std::move(root)),
-      membership_(read_value(root_ + "/proc/self/cgroup")),
+      membership_(read_value(root_ + "/proc/" + process + "/cgroup")),
       mounts_(read_value(root_ + "/proc/self/mountinfo")) {}
 
 std::vector<std::string> Cgroups::directories(std::string_view controller) const {
@@ -60,6 +60,20 @@ std::vector<std::string> Cgroups::directories(std::string_view controller) const
     return found;
   }
   return {};
+}
+
+std::vector<std::pair<double, double>> Cgroups::throttling() const {
+  std::vector<std::pair<double, double>> counts;
+  for (const char* controller : {"", "cpu"}) {
+    for (const std::string& directory : directories(controller)) {
+      const std::string text = read_value(directory + "/cpu.stat");
+      const auto count = [&](const char* name) {
+        return parse_real(field(text, name, ' ').value_or("")).value_or(0);
+      };
+      counts.emplace_back(count("nr_periods"), count("nr_throttled"));
+    }
+  }
+  return counts;
 }
 
 std::optional<double> Cgroups::cpu_quota() const {

@@ -61,12 +61,17 @@ bool is_this_host(const std::string& name) {
       cut(lower(name), '.').first == cut(lower(host_name()), '.').first &&
       !look_up_host(name, any_port))
     return true;
+  return own_address_named(name) || lower(name) == lower(host_name());
+}
+
+std::optional<std::string> own_address_named(const std::string& name) {
   const Addresses addresses = look_up_host(name, 0);
   for (const addrinfo* each = addresses.get(); each != nullptr; each = each->ai_next) {
     const Fd probe(socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (bind(probe.get(), each->ai_addr, each->ai_addrlen) == 0) return true;
+    if (bind(probe.get(), each->ai_addr, each->ai_addrlen) == 0)
+      return text_of(each->ai_addr, each->ai_addrlen);
   }
-  return lower(name) == lower(host_name());
+  return std::nullopt;
 }
 
 std::string address_of(int socket, bool peer) {
@@ -78,16 +83,23 @@ std::string address_of(int socket, bool peer) {
   return text.starts_with("::ffff:") ? text.substr(7) : text;
 }
 
-bool has_network() {
+std::vector<Interface> list_interfaces() {
   ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return true;
+  // Where a sandbox forbids the question, the loopback is all that can be assumed.
+  if (getifaddrs(&first) != 0) return {{"lo", "127.0.0.1"}};
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> all(first, freeifaddrs);
+  std::vector<Interface> found;
   for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
     const int family = each->ifa_addr != nullptr ? each->ifa_addr->sa_family : AF_UNSPEC;
-    if ((each->ifa_flags & IFF_UP) != 0 && (family == AF_INET || family == AF_INET6)) return true;
+    if ((each->ifa_flags & IFF_UP) != 0 && (family == AF_INET || family == AF_INET6))
+      found.push_back(
+          {each->ifa_name, text_of(each->ifa_addr, family == AF_INET ? sizeof(sockaddr_in)
+                                                                     : sizeof(sockaddr_in6))});
   }
-  return false;
+  return found;
 }
+
+bool has_network() { return !list_interfaces().empty(); }
 
 std::string address_towards(const std::vector<std::string>& peers) {
   for (const std::string& peer : peers) {

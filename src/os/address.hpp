@@ -3,6 +3,7 @@
 #include <netdb.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,17 @@ bool is_loopback(const std::string& text);
 
 /// Whether a name or an address leads to this host.
 bool is_this_host(const std::string& name);
+
+/// The first address of a name that is this host's.
+std::optional<std::string> own_address_named(const std::string& name);
+
+struct Interface {
+  std::string name;
+  std::string address;
+};
+
+/// An entry for each address of each interface that is up.
+std::vector<Interface> list_interfaces();
 
 /// The address of a connected socket's own end, or with `peer` of the other.
 std::string address_of(int socket, bool peer);

@@ -21,7 +21,7 @@ bool Poller::reached(Instant instant) {
 
 bool Poller::expired(Instant limit) {
   using namespace std::chrono_literals;
-  if (limit == never) return false;
+  if (limit == never || in_group_) return reached(limit);
   const Instant now = Clock::now();
   if (now >= limit) return true;
   wake_at(std::min(limit, now + std::clamp<Clock::duration>((limit - now) / 4, 50ms, 2s)));

@@ -31,11 +31,14 @@ class Poller {
   void wait();
 
  private:
+  friend class PollGroup;
+
   void watch(int fd, short events, Ready ready);
 
   std::vector<pollfd> fds_;
   std::vector<Ready> callbacks_;
   Instant deadline_ = never;
+  bool in_group_ = false;  ///< The loop that its group is in watches the clock.
 };
 
 }  // namespace berth

@@ -51,7 +51,7 @@ std::optional<Process> read_process(pid_t pid) {
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
   // proc(5) numbers the fields from 1, and the state is the third.
   const auto fields = words(std::string_view(text).substr(close + 1));
-  if (fields.size() < 32) return std::nullopt;
+  if (fields.size() < 37) return std::nullopt;
   const auto number = [&](std::size_t field) {
     return parse_integer(fields[field - 3]).value_or(0);
   };
@@ -68,6 +68,7 @@ std::optional<Process> read_process(pid_t pid) {
                  .threads = static_cast<int>(number(20)),
                  .forked_only = (number(9) & forked_without_exec) != 0,
                  .exiting = (number(9) & exiting) != 0,
+                 .cpu = static_cast<int>(number(39)),
                  .blocked = static_cast<std::uint32_t>(number(32)),
                  .ignored = static_cast<std::uint32_t>(number(33)),
                  .caught = static_cast<std::uint32_t>(number(34))};

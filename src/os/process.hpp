@@ -25,6 +25,7 @@ struct Process {
   int threads = 1;
   bool forked_only = false;  ///< It has not called exec since it was forked.
   bool exiting = false;      ///< The kernel has begun to take it apart.
+  int cpu = 0;               ///< Where it last ran.
 
   /// The signals from 1 to 31 that it blocks, ignores and has a handler for. Signal 1 is bit 0.
   std::uint32_t blocked = 0;
@@ -41,6 +42,7 @@ struct Process {
     return signal < 32 && (caught >> (signal - 1) & 1) != 0;
   }
 
+  [[nodiscard]] bool stopped() const { return state == 'T' || state == 't'; }
   /// A process whose first thread has exited shows as a zombie while the others run.
   [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
 };

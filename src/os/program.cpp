@@ -117,6 +117,21 @@ void become(const std::vector<std::string>& command, const Environment& environm
   execute(find_program(command.front(), environment), ExecArray(command), ExecArray(environment));
 }
 
+std::optional<std::size_t> script_place(const std::vector<std::string>& command) {
+  if (!base_name(command.front()).starts_with("python")) return std::nullopt;
+  for (std::size_t at = 1; at < command.size(); ++at) {
+    const std::string& word = command[at];
+    if (!word.starts_with('-') || (word == "-m" && at + 1 < command.size())) return at;
+    if (word == "-X" || word == "-W") {
+      ++at;
+    } else if (!word.starts_with("-X") && !word.starts_with("-W") &&
+               (word.size() < 2 || word.find_first_not_of("bBEIOPqsSuv", 1) != std::string::npos)) {
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string find_python(const Environment& environment) {
   const std::string program = own_program().path;
   const std::string folder = program.substr(0, program.size() - base_name(program).size());

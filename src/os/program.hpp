@@ -28,6 +28,9 @@ inline std::string in_directory(const std::string& directory, const std::string&
   return relative && !directory.empty() ? directory + "/" + name : name;
 }
 
+/// The place of the script or of -m in a line of Python's. Nothing for any other line.
+std::optional<std::size_t> script_place(const std::vector<std::string>& command);
+
 /// Strings as exec takes them. They lie in one block, since after a fork every page that is
 /// written to is copied.
 class ExecArray {

@@ -21,19 +21,38 @@ std::optional<std::string_view> read_some(int fd, std::size_t limit) {
 
 Outbox::Outbox(Fd fd) : fd_(std::move(fd)) { set_nonblocking(fd_.get()); }
 
-void Outbox::write_some() {
-  while (fd_ && sent_ < queue_.size()) {
-    const ssize_t count = write(fd_.get(), queue_.data() + sent_, queue_.size() - sent_);
-    if (count >= 0) {
-      sent_ += static_cast<std::size_t>(count);
-    } else if (errno == EAGAIN) {
-      break;
-    } else if (errno != EINTR) {
-      fd_.close();
-    }
+void Outbox::share(SharedBytes bytes) {
+  if (bytes->size() < 256) {
+    queue_ += *bytes;
+    return;
   }
-  if (!fd_) sent_ = queue_.size();
-  if (sent_ * 2 >= queue_.size()) queue_.erase(0, std::exchange(sent_, 0));
+  if (!queue_.empty())
+    shared_.push_back(std::make_shared<const std::string>(std::exchange(queue_, {})));
+  shared_.push_back(std::move(bytes));
+}
+
+std::size_t Outbox::unsent() const {
+  std::size_t size = queue_.size();
+  for (const SharedBytes& each : shared_) size += each->size();
+  return size - sent_;
+}
+
+void Outbox::write_some() {
+  while (fd_ && (!shared_.empty() || sent_ < queue_.size())) {
+    const std::string& bytes = shared_.empty() ? queue_ : *shared_.front();
+    const ssize_t count = write(fd_.get(), bytes.data() + sent_, bytes.size() - sent_);
+    if (count < 0 && errno == EAGAIN) break;
+    if (count < 0 && errno != EINTR) fd_.close();
+    sent_ += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+    if (shared_.empty() || sent_ < bytes.size()) continue;
+    shared_.pop_front();
+    sent_ = 0;
+  }
+  if (!fd_) {
+    shared_.clear();
+    sent_ = queue_.size();
+  }
+  if (shared_.empty() && sent_ * 2 >= queue_.size()) queue_.erase(0, std::exchange(sent_, 0));
 }
 
 void Outbox::flush(Poller& poller) {
@@ -44,7 +63,7 @@ void Outbox::flush(Poller& poller) {
 std::size_t Outbox::unread() const {
   int in_pipe = 0;
   ioctl(fd_.get(), FIONREAD, &in_pipe);
-  return static_cast<std::size_t>(in_pipe) + queue_.size() - sent_;
+  return static_cast<std::size_t>(in_pipe) + unsent();
 }
 
 void Outbox::close() {

@@ -52,7 +52,7 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
   owed_.assign(ranks * streams, 0);
 
   if (logs_)
-    torch_ ? logs_->open(torch_->begin(attempt, first_rank, ranks))
+    torch_ ? logs_->open(attempt, torch_->begin(attempt, first_rank, ranks))
            : logs_->open(attempt, first_rank, ranks);
   const bool one_shown = ranks == 1 || (options_.ranks && options_.ranks->size() == 1);
   for (Destination& destination : destinations_) {
@@ -61,6 +61,14 @@ std::size_t Console::begin(int attempt, int first_rank, std::size_t ranks, Grant
         [this](std::size_t source, std::size_t bytes) { passed_on(source, bytes); });
   }
   return window_;
+}
+
+void Console::trace(std::function<void(int rank, std::size_t lines)> traced) {
+  destinations_.front().mixer.trace([this, traced = std::move(traced)](
+                                        std::optional<std::size_t> source, std::string_view bytes) {
+    traced(source ? first_rank_ + static_cast<int>(*source / streams) : -1,
+           static_cast<std::size_t>(std::ranges::count(bytes, '\n')));
+  });
 }
 
 std::string Console::label(std::size_t source) const {

@@ -29,8 +29,16 @@ class Console {
   /// Expects the output of one attempt's ranks, and gives the size of the window.
   std::size_t begin(int attempt, int first_rank, std::size_t ranks, Grant grant);
   void take(const protocol::Output& output);
+  /// Has `traced` told how many lines of which rank go to stdout, in order. berth's own have rank
+  /// -1.
+  void trace(std::function<void(int rank, std::size_t lines)> traced);
   /// The ranks have little time left, so much more is held for a reader that is slow.
   void hurry() { hurried_ = true; }
+
+  /// Puts a text about this attempt among the logs, if there are any.
+  void keep_report(const std::string& name, std::string text) {
+    if (logs_) logs_->keep(name, std::move(text));
+  }
 
   /// The attempt's ranks have nothing more to say.
   void end();

@@ -139,6 +139,7 @@ void LineMixer::emit(std::size_t index, std::size_t count, std::string& out, Ins
   Source& source = sources_[index];
   const std::string_view bytes = std::string_view(source.pending).substr(0, count);
   append_labelled(bytes, label_(index), out);
+  if (traced_) traced_(index, bytes);
   if (source.torn && bytes.find('\n') != npos) source.torn = false;
   if (last_ == '\n') {
     owner_.reset();
@@ -186,6 +187,7 @@ void LineMixer::append_labelled(std::string_view bytes, const std::string& label
 
 void LineMixer::break_line(std::string& out) {
   if (last_ != '\n') out += '\n';
+  if (last_ != '\n' && traced_) traced_(owner_, "\n");
   last_ = '\n';
   if (owner_) {
     sources_[*owner_].broken = sources_[*owner_].pending.empty();
@@ -197,6 +199,7 @@ void LineMixer::break_line(std::string& out) {
 void LineMixer::interject(std::string_view lines, std::string& out) {
   break_line(out);
   out += lines;
+  if (traced_) traced_(std::nullopt, lines);
 }
 
 }  // namespace berth

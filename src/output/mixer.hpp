@@ -25,12 +25,16 @@ class LineMixer {
   /// Told how many of a source's bytes have left the mixer.
   using Taken = std::function<void(std::size_t source, std::size_t bytes)>;
 
+  /// Told of each piece of output, in order, with its source if it is not berth's own.
+  using Traced = std::function<void(std::optional<std::size_t> source, std::string_view bytes)>;
+
   /// A source must be allowed to have more than this waiting, or its line could never start.
   static constexpr std::size_t long_line = std::size_t{32} * 1024;
 
   /// Takes a new set of sources. With `alone`, they all belong to one rank.
   void reset(std::size_t sources, bool alone, Label label, Taken taken);
   void add(std::size_t source, std::string_view bytes, Instant now);
+  void trace(Traced traced) { traced_ = std::move(traced); }
   /// No source has more to come.
   void close();
   /// Appends what is due to `out`, until that holds `limit` bytes. Gives the time to call again.
@@ -65,6 +69,7 @@ class LineMixer {
   std::list<std::size_t> waiting_;  ///< The sources that have bytes pending, longest waiting first.
   Label label_;
   Taken taken_;
+  Traced traced_;
   bool alone_ = false;
   bool closed_ = false;
 

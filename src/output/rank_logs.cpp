@@ -58,7 +58,18 @@ class RankLogs::Files {
     }
   }
 
-  void open(std::vector<std::string> paths) {
+  void keep(const std::string& name, const std::string& text) {
+    const std::string run = paths_.empty() ? fmt::format("run{}.", run_) : "";
+    try {
+      write_file(fmt::format("{}/{}{}.attempt{}.txt", directory_, run, name, attempt_), text,
+                 Durable::no);
+    } catch (const Error& error) {
+      if (failure.empty()) failure = cut(error.what(), '\n').first;
+    }
+  }
+
+  void open(int attempt, std::vector<std::string> paths) {
+    attempt_ = attempt;
     paths_ = std::move(paths);
     for (const std::string& each : paths_) {
       std::error_code ignored;
@@ -134,8 +145,14 @@ void RankLogs::open(int attempt, int first_rank, std::size_t ranks) {
   steps_.emplace_back([=](Files& files) { files.open(attempt, first_rank, ranks); });
 }
 
-void RankLogs::open(std::vector<std::string> paths) {
-  steps_.emplace_back([paths = std::move(paths)](Files& files) { files.open(paths); });
+void RankLogs::open(int attempt, std::vector<std::string> paths) {
+  steps_.emplace_back(
+      [attempt, paths = std::move(paths)](Files& files) { files.open(attempt, paths); });
+}
+
+void RankLogs::keep(std::string name, std::string text) {
+  steps_.emplace_back(
+      [name = std::move(name), text = std::move(text)](Files& files) { files.keep(name, text); });
 }
 
 void RankLogs::write(std::size_t index, std::string_view bytes) {

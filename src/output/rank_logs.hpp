@@ -20,7 +20,9 @@ class RankLogs {
   /// Opens a file for each rank.
   void open(int attempt, int first_rank, std::size_t ranks);
   /// Opens these files instead, with their folders. An empty path stands for no file.
-  void open(std::vector<std::string> paths);
+  void open(int attempt, std::vector<std::string> paths);
+  /// Writes run<N>.<name>.attempt<A>.txt.
+  void keep(std::string name, std::string text);
   void write(std::size_t index, std::string_view bytes);
   void close();
 

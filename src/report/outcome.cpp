@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "report/json_values.hpp"
+#include "report/stacks.hpp"
 
 namespace berth {
 namespace {
@@ -83,9 +85,39 @@ Json attempt_json(const AttemptRecord& attempt) {
           {"ended", attempt.ended},
           {"queued_seconds", attempt.queued_seconds},
           {"first_failure", failure},
+          {"suspects", attempt.suspects},
           {"nodes", attempt.nodes},
           {"left_out", left_out},
           {"restart_seconds", attempt.restart_seconds ? Json(*attempt.restart_seconds) : Json()}};
+}
+
+/// The errors of the ranks other than the culprit, like ones on one line.
+std::string other_errors(const AttemptRecord& attempt) {
+  constexpr std::size_t most_kinds = 4;
+  std::map<std::string, std::size_t> places;
+  std::vector<std::pair<LastError, std::vector<int>>> kinds;
+  for (int number = attempt.first_rank - 1; const RankRecord& rank : attempt.ranks) {
+    if (++number == attempt.cause.rank || !rank.end || rank.end->status() == 0) continue;
+    LastError error = rank.error();
+    if (error.summary.empty()) continue;
+    // Like errors differ in addresses, ports and sizes.
+    std::string shape = error.lost_peer ? "" : error.summary;
+    std::erase_if(shape, [](char letter) { return letter >= '0' && letter <= '9'; });
+    const auto [place, is_new] = places.emplace(std::move(shape), kinds.size());
+    (is_new ? kinds.emplace_back(std::move(error), std::vector<int>()) : kinds[place->second])
+        .second.push_back(number);
+  }
+  std::ranges::stable_partition(kinds, [](const auto& kind) { return !kind.first.lost_peer; });
+  std::string text;
+  for (std::size_t at = 0; at < std::min(kinds.size(), most_kinds); ++at) {
+    const auto& [error, ranks] = kinds[at];
+    text += fmt::format("\n {} {}: {}", rank_list(ranks),
+                        error.lost_peer ? "only lost a peer" : "also failed",
+                        error.summary.substr(0, 200));
+  }
+  if (kinds.size() > most_kinds)
+    text += fmt::format("\n and {} of error", counted(kinds.size() - most_kinds, "more kind"));
+  return text;
 }
 
 std::size_t restarts_of(const std::vector<AttemptRecord>& attempts) {
@@ -100,6 +132,21 @@ double lost_seconds(const std::vector<AttemptRecord>& attempts) {
 }
 
 }  // namespace
+
+LastError RankRecord::error() const {
+  LastError error = last_error(last_errors);
+  if (!error.summary.empty() || last_output.empty()) return error;
+  LastError printed = last_error(last_output);
+  return printed.summary.empty() ? error : printed;
+}
+
+std::string AttemptRecord::blamed_host() const {
+  if (cause.rank) return culprit().host;
+  if (suspects.empty()) return "";
+  const std::string& host = rank(suspects.front()).host;
+  return std::ranges::all_of(suspects, [&](int each) { return rank(each).host == host; }) ? host
+                                                                                          : "";
+}
 
 Cause stopped_by(int signal) {
   return {Ending::signal, exit_status::of_signal(signal), std::nullopt,
@@ -116,20 +163,6 @@ std::string restart_account(const std::vector<AttemptRecord>& attempts) {
       100 * lost_seconds(attempts) / whole);
 }
 
-std::vector<std::string> last_lines(std::string_view text) {
-  constexpr std::size_t most_lines = 10;
-  constexpr std::size_t longest = 400;
-  std::vector<std::string> lines;
-  for (std::string_view line : split(text, '\n')) {
-    line = line.substr(0, line.find_last_not_of("\r \t") + 1);
-    line.remove_prefix(line.rfind('\r') + 1);
-    if (!line.empty())
-      lines.push_back(printable(line.substr(0, longest)) + (line.size() > longest ? "..." : ""));
-  }
-  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
-  return lines;
-}
-
 std::string signal_name(int number) {
   // sigabbrev_np would need glibc 2.32.
   static const auto names = words(
@@ -143,18 +176,15 @@ std::string signal_name(int number) {
 std::string closing_message(const AttemptRecord& attempt) {
   std::string text = headline(attempt);
   if (attempt.cause.rank) {
-    const auto lines = last_lines(attempt.culprit().last_errors);
-    if (!lines.empty()) text += "\nThe end of its stderr:\n | " + join(lines, "\n | ");
+    const RankRecord& culprit = attempt.culprit();
+    const auto lines = culprit.error().lines;
+    if (!lines.empty())
+      text += fmt::format("\nThe end of its {}:\n | {}",
+                          lines == last_error(culprit.last_errors).lines ? "stderr" : "stdout",
+                          join(lines, "\n | "));
+    text += other_errors(attempt);
   }
-  if (attempt.cause.ending != Ending::stall) return text;
-  int number = attempt.first_rank;
-  for (const RankRecord& rank : attempt.ranks) {
-    const bool had_ended = rank.end && !rank.stopped;
-    text += fmt::format("\n rank {} on {}: {}", number++, rank.host,
-                        had_ended            ? how_it_ended(*rank.end)
-                        : rank.state.empty() ? "no answer"
-                                             : rank.state);
-  }
+  if (attempt.stall) text += "\n" + std::string(trim(stall_text(*attempt.stall, Length::screen)));
   return text;
 }
 

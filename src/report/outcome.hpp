@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +9,8 @@
 #include "base/values.hpp"
 #include "os/process.hpp"
 #include "placement/plan.hpp"
+#include "report/errors.hpp"
+#include "stacks/fold.hpp"
 
 namespace berth {
 
@@ -22,6 +25,10 @@ struct RankRecord {
   bool stopped = false;     ///< It ended after berth had begun to stop the job.
   std::string last_errors;  ///< The end of its stderr.
   std::string state;        ///< What it was doing when the job stalled.
+  std::string last_output;  ///< The end of its stdout, where a script may have sent its errors.
+  double wrote_at = 0;      ///< When the head last had either.
+
+  [[nodiscard]] LastError error() const;
 };
 
 enum class Ending {
@@ -51,8 +58,11 @@ struct Cause {
 /// The cause of a job that berth was sent this signal for.
 Cause stopped_by(int signal);
 
-/// How much of the end of each rank's stderr is kept.
-inline constexpr std::size_t kept_errors = 4096;
+/// How much of the end of each rank's stderr is kept, in a job of so many.
+constexpr std::size_t kept_errors(std::size_t ranks) {
+  return std::clamp<std::size_t>((std::size_t{64} << 20) / std::max<std::size_t>(ranks, 1), 2048,
+                                 32768);
+}
 
 /// A node that is not in an attempt, or that has dropped out of one.
 struct Absence {
@@ -85,8 +95,11 @@ struct AttemptRecord {
   std::optional<std::pair<int, std::size_t>> own_ranks;
   std::optional<RankRecord> foreign_culprit;  ///< The cause's rank, if it is another launcher's.
 
-  /// The node of the rank that failed first; empty if there is none.
-  [[nodiscard]] std::string blamed_host() const { return cause.rank ? culprit().host : ""; }
+  std::optional<StackSurvey> stall;  ///< Where the ranks were, if they stalled.
+  std::vector<int> suspects;
+
+  /// The node of the rank that failed first, or of all the suspects; empty if there is none.
+  [[nodiscard]] std::string blamed_host() const;
   /// The cause must have a rank.
   [[nodiscard]] const RankRecord& culprit() const {
     return foreign_culprit ? *foreign_culprit : rank(cause.rank.value_or(0));
@@ -98,9 +111,6 @@ struct AttemptRecord {
     return ranks.at(static_cast<std::size_t>(number - first_rank));
   }
 };
-
-/// The last lines of what a program wrote, each as a terminal would have left it.
-std::vector<std::string> last_lines(std::string_view text);
 
 /// "SIGKILL".
 std::string signal_name(int number);

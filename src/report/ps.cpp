@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "report/json_values.hpp"
+#include "report/odd_ranks.hpp"
 #include "report/table.hpp"
 
 namespace berth {
@@ -24,59 +25,133 @@ std::vector<std::string> problem_codes(const Inspection& rank) {
   return codes;
 }
 
-std::vector<Finding> all_problems(const std::vector<Inspection>& ranks) {
+using Views = std::span<const RankView>;
+
+std::vector<Finding> all_problems(Views ranks) {
   std::vector<Finding> problems;
-  for (const Inspection& rank : ranks)
-    problems.insert(problems.end(), rank.problems.begin(), rank.problems.end());
+  for (const RankView& rank : ranks)
+    problems.insert(problems.end(), rank.seen.problems.begin(), rank.seen.problems.end());
   return problems;
+}
+
+std::vector<Views> by_job(Views ranks) {
+  std::vector<Views> jobs;
+  while (!ranks.empty()) {
+    const auto end = std::ranges::find_if(
+        ranks, [&](const RankView& each) { return each.seen.rank.job != ranks[0].seen.rank.job; });
+    jobs.emplace_back(ranks.begin(), end);
+    ranks = {end, ranks.end()};
+  }
+  return jobs;
+}
+
+std::string percent(std::optional<double> share) {
+  return share ? fmt::format("{:.0f}%", *share * 100) : "-";
+}
+
+std::vector<std::string> ps_row(const RankView& view) {
+  const auto& [host, command, processes, seen, load] = view;
+  const double quiet = load.quiet_seconds.value_or(0);
+  return {std::to_string(seen.rank.rank),
+          printable(host),
+          std::to_string(seen.rank.pid),
+          printable(command),
+          std::string(name_of(load.state)),
+          percent(load.cpus),
+          percent(load.cpu_wait),
+          percent(load.throttled),
+          !load.quiet_seconds ? "-"
+          : quiet < 120       ? fmt::format("{:.0f}s", quiet)
+                              : fmt::format("{:.0f}m", quiet / 60),
+          seen.actual.str(),
+          percent(remote_share(seen)),
+          seen.problems.empty() ? "ok" : join(problem_codes(seen), "\n")};
+}
+
+std::string job_text(Views ranks, Length length, bool colour) {
+  constexpr std::size_t most_leads = 5;
+  constexpr std::size_t most_rows = 32;
+  const std::vector<std::string> differences = differences_among(ranks);
+  std::set<std::string_view> hosts;
+  std::size_t astray = 0;
+  std::size_t odd = 0;
+  std::string leads;
+  std::vector<std::vector<std::string>> rows{{"RANK", "HOST", "PID", "COMMAND", "STATE", "CPU",
+                                              "WAIT", "QUOTA", "QUIET", "CPUS", "REMOTE",
+                                              "BINDING"}};
+  for (std::size_t at = 0; at < ranks.size(); ++at) {
+    const RankView& rank = ranks[at];
+    hosts.insert(rank.host);
+    astray += rank.seen.problems.empty() ? 0 : 1;
+    const bool leads_here = !differences[at].empty() && ++odd <= most_leads;
+    if (leads_here)
+      leads += painted(printable(fmt::format("Rank {} on {} {}.", rank.seen.rank.rank, rank.host,
+                                             differences[at])),
+                       33, colour) +
+               "\n";
+    if (length == Length::whole || at < most_rows || leads_here) rows.push_back(ps_row(rank));
+  }
+  if (odd > most_leads) leads += fmt::format("{} more stand out.\n", odd - most_leads);
+  const std::string job = printable(ranks[0].seen.rank.job);
+  const std::size_t hidden = ranks.size() + 1 - rows.size();
+  return leads +
+         fmt::format("Job {}: {} on {}, {}\n\n", job, counted(ranks.size(), "rank"),
+                     counted(hosts.size(), "host"),
+                     astray == 0 ? "all bound as planned"
+                                 : fmt::format("{} NOT bound as planned", astray)) +
+         format_table(rows) +
+         (hidden == 0 ? ""
+                      : fmt::format("and {} more: 'berth ps {}' lists them all\n", hidden, job));
+}
+
+Json view_json(const RankView& view, const std::string& difference) {
+  const auto& [host, command, processes, seen, load] = view;
+  const LiveRank& rank = seen.rank;
+  Json intruders = Json::array();
+  for (const Intruder& each : load.intruders)
+    intruders.push_back({{"pid", each.pid}, {"command", each.command}, {"cpu", each.cpus}});
+  return {{"job", rank.job},
+          {"rank", rank.rank},
+          {"host", host},
+          {"pid", rank.pid},
+          {"command", command},
+          {"processes", processes},
+          {"threads", seen.threads},
+          {"planned_cpus", rank.planned.cpus.str()},
+          {"actual_cpus", seen.actual.str()},
+          {"mems", rank.planned.mems.str()},
+          {"mem_policy", name_of(rank.planned.policy)},
+          {"memory_bytes", seen.bytes},
+          {"remote_share", or_null(remote_share(seen))},
+          {"problems", problem_codes(seen)},
+          {"state", name_of(load.state)},
+          {"cpu", load.cpus},
+          {"cpu_wait", load.cpu_wait},
+          {"throttled", load.throttled},
+          {"quiet_seconds", or_null(load.quiet_seconds)},
+          {"intruders", intruders},
+          {"differs", difference.empty() ? Json() : Json(difference)}};
 }
 
 }  // namespace
 
-std::string ps_text(const std::vector<Inspection>& ranks, bool colour) {
+std::string ps_text(const std::vector<RankView>& ranks, Length length, bool colour) {
   if (ranks.empty())
     return fmt::format("No ranks of yours are running under berth on {}.\n", host_name());
-  std::set<std::string> jobs;
-  std::size_t astray = 0;
-  std::vector<std::vector<std::string>> rows{
-      {"JOB", "RANK", "PID", "COMMAND", "THREADS", "PLANNED", "ACTUAL", "REMOTE", "STATE"}};
-  for (const Inspection& each : ranks) {
-    const LiveRank& rank = each.rank;
-    jobs.insert(rank.job);
-    astray += each.problems.empty() ? 0 : 1;
-    const auto share = remote_share(each);
-    rows.push_back({rank.job, std::to_string(rank.rank), std::to_string(rank.pid),
-                    rank.processes.front().name, std::to_string(each.threads),
-                    rank.planned.cpus.str(), each.actual.str(),
-                    share ? fmt::format("{:.0f}%", *share * 100) : "-",
-                    each.problems.empty() ? "ok" : join(problem_codes(each), "\n")});
-  }
-  return fmt::format("{} of {} on {}, {}\n\n", counted(ranks.size(), "rank"),
-                     counted(jobs.size(), "job"), host_name(),
-                     astray == 0 ? "all as planned" : fmt::format("{} NOT as planned", astray)) +
-         format_table(rows) + format_findings({all_problems(ranks), {}}, colour);
+  std::vector<std::string> jobs;
+  for (const Views job : by_job(ranks)) jobs.push_back(job_text(job, length, colour));
+  return join(jobs, "\n") + format_findings({all_problems(ranks), {}}, colour);
 }
 
-std::string ps_json(const std::vector<Inspection>& ranks) {
+std::string ps_json(const std::vector<RankView>& ranks) {
   Json report{{"schema", json_schema},
               {"host", host_name()},
               {"warnings", findings_json(all_problems(ranks))},
               {"ranks", Json::array()}};
-  for (const Inspection& each : ranks) {
-    const LiveRank& rank = each.rank;
-    report["ranks"].push_back({{"job", rank.job},
-                               {"rank", rank.rank},
-                               {"pid", rank.pid},
-                               {"command", rank.processes.front().name},
-                               {"processes", rank.processes.size()},
-                               {"threads", each.threads},
-                               {"planned_cpus", rank.planned.cpus.str()},
-                               {"actual_cpus", each.actual.str()},
-                               {"mems", rank.planned.mems.str()},
-                               {"mem_policy", name_of(rank.planned.policy)},
-                               {"memory_bytes", each.bytes},
-                               {"remote_share", or_null(remote_share(each))},
-                               {"problems", problem_codes(each)}});
+  for (const Views job : by_job(ranks)) {
+    const std::vector<std::string> differences = differences_among(job);
+    for (std::size_t at = 0; at < job.size(); ++at)
+      report["ranks"].push_back(view_json(job[at], differences[at]));
   }
   return json_text(report);
 }

@@ -88,6 +88,7 @@ struct Step {
   bool whole_nodes = false;
   std::vector<int> counts;  ///< For those, the ranks on each.
   std::vector<std::string> count_hosts;
+  std::vector<std::string> hosts;  ///< Those that it was told to use, if any.
 };
 
 /// `tasks` over `nodes`, the first of which take the remainder.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <map>
 
 #include "base/error.hpp"
@@ -87,7 +88,9 @@ void flag_disagreement(Score& score, std::string Run::*setting, const char* code
 
 void choose_rules(Score& score, const std::string& folder, const ScoreOptions& options) {
   std::error_code unresolved;
-  const std::string own_name = std::filesystem::canonical(folder, unresolved).filename();
+  const std::filesystem::path path = std::filesystem::canonical(folder, unresolved);
+  const std::string own_name = path.filename();
+  score.weak = path.parent_path().filename() == "weak";
   score.benchmark = printable(options.benchmark);
   if (score.benchmark.empty()) {
     score.benchmark = usual_value(score.runs, &Run::benchmark);
@@ -165,6 +168,25 @@ void flag_copies(Score& score) {
   }
 }
 
+/// From the first start to the last stop of the runs that succeeded.
+void apply_weak_rules(Score& score) {
+  const std::size_t models = score.runs.size() - score.failed_runs();
+  if (models < score.rules.runs) {
+    return refuse_score(score, "few-runs",
+                        fmt::format("The set has {} that converged, and a score needs {}.",
+                                    counted(models, "run"), score.rules.runs),
+                        "Train more models at once.");
+  }
+  double first = std::numeric_limits<double>::max();
+  double last = std::numeric_limits<double>::lowest();
+  for (const Run& run : score.runs) {
+    if (run.failed()) continue;
+    first = std::min(first, run.started);
+    last = std::max(last, run.started + *run.seconds);
+  }
+  score.minutes = (last - first) / 60;
+}
+
 void apply_rules(Score& score) {
   const std::size_t runs = score.runs.size();
   const std::size_t failed = score.failed_runs();
@@ -201,7 +223,7 @@ Score score_directory(const std::string& folder, const ScoreOptions& options) {
   score.runs = read_runs(folder);
   score.scaling_factor = read_scaling_factor(folder + "/scaling.json");
   choose_rules(score, folder, options);
-  apply_rules(score);
+  score.weak ? apply_weak_rules(score) : apply_rules(score);
   flag_copies(score);
   score.wall_minutes = wall_mean(score.runs);
   for (const Run& run : score.runs) score.findings.add(run.findings);

@@ -31,6 +31,8 @@ struct Score {
   std::string benchmark;  ///< Empty if nothing names it.
   Rules rules;
   std::vector<ScoredRun> runs;  ///< In the order of their files' names.
+  bool weak = false;  ///< MLPerf HPC's weak scaling: the runs are models that were trained at the
+                      ///< same time.
   double scaling_factor = 1;
   std::optional<double> minutes;  ///< The time to train, if the rules give one.
   std::string no_score;           ///< Why they give none.

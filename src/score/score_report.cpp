@@ -39,6 +39,13 @@ std::string headline(const Score& score) {
     }
     return text;
   }
+  if (score.weak) {
+    return fmt::format(
+        "Time to train all{}: {} minutes\nWeak scaling: from the first start to the last stop of "
+        "{}.",
+        subject, minutes_text(score.minutes),
+        counted(score.runs.size() - score.failed_runs(), "model"));
+  }
   const std::size_t dropped = score.rules.dropped;
   return fmt::format(
       "Time to train{}: {} minutes\nThe mean of {} of {} runs, without the {} fastest and the {} "
@@ -94,6 +101,7 @@ Json score_json(const Score& score) {
           {"minutes", or_null(score.minutes)},
           {"provisional_minutes", or_null(score.provisional_minutes)},
           {"wall_minutes", or_null(score.wall_minutes)},
+          {"weak_scaling", score.weak},
           {"scaling_factor", score.scaling_factor},
           {"runs", score.runs.size()},
           {"required_runs", score.rules.runs},

@@ -20,7 +20,7 @@ TransportEvents Agents::renumbered() {
   const auto received = [this, first = size()](std::size_t agent,
                                                const protocol::Message& message) {
     if (const auto* hello = std::get_if<protocol::Hello>(&message)) {
-      progress_ = Clock::now();
+      ways_.note_progress();
       if (hosts_[first + agent].empty()) hosts_[first + agent] = hello->host;
     }
     events_.received(first + agent, message);
@@ -28,6 +28,7 @@ TransportEvents Agents::renumbered() {
   return {received,
           [this, first = size(), at = lines_.size()](std::size_t agent, const Loss& loss) {
             lines_[at].lost = true;
+            if (parked_) finished_ = 0;
             if (parked_) lines_[at].transport->dismiss(false);
             events_.lost(first + agent, loss);
           },
@@ -43,6 +44,7 @@ void Agents::add(const LaunchNode* node) {
 
 bool Agents::start(const protocol::Setup& setup, int input) {
   bool shared = false;
+  finished_ = 0;
   for (std::size_t at = 0; at < lines_.size(); ++at) {
     protocol::Setup own = setup;
     own.seat.node += static_cast<int>(at);
@@ -50,8 +52,8 @@ bool Agents::start(const protocol::Setup& setup, int input) {
     Routes::Line& line = lines_[at];
     shared = line.transport->start(std::move(own), at == 0 ? input : -1) || shared;
     for (const auto& [agent, hello] : line.greetings) line.events->received(agent, hello);
-    progress_ = Clock::now();
   }
+  ways_.note_progress();
   return shared;
 }
 
@@ -62,18 +64,9 @@ void Agents::send(std::size_t agent, const protocol::Message& message) {
 
 void Agents::broadcast(const protocol::Message& message) {
   has_ranks_ = has_ranks_ || std::holds_alternative<protocol::Start>(message);
-  for (const Routes::Line& each : lines_) each.transport->send(message, std::nullopt);
-}
-
-void Agents::watch(Poller& poller) {
-  for (const Routes::Line& each : lines_) each.transport->watch(poller, progress_);
-  ways_.watch(poller);
-}
-
-void Agents::reap() {
-  ways_.reap([this](pid_t pid, int status) {
-    for (const Routes::Line& each : lines_) each.transport->reaped(pid, status);
-  });
+  if (lines_.size() == 1) return lines_.front().transport->send(message, std::nullopt);
+  const SharedBytes frame = shared_frame(message);
+  for (const Routes::Line& each : lines_) each.transport->broadcast(message, frame);
 }
 
 void Agents::stand_in() {
@@ -83,15 +76,17 @@ void Agents::stand_in() {
 
 void Agents::dismiss(bool at_once) {
   parked_ = !has_ranks_ && !at_once;
+  finished_ = 0;
   for (const Routes::Line& each : lines_)
     is_parked(each) ? each.transport->send(protocol::Release{}, std::nullopt)
                     : each.transport->dismiss(at_once);
 }
 
 bool Agents::finished() const {
-  return std::ranges::all_of(lines_, [this](const Routes::Line& each) {
-    return is_parked(each) || each.transport->finished();
-  });
+  while (finished_ < lines_.size() &&
+         (is_parked(lines_[finished_]) || lines_[finished_].transport->finished()))
+    ++finished_;
+  return finished_ == lines_.size();
 }
 
 }  // namespace berth

@@ -24,9 +24,9 @@ class Agents {
 
   void send(std::size_t agent, const protocol::Message& message);
   void broadcast(const protocol::Message& message);
-  void watch(Poller& poller);
+  void watch(Poller& poller) { ways_.watch(poller); }
   /// Reaps the head's children.
-  void reap();
+  void reap() { ways_.reap(); }
   void stand_in();
   /// If no rank was to start, those that were standbys are so again.
   void dismiss(bool at_once);
@@ -49,7 +49,7 @@ class Agents {
   std::vector<std::string> hosts_;
   bool has_ranks_ = false;
   bool parked_ = false;
-  Instant progress_ = Clock::now();
+  mutable std::size_t finished_ = 0;  ///< So many of the first lines are known to be.
 };
 
 }  // namespace berth

@@ -49,6 +49,7 @@ void Channel::read(const protocol::Send& receive) {
   try {
     for (auto frame = reader_.next(); frame && open(); frame = reader_.next())
       receive(frame->message);
+    reader_.shrink();
   } catch (const std::exception& error) {
     close(error.what());
   }

@@ -15,6 +15,9 @@ class Channel {
   Channel(Fd socket, double silence);
 
   void send(const protocol::Message& message);
+  void share(const SharedBytes& frame) {
+    if (open()) out_.share(frame);
+  }
   /// Sends what it can, and gives `receive` what comes in this turn.
   void watch(Poller& poller, const protocol::Send& receive);
   void close(std::string reason);

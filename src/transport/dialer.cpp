@@ -14,8 +14,15 @@ class Dialer final : public Transport {
         send_self_(remote.send_self),
         pace_(pace),
         events_(std::move(events)) {}
+  Dialer(const Dialer&) = delete;
+  Dialer& operator=(const Dialer&) = delete;
+  ~Dialer() override {
+    if (in_pace_until_ != never) --pace_.connecting;
+    if (in_pace_until_ != never) wake_waiting();
+  }
 
   bool start(protocol::Setup setup, int /*input*/) override {
+    setup.ranks.environment.clear();  // The variables travel apart, in one copy for all hosts.
     if (line_) line_->start(setup, -1);
     if (!line_) dial_at_ = Clock::now();
     if (!line_ || setup_) setup_ = std::move(setup);
@@ -26,6 +33,10 @@ class Dialer final : public Transport {
     if (line_) line_->send(message, agent);
   }
 
+  void broadcast(const protocol::Message& message, const SharedBytes& frame) override {
+    if (line_) line_->broadcast(message, frame);
+  }
+
   void watch(Poller& poller, Instant progress) override {
     if (line_) line_->watch(poller, progress);
     // A host that is down must not keep the others waiting.
@@ -33,17 +44,21 @@ class Dialer final : public Transport {
       in_pace_until_ = never;
       --pace_.connecting;
       if (!pace_.crowded) ++pace_.most;
-      poller.wake_at(Clock::now());
+      wake_waiting();
     }
-    if ((line_ && !line_->finished()) || !poller.reached(dial_at_) ||
-        pace_.connecting >= pace_.most)
-      return;
+    if ((line_ && !line_->finished()) || !poller.reached(dial_at_)) return;
+    if (pace_.connecting >= pace_.most)
+      return pace_.waiting.push_back(turn_ =
+                                         std::make_shared<std::function<void()>>(events_.woken));
+    turn_.reset();
     connect();
     poller.wake_at(Clock::now());
   }
 
-  void reaped(pid_t child, int wait_status) override {
-    if (line_) line_->reaped(child, wait_status);
+  [[nodiscard]] pid_t child() const override { return line_ ? line_->child() : 0; }
+
+  void reaped(int wait_status) override {
+    if (line_) line_->reaped(wait_status);
   }
 
   void stand_in() override {
@@ -52,6 +67,7 @@ class Dialer final : public Transport {
 
   void dismiss(bool at_once) override {
     dial_at_ = never;
+    if (std::exchange(turn_, nullptr)) wake_waiting();
     setup_.reset();
     if (line_) line_->dismiss(at_once);
   }
@@ -74,10 +90,20 @@ class Dialer final : public Transport {
     try {
       line_ = dial_(send_self_,
                     {received, [this](std::size_t /*agent*/, const Loss& loss) { on_lost(loss); },
-                     events_.said});
+                     events_.said, events_.woken});
       line_->start(*setup_, -1);
     } catch (const Error& error) {
       on_lost({error.what()});
+    }
+  }
+
+  void wake_waiting() {
+    for (std::size_t room = pace_.most - std::min(pace_.most, pace_.connecting);
+         room > 0 && !pace_.waiting.empty(); pace_.waiting.pop_front()) {
+      if (const auto wake = pace_.waiting.front().lock()) {
+        (*wake)();
+        --room;
+      }
     }
   }
 
@@ -89,7 +115,10 @@ class Dialer final : public Transport {
     using Remedy = Loss::Remedy;
     leave_pace();
     if (!setup_) return events_.lost(0, loss);
-    if (loss.remedy == Remedy::slow_down) pace_ = {pace_.connecting, Pace::safe, true};
+    if (loss.remedy == Remedy::slow_down) {
+      pace_.most = Pace::safe;
+      pace_.crowded = true;
+    }
     const bool under_way = setup_->job.attempt > 0 || own_program().removed;
     if (loss.remedy == Remedy::send_self && under_way && !std::exchange(send_self_, true)) {
       dial_at_ = Clock::now();
@@ -113,6 +142,7 @@ class Dialer final : public Transport {
   TransportEvents events_;
   std::optional<protocol::Setup> setup_;  ///< Until the agent has answered, or is not wanted.
   OwnedTransport line_;
+  std::shared_ptr<std::function<void()>> turn_;  ///< Its place among those that wait.
   int tries_ = 0;
   Instant dial_at_ = never;
   Instant first_dial_ = never;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "transport/transport.hpp"
@@ -14,6 +15,8 @@ struct Pace {
   std::size_t connecting = 0;
   std::size_t most = safe;
   bool crowded = false;
+  std::deque<std::weak_ptr<std::function<void()>>>
+      waiting;  ///< How to wake those that want to dial.
 };
 
 /// Makes one connection, with or without a copy of this berth.

@@ -45,6 +45,7 @@ void Link::feed(std::size_t agent, std::string_view bytes) {
     auto frame = peer.reader.next();
     if (!was_greeted && peer.reader.greeted()) ++answers_;
     for (; frame; frame = peer.reader.next()) receive(agent, frame->message);
+    if (manner_.one_of_many) peer.reader.shrink();
   } catch (const Error& error) {
     const auto [cause, cure] = cut(error.what(), '\n');
     const std::string who = !manner_.host.empty() ? manner_.host : fmt::format("agent {}", agent);
@@ -89,8 +90,8 @@ void Link::lose(std::size_t agent, const Loss& loss) {
   if (std::exchange(peers_[agent].open, false)) events_.lost(agent, loss);
 }
 
-void Link::reaped(pid_t child, int wait_status) {
-  if (child != pid_ || status_) return;
+void Link::reaped(int wait_status) {
+  if (status_) return;
   status_ = wait_status;
   kill_at_ = never;
   // An agent outlives a keeper that was killed. Behind ssh or srun, only what is on its way counts.

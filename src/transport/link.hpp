@@ -13,7 +13,8 @@ class Link : public Transport {
   [[nodiscard]] std::size_t agents() const override { return peers_.size(); }
   void send(const protocol::Message& message, std::optional<std::size_t> agent) override;
   void watch(Poller& poller, Instant progress) override;
-  void reaped(pid_t child, int wait_status) override;
+  [[nodiscard]] pid_t child() const override { return pid_; }
+  void reaped(int wait_status) override;
   void dismiss(bool at_once) override;
   [[nodiscard]] bool finished() const override;
 
@@ -23,6 +24,7 @@ class Link : public Transport {
     std::string host;  ///< For messages; empty if the agents are known by number.
     /// The child is the agent's keeper. The agent may then outlive it, and always answers.
     bool direct = false;
+    bool one_of_many = false;      ///< It keeps no more memory than it needs.
     double seconds_to_leave = 20;  ///< For the child to end by itself, once it is dismissed.
   };
 

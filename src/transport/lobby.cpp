@@ -18,7 +18,15 @@ struct Lobby::Member {
   Channel channel;
   std::string name;  ///< Empty until it has been admitted.
   protocol::Join join;
-  protocol::Send listener;  ///< The attempt that it takes part in.
+  protocol::Send listener;       ///< The attempt that it takes part in.
+  std::function<void()> closed;  ///< Tells that attempt.
+  std::unique_ptr<PollGroup::Member> watch;
+
+  /// The channel, for a call that gives it work.
+  Channel& touched() {
+    watch->touch();
+    return channel;
+  }
 };
 
 namespace {
@@ -30,7 +38,10 @@ class JoinedTransport final : public Transport {
  public:
   JoinedTransport(std::shared_ptr<Lobby::Member> member, TransportEvents events)
       : member_(std::move(member)), events_(std::move(events)) {}
-  ~JoinedTransport() override { member_->listener = nullptr; }
+  ~JoinedTransport() override {
+    member_->listener = nullptr;
+    member_->closed = nullptr;
+  }
 
   bool start(protocol::Setup setup, int /*input*/) override {
     member_->listener = [this](const protocol::Message& message) {
@@ -40,19 +51,26 @@ class JoinedTransport final : public Transport {
       if (!std::exchange(lost_, true)) events_.lost(0, {gone->text});
     };
     finished_ = false;
-    member_->channel.send(protocol::Begin{setup.job, setup.seat.node});
+    member_->closed = events_.woken;
+    member_->touched().send(protocol::Begin{setup.job, setup.seat.node});
     return false;
   }
 
   void send(const protocol::Message& message, std::optional<std::size_t> /*agent*/) override {
     // Each launcher passes on its own signals.
     if (!finished_ && !std::holds_alternative<protocol::Forward>(message))
-      member_->channel.send(message);
+      member_->touched().send(message);
+  }
+
+  void broadcast(const protocol::Message& message, const SharedBytes& frame) override {
+    if (!finished_ && !std::holds_alternative<protocol::Forward>(message))
+      member_->touched().share(frame);
   }
 
   void watch(Poller& poller, Instant /*progress*/) override {
     Channel& channel = member_->channel;
-    if (!finished_ && poller.expired(give_up_at_)) channel.close("it did not end its ranks");
+    if (!finished_ && poller.expired(give_up_at_))
+      member_->touched().close("it did not end its ranks");
     if (finished_ || channel.open()) return;
     finished_ = true;
     if (std::exchange(lost_, true)) return;
@@ -60,8 +78,6 @@ class JoinedTransport final : public Transport {
         0, {.text = fmt::format("lost the launcher on {}: {}.", member_->name, channel.reason()),
             .silent = channel.silent()});
   }
-
-  void reaped(pid_t /*child*/, int /*wait_status*/) override {}
 
   void dismiss(bool at_once) override {
     send(protocol::Dismiss{at_once}, {});
@@ -103,10 +119,9 @@ void Lobby::watch(Poller& poller) {
   while (callers_.size() > most_callers) callers_.pop_front();
   for (Caller& caller : callers_)
     poller.on_readable(caller.socket.get(), [this, &caller] { hear(caller); });
-  std::erase_if(members_, [](const auto& each) { return !each->channel.open(); });
-  for (const auto& member : members_)
-    member->channel.watch(
-        poller, [this, member](const protocol::Message& message) { receive(*member, message); });
+  group_.watch(poller);
+  if (std::exchange(any_closed_, false))
+    std::erase_if(members_, [](const auto& each) { return !each->channel.open(); });
   if (Clock::now() >= listen_at_) poller.on_readable(door_.get(), [this] { accept_some(); });
 }
 
@@ -140,9 +155,15 @@ void Lobby::hear(Caller& caller) {
   const auto receipt = handshake::receipt(caller.challenge, caller.answer, launch_.rendezvous.id);
   const std::string reply = receipt.value_or(handshake::refusal());
   ::send(socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
-  if (receipt)
-    members_.push_back(
-        std::make_shared<Member>(Member{{std::move(socket), launch_.silence_limit()}}));
+  if (!receipt) return;
+  Member& member = *members_.emplace_back(
+      std::make_shared<Member>(Member{{std::move(socket), launch_.silence_limit()}}));
+  member.watch = std::make_unique<PollGroup::Member>(group_, [this, &member](Poller& poller) {
+    member.channel.watch(
+        poller, [this, &member](const protocol::Message& message) { receive(member, message); });
+    any_closed_ = any_closed_ || !member.channel.open();
+    if (!member.channel.open() && member.closed) member.closed();
+  });
 }
 
 void Lobby::receive(Member& member, const protocol::Message& message) {
@@ -172,7 +193,7 @@ void Lobby::admit(Member& member, const protocol::Join& join) {
   std::set<std::string> taken{own_};
   for (const auto& other : members_) {
     if (other->join.token == join.token && other.get() != &member)
-      other->channel.close("it has called again");
+      other->touched().close("it has called again");
     if (!other->channel.open() || other->name.empty()) continue;
     if (by_seat && !started_ && other->join.seat == join.seat)
       throw Error(fmt::format("{} has --node-rank {} already.", other->name, *join.seat),
@@ -223,7 +244,7 @@ void Lobby::ranks_start() {
 void Lobby::tell_all(const protocol::Message& message) {
   Poller unused;
   for (const auto& member : members_) {
-    if (!member->name.empty()) member->channel.send(message);
+    if (!member->name.empty()) member->touched().send(message);
     member->channel.watch(unused, {});
   }
 }

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "os/poll_group.hpp"
 #include "transport/channel.hpp"
 #include "transport/transport.hpp"
 
@@ -20,6 +21,8 @@ class Lobby {
   Lobby(const Launch& launch, Fd door, std::string own, Say say);
 
   void watch(Poller& poller);
+  /// Whether a launcher has been given something since then.
+  [[nodiscard]] bool has_work() const { return group_.has_work(); }
   /// Those that are there now: by their --node-rank, and then by name.
   [[nodiscard]] std::vector<std::string> names() const;
   /// Carries one attempt's messages to and from the agent of that launcher.
@@ -49,6 +52,8 @@ class Lobby {
   void receive(Member& member, const protocol::Message& message);
   void admit(Member& member, const protocol::Join& join);
 
+  PollGroup group_;
+  bool any_closed_ = false;
   const Launch& launch_;
   Fd door_;
   std::string own_;

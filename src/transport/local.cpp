@@ -47,9 +47,9 @@ class LocalTransport final : public Link {
     Link::send(message, agent);
   }
 
-  void reaped(pid_t child, int wait_status) override {
-    if (child == pid_) look_at_ = Clock::now();
-    Link::reaped(child, wait_status);
+  void reaped(int wait_status) override {
+    look_at_ = Clock::now();
+    Link::reaped(wait_status);
   }
 
   void watch(Poller& poller, Instant progress) override {

@@ -19,27 +19,91 @@ std::string key_of(const Launch& launch, const LaunchNode* node) {
 
 }  // namespace
 
+/// A transport as a member of the group, which visits it after each call that may give it work.
+class Routes::Watched final : public Transport {
+ public:
+  Watched(Shared& shared, bool eager)
+      : shared_(shared),
+        member_(
+            shared.group, [this](Poller& poller) { watch(poller, shared_.progress); }, eager) {}
+  Watched(const Watched&) = delete;
+  Watched& operator=(const Watched&) = delete;
+  ~Watched() override { forget_child(); }
+
+  OwnedTransport inner;
+
+  Transport& touched() {
+    member_.touch();
+    return *inner;
+  }
+
+  [[nodiscard]] std::size_t agents() const override { return inner->agents(); }
+  bool start(protocol::Setup setup, int input) override {
+    const bool shares_input = touched().start(std::move(setup), input);
+    note_child();
+    return shares_input;
+  }
+  void send(const protocol::Message& message, std::optional<std::size_t> agent) override {
+    touched().send(message, agent);
+  }
+  void broadcast(const protocol::Message& message, const SharedBytes& frame) override {
+    touched().broadcast(message, frame);
+  }
+  void watch(Poller& poller, Instant progress) override {
+    inner->watch(poller, progress);
+    note_child();
+  }
+  void reaped(int wait_status) override { touched().reaped(wait_status); }
+  void stand_in() override { inner->stand_in(); }
+  void dismiss(bool at_once) override { touched().dismiss(at_once); }
+  [[nodiscard]] bool finished() const override { return inner->finished(); }
+
+ private:
+  void forget_child() {
+    if (const auto entry = shared_.children.find(child_);
+        entry != shared_.children.end() && entry->second == this)
+      shared_.children.erase(entry);
+  }
+
+  void note_child() {
+    if (inner->child() == child_) return;
+    forget_child();
+    child_ = inner->child();
+    shared_.children[child_] = this;
+  }
+
+  Shared& shared_;
+  PollGroup::Member member_;
+  pid_t child_ = 0;
+};
+
 Routes::Line Routes::make(const std::shared_ptr<const Launch>& launch, const LaunchNode* node,
                           TransportEvents events) {
   Line line{launch, std::make_shared<TransportEvents>(std::move(events))};
+  // There is only one of these, and a sweep of this node's processes needs every turn.
+  auto watched = std::make_unique<Watched>(*shared_, node == nullptr || node->local);
   TransportEvents passed{
       [to = line.events](std::size_t agent, const protocol::Message& message) {
         to->received(agent, message);
       },
       [to = line.events](std::size_t agent, const Loss& loss) { to->lost(agent, loss); },
-      [to = line.events](log::Level level, std::string_view text) { to->said(level, text); }};
+      [to = line.events](log::Level level, std::string_view text) { to->said(level, text); },
+      [own = watched.get()] { own->touched(); }};
   if (node == nullptr) {
-    line.transport = srun_transport(*launch, std::move(passed));
+    watched->inner = srun_transport(*launch, std::move(passed));
   } else if (node->joined) {
-    line.transport = lobby.value().transport(node->host.name, std::move(passed));
+    watched->inner = lobby.value().transport(node->host.name, std::move(passed));
   } else if (node->local) {
-    line.transport = local_transport(*launch, std::move(passed));
+    watched->inner = local_transport(*launch, std::move(passed));
   } else {
-    const auto dial = [launch, node](bool send_self, TransportEvents own) {
-      return ssh_transport(*launch, node->host, send_self, std::move(own));
+    if (!variables_) variables_ = travelling_variables(*launch);
+    const auto dial = [this, launch, node](bool send_self, TransportEvents own) {
+      return connect_ ? connect_(node->host, std::move(own))
+                      : ssh_transport(*launch, node->host, variables_, send_self, std::move(own));
     };
-    line.transport = dialer(dial, launch->remote, pace_, std::move(passed));
+    watched->inner = dialer(dial, launch->remote, shared_->pace, std::move(passed));
   }
+  line.transport = std::move(watched);
   return line;
 }
 
@@ -63,14 +127,17 @@ void Routes::keep(Line given) {
   const std::string key = given.standby_key.value();
   Line& line = standbys_[key] = std::move(given);
   const auto lost = [this, &line](std::size_t /*agent*/, const Loss& loss) {
+    lost_standbys_.push_back(*line.standby_key);
     if (!std::exchange(line.lost, true))
       say_(log::Level::info, fmt::format("a standby is gone, so its ranks will start cold: {}",
                                          cut(loss.text, '\n').first));
   };
-  const auto received = [&line](std::size_t agent, const protocol::Message& message) {
+  const auto received = [this, &line](std::size_t agent, const protocol::Message& message) {
     if (const auto* hello = std::get_if<protocol::Hello>(&message))
       line.greetings.emplace_back(agent, *hello);
-    if (std::holds_alternative<protocol::Interrupted>(message)) line.lost = true;
+    if (!std::holds_alternative<protocol::Interrupted>(message)) return;
+    line.lost = true;
+    lost_standbys_.push_back(*line.standby_key);
   };
   *line.events = {received, lost, [](log::Level /*level*/, std::string_view /*text*/) {}};
 }
@@ -104,22 +171,21 @@ void Routes::retire(std::map<std::string, Line>::iterator standby) {
 }
 
 void Routes::watch(Poller& poller) {
-  for (auto each = standbys_.begin(); each != standbys_.end();) {
-    const auto standby = each++;
-    if (standby->second.lost) retire(standby);
+  for (const std::string& key : std::exchange(lost_standbys_, {})) {
+    if (const auto standby = standbys_.find(key);
+        standby != standbys_.end() && standby->second.lost)
+      retire(standby);
   }
-  std::erase_if(leaving_, [](const Line& line) { return line.transport->finished(); });
-  for (auto& [key, line] : standbys_) line.transport->watch(poller, {});
-  for (Line& line : leaving_) line.transport->watch(poller, {});
+  while (!leaving_.empty() && leaving_.front().transport->finished()) leaving_.pop_front();
   if (lobby) lobby->watch(poller);
+  shared_->group.watch(poller);
+  if (!lost_standbys_.empty() || (lobby && lobby->has_work())) poller.wake_at(Clock::now());
 }
 
-void Routes::reap(const std::function<void(pid_t, int)>& other) {
+void Routes::reap() {
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-    if (other) other(pid, status);
-    for (auto& [key, line] : standbys_) line.transport->reaped(pid, status);
-    for (Line& line : leaving_) line.transport->reaped(pid, status);
+    if (const auto owner = shared_->children.extract(pid)) owner.mapped()->reaped(status);
   }
 }
 

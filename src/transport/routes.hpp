@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "os/poll_group.hpp"
 #include "transport/dialer.hpp"
 #include "transport/lobby.hpp"
 
@@ -12,7 +13,10 @@ namespace berth {
 /// chooses among the transports.
 class Routes {
  public:
-  /// A transport, whose events can be given to another.
+  /// Makes the connection to a host in place of ssh.
+  using Connect = std::function<OwnedTransport(const Host&, TransportEvents)>;
+
+  /// A transport, whose events can be given to another. `watch` watches it, whoever has it.
   struct Line {
     std::shared_ptr<const Launch> launch;
     std::shared_ptr<TransportEvents> events;
@@ -23,7 +27,8 @@ class Routes {
     bool lost = false;
   };
 
-  explicit Routes(Lobby::Say say) : say_(std::move(say)) {}
+  explicit Routes(Lobby::Say say, Connect connect = {})
+      : say_(std::move(say)), connect_(std::move(connect)) {}
 
   std::optional<Lobby> lobby;
 
@@ -38,19 +43,33 @@ class Routes {
   void keep(Line line);
 
   void watch(Poller& poller);
-  /// Reaps this process's children. Those of other transports go to `other`.
-  void reap(const std::function<void(pid_t, int wait_status)>& other = {});
+  /// An agent has been started or has answered. See Transport::watch.
+  void note_progress() { shared_->progress = Clock::now(); }
+  /// Reaps this process's children.
+  void reap();
   void stand_in();
   /// Ends the standbys, and waits until they are gone.
   void close(int child_signals);
 
  private:
+  class Watched;
+  /// What all lines have in common.
+  struct Shared {
+    PollGroup group;
+    std::unordered_map<pid_t, Transport*> children;
+    Instant progress;
+    Pace pace;
+  };
+
   Line make(const std::shared_ptr<const Launch>& launch, const LaunchNode* node,
             TransportEvents events);
   void retire(std::map<std::string, Line>::iterator standby);
 
   Lobby::Say say_;
-  Pace pace_;
+  Connect connect_;
+  std::unique_ptr<Shared> shared_ = std::make_unique<Shared>();
+  SharedBytes variables_;
+  std::vector<std::string> lost_standbys_;
   std::map<std::string, Line> standbys_;  ///< By the host's name, or by the step's command.
   std::list<Line> leaving_;
 };

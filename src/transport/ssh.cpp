@@ -40,17 +40,9 @@ std::string working_directory(const Environment& environment) {
   return found;
 }
 
-/// All of the head's variables but those that describe one host, and all that -x names.
-Environment travelling_environment(const Launch& launch) {
-  Environment environment = launch.environment;
-  forget_outer_launcher(environment);
-  std::erase_if(environment, [](const auto& entry) { return describes_one_host(entry.first); });
-  overlay(environment, launch.work.exports);
-  return environment;
-}
-
-const std::string& own_file() {
-  static const std::string bytes = read_file(running_program, "program to send", 1024 * mebibyte);
+const SharedBytes& own_file() {
+  static const auto bytes = std::make_shared<const std::string>(
+      read_file(running_program, "program to send", 1024 * mebibyte));
   return bytes;
 }
 
@@ -73,11 +65,14 @@ class SshTransport final : public Link {
  public:
   // A login script may leave something running that holds ssh's stream open, so its end is not
   // waited for long.
-  SshTransport(const Launch& launch, const Host& host, bool send_self, TransportEvents events)
-      : Link({.host = host.name, .seconds_to_leave = 2}, std::move(events)),
+  SshTransport(const Launch& launch, const Host& host, SharedBytes variables, bool send_self,
+               TransportEvents events)
+      : Link({.host = host.name, .one_of_many = launch.nodes.size() > 16, .seconds_to_leave = 2},
+             std::move(events)),
         launch_(launch),
         send_self_(send_self),
-        line_(launch.remote.shell) {
+        line_(launch.remote.shell),
+        held_{std::move(variables)} {
     if (base_name(line_.front()) == "ssh") line_.emplace_back("-T");
     if (const auto port = launch.remote.ssh_port)
       line_.insert(line_.end(), {"-p", std::to_string(*port)});
@@ -86,7 +81,7 @@ class SshTransport final : public Link {
 
   bool start(protocol::Setup setup, int /*input*/) override {
     setup.seat.role = protocol::Role::remote;
-    setup.ranks.environment = travelling_environment(launch_);
+
     if (setup.ranks.directory.empty())
       setup.ranks.directory = working_directory(launch_.environment);
     setup.patience.silence = launch_.silence_limit();
@@ -100,10 +95,10 @@ class SshTransport final : public Link {
                   .environment = launch_.environment,
                   .death_signal = SIGTERM};
     ssh.command.push_back(
-        send_self_ ? receiving_command(own_file().size())
+        send_self_ ? receiving_command(own_file()->size())
                    : fmt::format("exec {} agent", shell_word(remote_berth(launch_.remote))));
     open(std::move(ssh));
-    if (send_self_) out_.queue() = own_file();
+    if (send_self_) out_.share(own_file());
     send(setup, {});
     heard_ = Clock::now();
     return false;
@@ -111,15 +106,24 @@ class SshTransport final : public Link {
 
   /// Nothing is sent until the other end has shown that it is this berth.
   void send(const protocol::Message& message, std::optional<std::size_t> /*agent*/) override {
-    if (answered()) out_.queue() += std::exchange(held_, {});
-    append_frame(answered() ? out_.queue() : held_, message);
+    answered() && held_.empty() ? append_frame(out_.queue(), message)
+                                : broadcast(message, shared_frame(message));
+  }
+
+  void broadcast(const protocol::Message& /*message*/, const SharedBytes& frame) override {
+    held_.push_back(frame);
+    if (!answered()) return;
+    for (SharedBytes& each : held_) out_.share(std::move(each));
+    held_.clear();
   }
 
   void watch(Poller& poller, Instant progress) override {
+    // While a copy of berth is on its way, the host is not silent.
+    if (const std::size_t unsent = out_.unsent();
+        !answered() && unsent < std::exchange(unsent_, unsent))
+      heard_ = Clock::now();
     if (in_ && peers_.front().open) watch_silence(poller, progress);
-    const std::size_t unsent = out_.queue().size();
     Link::watch(poller, progress);
-    if (!answered() && out_.queue().size() < unsent) heard_ = Clock::now();
   }
 
   void stand_in() override {
@@ -147,7 +151,10 @@ class SshTransport final : public Link {
     const double silence = answered() ? launch_.silence_limit() : launch_.remote.time_to_answer();
     if (answered() && Clock::now() >= next_heartbeat_) {
       send(protocol::Heartbeat{}, {});
-      next_heartbeat_ = after(protocol::heartbeat_interval(silence));
+      // All hosts' are due together, so that the head wakes once for them.
+      const Clock::duration interval =
+          after(protocol::heartbeat_interval(silence), {}).time_since_epoch();
+      next_heartbeat_ = Instant((Clock::now().time_since_epoch() / interval + 1) * interval);
     }
     if (answered()) poller.wake_at(next_heartbeat_);
     if (answered() && silence > worrying && !warned_ && poller.expired(after(worrying, heard_)) &&
@@ -204,16 +211,27 @@ class SshTransport final : public Link {
   bool send_self_;
   bool warned_ = false;
   std::vector<std::string> line_;  ///< Up to the command for the host.
-  std::string held_;
+  std::vector<SharedBytes> held_;
+  std::size_t unsent_ = 0;
   Instant heard_;
   Instant next_heartbeat_;
 };
 
 }  // namespace
 
-OwnedTransport ssh_transport(const Launch& launch, const Host& host, bool send_self,
-                             TransportEvents events) {
-  return std::make_unique<SshTransport>(launch, host, send_self, std::move(events));
+/// All of the head's variables but those that describe one host, and all that -x names.
+SharedBytes travelling_variables(const Launch& launch) {
+  Environment environment = launch.environment;
+  forget_outer_launcher(environment);
+  std::erase_if(environment, [](const auto& entry) { return describes_one_host(entry.first); });
+  overlay(environment, launch.work.exports);
+  return shared_frame(protocol::Variables{std::move(environment)});
+}
+
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, SharedBytes variables,
+                             bool send_self, TransportEvents events) {
+  return std::make_unique<SshTransport>(launch, host, std::move(variables), send_self,
+                                        std::move(events));
 }
 
 }  // namespace berth

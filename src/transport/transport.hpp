@@ -4,6 +4,7 @@
 
 #include "job/launch.hpp"
 #include "os/poller.hpp"
+#include "os/stream.hpp"
 #include "wire/protocol.hpp"
 
 namespace berth {
@@ -25,6 +26,8 @@ struct TransportEvents {
   std::function<void(std::size_t agent, const protocol::Message&)> received;
   std::function<void(std::size_t agent, const Loss&)> lost;
   std::function<void(log::Level, std::string_view)> said;  ///< A line that is not an agent's.
+  /// The transport has something to do, for a reason that it was not waiting for.
+  std::function<void()> woken = [] {};
 };
 
 /// Starts some agents, carries their frames, and explains their loss. No call blocks.
@@ -36,16 +39,22 @@ class Transport {
   /// Starts the agents, and gives them `setup` with what they need on this route. `input` is the
   /// descriptor for rank 0's stdin, if that rank is here, and otherwise -1. Returns true if the
   /// rank is given that very descriptor, so that nothing need be relayed. Agents that were started
-  /// as
-  /// standbys are only given the new Setup. Throws Error.
+  /// as standbys are only given the new Setup. Throws Error.
   virtual bool start(protocol::Setup setup, int input) = 0;
   /// Without `agent`, to all of them.
   virtual void send(const protocol::Message& message, std::optional<std::size_t> agent) = 0;
-  /// An agent that has not answered yet has its time limit counted from `progress`, so that it is
-  /// not blamed for the slowness of a head that starts many.
+  /// The same to all of them. `frame` is the message's, and is shared with the other transports.
+  virtual void broadcast(const protocol::Message& message, const SharedBytes& /*frame*/) {
+    send(message, std::nullopt);
+  }
+  /// It is called only after one of its own events, or a call of another method. An agent that has
+  /// not answered yet has its time limit counted from `progress`, so that it is not blamed for the
+  /// slowness of a head that starts many.
   virtual void watch(Poller& poller, Instant progress) = 0;
-  /// The head has reaped a child, which may be this transport's.
-  virtual void reaped(pid_t child, int wait_status) = 0;
+  /// The process that it has started; 0 if there is none.
+  [[nodiscard]] virtual pid_t child() const { return 0; }
+  /// The head has reaped that.
+  virtual void reaped(int /*wait_status*/) {}
   /// Tells the agents that the head is alive, from a copy of it that stands in while it is stopped.
   virtual void stand_in() {}
   /// The agents have nothing more to do. With `at_once`, they are not waited for.
@@ -57,9 +66,11 @@ class Transport {
 using OwnedTransport = std::unique_ptr<Transport>;
 
 OwnedTransport local_transport(const Launch& launch, TransportEvents events);
+/// What travels with a job to each host over ssh: a frame of Variables.
+SharedBytes travelling_variables(const Launch& launch);
 /// One connection, tried once. With `send_self`, it brings this berth along.
-OwnedTransport ssh_transport(const Launch& launch, const Host& host, bool send_self,
-                             TransportEvents events);
+OwnedTransport ssh_transport(const Launch& launch, const Host& host, SharedBytes variables,
+                             bool send_self, TransportEvents events);
 OwnedTransport srun_transport(const Launch& launch, TransportEvents events);
 
 /// The whole line with which srun_transport starts the agents.

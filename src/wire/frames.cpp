@@ -38,6 +38,12 @@ void append_frame(std::string& out, const protocol::Message& message, std::optio
   }
 }
 
+std::shared_ptr<const std::string> shared_frame(const protocol::Message& message) {
+  auto frame = std::make_shared<std::string>();
+  append_frame(*frame, message);
+  return frame;
+}
+
 std::string identity() {
   constexpr std::uint32_t shape = serial::fingerprint<protocol::Message>();
   return fmt::format("{} (protocol {:08x})", BERTH_VERSION, shape);
@@ -48,6 +54,12 @@ std::string greeting() { return fmt::format("{}{}\n", greeting_mark, identity())
 void FrameReader::feed(std::string_view bytes) {
   buffer_.erase(0, std::exchange(used_, 0));
   buffer_ += bytes;
+}
+
+void FrameReader::shrink() {
+  if (used_ < buffer_.size() || buffer_.capacity() <= longest_preamble) return;
+  feed("");
+  buffer_.shrink_to_fit();
 }
 
 void FrameReader::find_greeting() {
@@ -74,26 +86,30 @@ void FrameReader::find_greeting() {
 
 std::optional<Frame> FrameReader::next() {
   if (!greeted_) find_greeting();
-  const std::string_view rest = std::string_view(buffer_).substr(used_);
-  if (!greeted_ || rest.size() < length_bytes) return std::nullopt;
-  std::size_t length = 0;
-  for (std::size_t at = 0; at < length_bytes; ++at) {
-    length |= std::size_t{static_cast<unsigned char>(rest[at])} << (8 * at);
-  }
-  if (length > longest_frame) {
-    throw Error(fmt::format("a message of {} is over the limit of {}", byte_size(length),
-                            byte_size(longest_frame)),
-                "If a login script there leaves something running that prints, silence it.");
-  }
-  if (rest.size() - length_bytes < length) return std::nullopt;
-  used_ += length_bytes + length;
+  while (greeted_ && buffer_.size() - used_ >= length_bytes) {
+    const std::string_view rest = std::string_view(buffer_).substr(used_);
+    std::size_t length = 0;
+    for (std::size_t at = 0; at < length_bytes; ++at) {
+      length |= std::size_t{static_cast<unsigned char>(rest[at])} << (8 * at);
+    }
+    if (length > longest_frame) {
+      throw Error(fmt::format("a message of {} is over the limit of {}", byte_size(length),
+                              byte_size(longest_frame)),
+                  "If a login script there leaves something running that prints, silence it.");
+    }
+    if (rest.size() - length_bytes < length) break;
+    used_ += length_bytes + length;
 
-  serial::Reader reader(rest.substr(length_bytes, length));
-  Frame frame;
-  reader.get(frame.task);
-  read_message(reader, reader.number(), frame.message);
-  if (!reader.at_end()) throw Error("a message is longer than its content");
-  return frame;
+    serial::Reader reader(rest.substr(length_bytes, length));
+    std::optional<int> task;
+    reader.get(task);
+    if (task && task_ && task != task_) continue;
+    Frame frame{task};
+    read_message(reader, reader.number(), frame.message);
+    if (!reader.at_end()) throw Error("a message is longer than its content");
+    return frame;
+  }
+  return std::nullopt;
 }
 
 }  // namespace berth

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,9 @@ struct Frame {
 void append_frame(std::string& out, const protocol::Message& message,
                   std::optional<int> task = std::nullopt);
 
+/// One frame, for many to be sent.
+std::shared_ptr<const std::string> shared_frame(const protocol::Message& message);
+
 /// This berth's version, and the shape of its messages.
 std::string identity();
 
@@ -37,6 +41,10 @@ class FrameReader {
   void feed(std::string_view bytes);
   /// The next whole frame. Throws Error on nonsense, and on the greeting of another berth.
   std::optional<Frame> next();
+  /// From now on, the frames for other tasks are passed over unread.
+  void listen_as(int task) { task_ = task; }
+  /// Gives back the room of the frames that have been read. Views in them are no longer valid.
+  void shrink();
 
   [[nodiscard]] bool greeted() const { return greeted_; }
   /// The end of what came in place of a greeting.
@@ -48,6 +56,7 @@ class FrameReader {
   void find_greeting();
 
   bool greeted_;
+  std::optional<int> task_;
   std::string buffer_;
   std::size_t used_ = 0;
 };

@@ -7,12 +7,14 @@
 #include <variant>
 #include <vector>
 
+#include "binding/inspect.hpp"
 #include "machine/gpu_types.hpp"
 #include "os/process.hpp"
 #include "os/program.hpp"
 #include "placement/plan.hpp"
 #include "pmi/layout.hpp"
 #include "pmi/message.hpp"
+#include "stacks/fold.hpp"
 
 /// What a head and its agents say to each other, in the order of a job's life. Ranks are numbered
 /// within the whole job.
@@ -50,6 +52,7 @@ struct Seat {
   /// Where each task of a step runs a whole node: its ranks, unless its plan is to decide.
   std::vector<int> counts;
   std::vector<std::string> count_hosts;  ///< Whose those are. If none are named, they go by task.
+  bool many_nodes = false;
   bool sent_copy = false;  ///< Its program is a copy for this attempt, which it is to remove.
 };
 
@@ -83,6 +86,11 @@ struct Patience {
   double grace = 0;
 
   double silence = 0;  ///< After this long, a silent head counts as lost; 0 for never.
+};
+
+/// Head, before a Setup over ssh: the ranks' variables, which are the same for all hosts.
+struct Variables {
+  Environment environment;
 };
 
 /// Head: what to plan.
@@ -266,12 +274,27 @@ struct Stop {
   bool maybe_signalled = false;  ///< A scheduler's own signal may be on its way to the ranks.
 };
 
-/// Head: what is each running rank doing? The answers are States.
-struct Describe {};
+/// Head, or a command of the job's user: a question about the running ranks.
+struct Ask {
+  enum class Topic { load, stacks, stall };
 
-struct State {
+  Topic topic = Topic::load;
+  int number = 0;
+};
+
+/// Agent: the answer for its ranks. Head, to the command: that for all of them.
+struct Told {
+  int number = 0;
+  std::vector<RankView> views;
+  StackSurvey survey;
+};
+
+/// Agent: a rank's own cores were swamped while other ranks' cores were idle. Both are shares of
+/// its time.
+struct Crowded {
   int rank = 0;
-  std::string text;
+  double busy = 0;
+  double idle = 0;
 };
 
 /// Agent: its processes are gone, but for those that it names, and all their output is sent.
@@ -324,8 +347,8 @@ using Message =
     std::variant<Hello, Setup, Presence, TakeOver, Cleared, NeedsLease, Acquire, Acquired, Release,
                  Proceed, Planned, Failed, FindAddress, Address, Start, Started, NoPmix, Output,
                  Credit, Input, InputTaken, InputOffered, InputWanted, Forward, Signalled, Suspend,
-                 Exited, Interrupted, Stop, Describe, State, Done, Heartbeat, PmiMessage, Checked,
-                 Notice, Join, Begin, Alive, Dismiss, Gone, Verdict>;
+                 Exited, Interrupted, Stop, Ask, Told, Crowded, Variables, Done, Heartbeat,
+                 PmiMessage, Checked, Notice, Join, Begin, Alive, Dismiss, Gone, Verdict>;
 
 using Send = std::function<void(const Message&)>;
 
@@ -333,6 +356,6 @@ using Send = std::function<void(const Message&)>;
 inline constexpr double seconds_to_die = 60;
 
 /// Seconds between heartbeats, when `silence` seconds without one mean a loss.
-inline double heartbeat_interval(double silence) { return std::min(2.0, silence / 4); }
+inline double heartbeat_interval(double silence) { return std::min(5.0, silence / 4); }
 
 }  // namespace berth::protocol

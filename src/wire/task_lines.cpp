@@ -1,6 +1,7 @@
 #include "wire/task_lines.hpp"
 
 #include <fmt/core.h>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -16,27 +17,33 @@ constexpr std::size_t longest_content = 1000;
 
 void append_task_lines(std::string& out, int task, std::string_view bytes) {
   const std::string prefix = fmt::format("{}{} ", mark, task);
-  for (std::size_t at = 0; at < bytes.size(); out += '\n') {
-    out += prefix;
-    for (const std::size_t end = out.size() + longest_content;
-         at < bytes.size() && out.size() < end; ++at) {
+  std::array<char, longest_content + 2> line{};
+  for (std::size_t at = 0; at < bytes.size();) {
+    std::size_t size = 0;
+    for (; at < bytes.size() && size < longest_content; ++at) {
       const char byte = bytes[at];
       const bool special = byte == '\n' || byte == '\0' || byte == mark || byte == escape;
-      if (special) out += escape;
-      out += special ? static_cast<char>(byte ^ flip) : byte;
+      if (special) line[size++] = escape;
+      line[size++] = special ? static_cast<char>(byte ^ flip) : byte;
     }
+    line[size++] = '\n';
+    out.append(prefix).append(line.data(), size);
   }
 }
 
 std::string task_end_line(int task) { return fmt::format("{}{} \n", mark, task); }
 
 std::optional<TaskLine> parse_task_line(std::string_view line) {
-  const std::size_t start = line.rfind(mark);
+  std::size_t start = line.find(mark);
   if (start == std::string_view::npos) return std::nullopt;
+  // Searching forwards is much the faster.
+  for (std::size_t next = 0; (next = line.find(mark, start + 1)) != std::string_view::npos;)
+    start = next;
   const auto [number, content] = cut(line.substr(start + 1), ' ');
   const auto task = parse_count(number);
   if (!task || !content) return std::nullopt;
   TaskLine result{*task, {}};
+  result.bytes.reserve(content->size());
   for (std::string_view rest = *content; !rest.empty();) {
     const auto [plain, escaped] = cut(rest, escape);
     result.bytes += plain;

@@ -218,3 +218,22 @@ def test_bad_input(tmp_path):
 def test_a_copied_log_is_flagged(tmp_path):
     save(tmp_path, 1, 2, 2, differ=False)
     assert "copied-run" in berth("score", tmp_path, "--format", "json", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "name, runs",
+    [("deepseekv3_671b", 3), ("qwen35_397b_grpo", 3), ("flux1", 10), ("llama31_8b", 10)],
+)
+def test_the_counts_of_recent_benchmarks(tmp_path, name, runs):
+    found = report("score", save(tmp_path, log(5, submission_benchmark=name)), status=1)
+    assert found["required_runs"] == runs and "unknown-benchmark" not in codes(found["notes"])
+
+
+def test_weak_scaling_counts_from_the_first_start_to_the_last_stop(tmp_path):
+    folder = tmp_path / "weak/deepcam"
+    folder.mkdir(parents=True)
+    logs = [log(10, start=START + 60 * late, submission_benchmark="deepcam") for late in range(5)]
+    failed = log(30, status="aborted", submission_benchmark="deepcam")
+    assert report("score", save(folder, *logs, failed, differ=False))["minutes"] == 14
+    (folder / "result_0.txt").unlink()
+    assert "few-runs" in codes(report("score", folder, status=1)["warnings"])

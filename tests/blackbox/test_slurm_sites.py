@@ -171,12 +171,9 @@ def test_exec_warns_of_worlds_of_one(site, allreduce):
 
 
 def test_a_failed_node_is_named_as_the_cause(site, start):
+    """It comes last, since Slurm takes minutes to use the node again."""
     line = ("salloc", "-Q", "--no-kill", "-w", "node1,node2", BERTH, "run", "--nproc-per-node", 1)
     job = start("sh", "-c", "echo up; sleep 600", command=(*site.prefix, *line)).expect("up", 2)
     site.run("scontrol", "update", "nodename=node2", "state=down", "reason=test")
-    try:
-        job.process.wait(60)
-        assert "berth: error" in job.err and "node2" in job.err.partition("berth: error")[2]
-    finally:
-        site.run("scontrol", "update", "nodename=node2", "state=resume", status=None)
-        wait_for(lambda: site.run("sinfo", "-h", "-n", "node2", "-o", "%T").stdout == "idle\n")
+    job.process.wait(60)
+    assert "node2" in job.err.partition("berth: error")[2]

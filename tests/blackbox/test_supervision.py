@@ -399,9 +399,9 @@ def test_a_stall_reports_each_ranks_state(start):
         1,
         *sh("case $RANK in 0) exec sleep 600;; 1) kill -STOP $$;; esac"),
     )
-    states = job.finish(124).err.splitlines()[-3:]
-    assert "sleep (pid" in states[0] and "is sleeping" in states[0]
-    assert "is stopped" in states[1] and "exited with status 0" in states[2]
+    said = job.finish(124).err
+    assert "sleep (pid" in said and "is sleeping" in said
+    assert "Suspect: rank 1 is stopped" in said and "rank 2: exited with status 0" in said
 
 
 def test_one_rank_that_writes_keeps_the_job_from_stalling():

@@ -191,6 +191,31 @@ TEST_CASE("a job that must wait for one node holds no other") {
   CHECK(std::holds_alternative<protocol::Proceed>(sent.back().second));
 }
 
+TEST_CASE("all nodes but the first are asked at once, and in order after a refusal") {
+  std::string sent;
+  LeaseBroker broker(false, [&](std::size_t agent, const protocol::Message& message) {
+    sent += std::holds_alternative<protocol::Acquire>(message)   ? " ask"
+            : std::holds_alternative<protocol::Release>(message) ? " release"
+                                                                 : " go";
+    sent += std::to_string(agent);
+  });
+  for (std::size_t agent = 0; agent < 4; ++agent) broker.add(agent, std::to_string(agent));
+  broker.start();
+  broker.answered(0, {});
+  CHECK(std::exchange(sent, "") == " ask0 ask1 ask2 ask3");
+  broker.answered(3, {});
+  broker.answered(1, {});
+  SECTION("granted") {
+    broker.answered(2, {});
+    CHECK(sent == " go0 go1 go2 go3");
+  }
+  SECTION("refused") {
+    CHECK(broker.answered(2, {"busy"}));
+    CHECK(sent == " release3 ask2");
+    CHECK(!broker.answered(2, {"busy"}));
+  }
+}
+
 TEST_CASE("a grant that crossed the word to leave the queue does not count") {
   std::vector<protocol::Message> sent;
   LeaseBroker broker(true, [&](std::size_t /*agent*/, const protocol::Message& message) {

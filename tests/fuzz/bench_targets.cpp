@@ -3,9 +3,9 @@
 
 #include "base/text.hpp"
 #include "bench/metrics.hpp"
-#include "bench/pattern.hpp"
 #include "bench/placeholders.hpp"
 #include "fuzz/fuzz.hpp"
+#include "output/pattern.hpp"
 #include "score/mlperf_log.hpp"
 #include "score/run_log.hpp"
 
@@ -32,7 +32,7 @@ const Register mlperf_logs("log", [](std::string_view input) {
   using Source = bench::Metric::Source;
   const std::vector<bench::Metric> metrics{{.source = Source::mlperf, .key = "stats.speed"},
                                            {.source = Source::dllogger, .key = "speed"}};
-  for (const bench::Reading& reading : bench::read_metrics(metrics, file.path(), {})) {
+  for (const bench::Reading& reading : bench::read_metrics(metrics, file.path(), {}, {})) {
     require(std::isfinite(reading.value.value_or(0)), "a metric is finite");
   }
 });
@@ -40,7 +40,7 @@ const Register mlperf_logs("log", [](std::string_view input) {
 /// The first line is the pattern, and the rest is searched.
 const Register patterns("pattern", [](std::string_view input) {
   const auto [text, rest] = cut(input, '\n');
-  const auto pattern = accepted([text = text] { return bench::Pattern(std::string(text)); });
+  const auto pattern = accepted([text = text] { return Pattern(std::string(text)); });
   const std::string line(rest.value_or("").substr(0, 200));
   if (const auto found = pattern ? pattern->find(line) : std::nullopt) {
     require(line.find(*found) != std::string::npos, "a match is from the line");

@@ -1,4 +1,4 @@
-#include "bench/pattern.hpp"
+#include "output/pattern.hpp"
 
 #include "testing.hpp"
 
@@ -6,7 +6,7 @@ namespace berth::testing {
 
 TEST_CASE("a pattern means what it does to grep -E") {
   const auto found = [](const char* pattern, const char* line) {
-    return bench::Pattern(pattern).find(line).value_or("no match");
+    return Pattern(pattern).find(line).value_or("no match");
   };
   CHECK(found("(a|ab)", "ab") == "ab");
   CHECK(found(R"(\<loss\> ([\d.]+))", "val_loss 2 loss 0.5") == "0.5");
@@ -17,7 +17,7 @@ TEST_CASE("a pattern means what it does to grep -E") {
               "t\xff"
               "7") == "7");
   CHECK(found("a(b)?", "a").empty());
-  CHECK(mentions(error_of([] { bench::Pattern("a.*?([0-9])"); }), "lazy"));
+  CHECK(mentions(error_of([] { Pattern("a.*?([0-9])"); }), "lazy"));
 }
 
 }  // namespace berth::testing

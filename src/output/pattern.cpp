@@ -1,18 +1,15 @@
-#include "bench/pattern.hpp"
+#include "output/pattern.hpp"
 
 #include <fmt/core.h>
 #include <re2/re2.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace berth::bench {
+namespace berth {
 namespace {
 
 /// `text` with the forms of grep -E that RE2 would take for plain characters in RE2's spelling.
@@ -29,15 +26,6 @@ std::string in_re2_spelling(std::string_view text) {
     result += among(piece, {"\\<", "\\>"}) ? "\\b" : piece == "{," ? "{0," : piece;
   }
   return result;
-}
-
-/// Both bytes that are replaced are rare, and memchr passes over the others fastest.
-void replace_bytes(char* data, std::size_t size, char from, char to) {
-  const char* end = data + size;
-  while ((data = static_cast<char*>(
-              std::memchr(data, from, static_cast<std::size_t>(end - data)))) != nullptr) {
-    *data = to;
-  }
 }
 
 }  // namespace
@@ -58,36 +46,22 @@ Pattern::Pattern(const std::string& text) : text_(text) {
 bool Pattern::has_group() const { return compiled_->NumberOfCapturingGroups() > 0; }
 
 std::optional<std::string> Pattern::find(const std::string& line) const {
+  const auto found = locate(line);
+  return found ? std::optional(std::string(found->first)) : std::nullopt;
+}
+
+std::optional<std::pair<std::string_view, std::string_view>> Pattern::locate(
+    std::string_view line) const {
   std::array<re2::StringPiece, 2> found;
   const int wanted = has_group() ? 2 : 1;
-  if (!compiled_->Match(line, 0, line.size(), RE2::UNANCHORED, found.data(), wanted))
+  if (!compiled_->Match({line.data(), line.size()}, 0, line.size(), RE2::UNANCHORED, found.data(),
+                        wanted))
     return std::nullopt;
   const re2::StringPiece part = has_group() ? found.back() : found.front();
-  return std::string(part.begin(), part.end());
+  const bool at_end = !part.empty() && part.end() == found.front().end();
+  return std::pair(
+      std::string_view(part.data(), part.size()),
+      at_end ? line.substr(static_cast<std::size_t>(part.data() - line.data()) + part.size()) : "");
 }
 
-void for_each_line(const std::string& path, const std::function<void(const std::string&)>& take) {
-  constexpr std::size_t longest = 65536;
-  const Fd file = open_regular_file(path, "log");
-  std::vector<char> buffer(longest);
-  std::string line;
-  for (;;) {
-    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-    if (count < 0) throw Error(fmt::format("cannot read {}: {}.", quote(path), errno_text()));
-    if (count == 0) break;
-    const auto size = static_cast<std::size_t>(count);
-    replace_bytes(buffer.data(), size, '\r', '\n');
-    replace_bytes(buffer.data(), size, '\0', ' ');
-    for (std::string_view rest(buffer.data(), size);;) {
-      const std::size_t end = rest.find('\n');
-      line.append(rest.substr(0, std::min(end, longest - line.size())));
-      if (end == std::string_view::npos) break;
-      if (!line.empty()) take(line);
-      line.clear();
-      rest.remove_prefix(end + 1);
-    }
-  }
-  if (!line.empty()) take(line);
-}
-
-}  // namespace berth::bench
+}  // namespace berth

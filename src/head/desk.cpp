@@ -1,0 +1,110 @@
+#include "head/desk.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/local_socket.hpp"
+#include "base/text.hpp"
+#include "head/inquiries.hpp"
+
+namespace berth {
+namespace {
+
+std::string desk_name(std::string_view job) {
+  return fmt::format("berth-head-{}-{}", geteuid(), job);
+}
+
+std::optional<pid_t> own_users_peer(const Fd& socket) {
+  const auto peer = socket ? peer_of(socket.get()) : std::nullopt;
+  return peer && peer->uid == geteuid() ? std::optional(peer->pid) : std::nullopt;
+}
+
+}  // namespace
+
+Desk::Desk(const std::string& job) : door_(listen_locally(desk_name(job))) {}
+
+void Desk::admit() {
+  constexpr std::size_t most_visitors = 16;
+  Fd socket(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket && errno == EMFILE) door_.close();  // Or it would be readable for ever.
+  if (!own_users_peer(socket) || visitors_.size() == most_visitors) return;
+  Outbox out(Fd(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0)));
+  out.queue() = greeting();
+  visitors_.push_back(
+      std::make_shared<Visitor>(Visitor{std::move(socket), std::move(out), FrameReader(true)}));
+}
+
+void Desk::hear(const std::shared_ptr<Visitor>& visitor, const Asked& asked) {
+  const auto bytes = read_some(visitor->in.get(), 256);
+  if (!bytes) return visitor->in.close();
+  visitor->reader.feed(*bytes);
+  try {
+    const auto frame = visitor->reader.next();
+    const auto* question = frame ? std::get_if<protocol::Ask>(&frame->message) : nullptr;
+    if (question == nullptr) return;
+    asked(question->topic, [visitor](const protocol::Told& answer) {
+      append_frame(visitor->out.queue(), answer);
+      visitor->answered = true;
+    });
+  } catch (const Error&) {
+    visitor->answered = true;  // The greeting tells another berth why.
+  }
+}
+
+void Desk::watch(Poller& poller, const Asked& asked) {
+  for (const auto& visitor : visitors_) visitor->out.flush(poller);
+  visitors_.remove_if(
+      [](const auto& each) { return !each->in || (each->answered && each->out.empty()); });
+  for (const auto& visitor : visitors_)
+    poller.on_readable(visitor->in.get(), [visitor, asked] { hear(visitor, asked); });
+  poller.on_readable(door_.get(), [this] { admit(); });
+}
+
+std::vector<std::string> jobs_headed_here() {
+  const std::string start = "@" + desk_name("");
+  const std::string sockets = try_read("/proc/net/unix").value_or("");
+  std::set<std::string> jobs;
+  for (const std::string_view word : words(sockets)) {
+    if (word.starts_with(start)) jobs.emplace(word.substr(start.size()));
+  }
+  return {jobs.begin(), jobs.end()};
+}
+
+std::map<std::string, protocol::Told> ask_heads(const std::vector<std::string>& jobs,
+                                                protocol::Ask::Topic topic) {
+  std::string question = greeting();
+  append_frame(question, protocol::Ask{topic});
+  std::map<std::string, std::pair<Fd, FrameReader>> calls;
+  for (const std::string& job : jobs) {
+    Fd socket = connect_locally(desk_name(job));
+    const auto head = own_users_peer(socket);
+    if (head && !read_process(*head).value_or(Process()).stopped() &&
+        send(socket.get(), question.data(), question.size(), MSG_NOSIGNAL) > 0)
+      calls.emplace(job, std::pair(std::move(socket), FrameReader(true)));
+  }
+  std::map<std::string, protocol::Told> answers;
+  const Instant deadline = after(Inquiries::patience(topic) + 2);
+  for (Poller poller; !poller.reached(deadline); poller.wait()) {
+    for (auto& [job, call] : calls) {
+      auto& [socket, reader] = call;
+      const auto bytes = read_some(socket.get());
+      try {
+        reader.feed(bytes.value_or(""));
+        if (auto frame = reader.next();
+            frame && std::holds_alternative<protocol::Told>(frame->message))
+          answers[job] = std::get<protocol::Told>(std::move(frame->message));
+      } catch (const Error&) {
+        socket.close();  // It is another version's.
+      }
+      if (!bytes || answers.contains(job)) socket.close();
+      poller.on_readable(socket.get(), [] {});
+    }
+    std::erase_if(calls, [](const auto& each) { return !each.second.first; });
+    if (calls.empty()) break;
+  }
+  return answers;
+}
+
+}  // namespace berth

@@ -1,0 +1,74 @@
+#include "os/process_kinds.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "os/program.hpp"
+
+namespace berth {
+namespace {
+
+/// The name of a process's file. The process itself may be named after a script.
+std::string file_name(const Process& process) {
+  const std::string path = read_link(fmt::format("/proc/{}/exe", process.pid));
+  return path.empty() ? process.name : std::string(cut(base_name(path), ' ').first);
+}
+
+std::string arguments_of(const Process& process) {
+  return try_read(fmt::format("/proc/{}/cmdline", process.pid)).value_or("");
+}
+
+bool is_helper(const Process& process) {
+  const std::string line = arguments_of(process);
+  return process.forked_only || is_stream_tool(process) ||
+         line.find("from multiprocessing.") != std::string::npos ||
+         line.find("compile_worker") != std::string::npos;
+}
+
+}  // namespace
+
+bool is_shell(const Process& process) {
+  const auto known = [](std::string_view name) {
+    return among(name.substr(0, name.find_last_not_of("-.0123456789") + 1),
+                 {"ash", "bash", "bsd-csh", "csh", "dash", "fish", "flock", "ksh", "mksh", "rbash",
+                  "sh", "tcsh", "time", "yash", "zsh"});
+  };
+  const std::string file = file_name(process);
+  // busybox is whatever it was called as, or else the shell of a script.
+  if (file == "busybox") return known(process.name) || !descriptor_target(process.pid, 10).empty();
+  return known(file);
+}
+
+bool is_stream_tool(const Process& process) {
+  return among(
+      process.name,
+      {"awk",    "bzip2", "cat",  "cut",  "dd", "egrep", "gawk",       "grep", "gzip", "head",
+       "logger", "lz4",   "mawk", "pigz", "pv", "rg",    "rotatelogs", "sed",  "seq",  "sort",
+       "split",  "tail",  "tar",  "tee",  "tr", "ts",    "uniq",       "xz",   "yes",  "zstd"});
+}
+
+bool is_python(const Process& process) { return file_name(process).starts_with("python"); }
+
+const Process& main_process(const std::vector<Process>& processes) {
+  const Process* best = nullptr;
+  for (const Process& each : processes) {
+    if (is_shell(each) || (&each != processes.data() && is_helper(each))) continue;
+    if (best == nullptr || each.cpu_seconds >= best->cpu_seconds) best = &each;
+  }
+  return best != nullptr ? *best : processes.front();
+}
+
+std::string script_name(const Process& process) {
+  const std::string line = arguments_of(process);
+  const auto parts = split(line, '\0');
+  std::vector<std::string> command(parts.begin(), parts.end());
+  // A standby has berth's own script, and its modules, before the rank's.
+  const auto own = std::ranges::find(command, "-c");
+  if (command.end() - own > 3 && own[1].starts_with(R"("""A standby)")) command.erase(own, own + 3);
+  const auto place = script_place(command);
+  if (!place || command[*place].empty()) return process.name;
+  return std::string(base_name(command[*place + (command[*place] == "-m" ? 1 : 0)]));
+}
+
+}  // namespace berth

@@ -1,0 +1,55 @@
+#include "report/odd_ranks.hpp"
+
+#include <fmt/core.h>
+
+namespace berth {
+namespace {
+
+/// The lower one, so that of two ranks the better is the measure.
+double median_of(std::span<const RankView> ranks, double Load::*figure) {
+  std::vector<double> values;
+  for (const RankView& rank : ranks) values.push_back(rank.load.*figure);
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+}  // namespace
+
+std::vector<std::string> differences_among(std::span<const RankView> ranks) {
+  constexpr double clearly = 0.25;
+  std::map<Activity, std::size_t> states;
+  for (const RankView& rank : ranks) ++states[rank.load.state];
+  const double usual_wait = median_of(ranks, &Load::cpu_wait);
+  const double usual_throttling = median_of(ranks, &Load::throttled);
+  const bool any_held = states[Activity::stopped] + states[Activity::blocked] > 0;
+  // Ranks that share their CPUs wait for each other, and unevenly if their number is odd.
+  std::map<std::pair<std::string_view, CpuSet>, int> sharers;
+  for (const RankView& rank : ranks) ++sharers[{rank.host, rank.seen.rank.planned.cpus}];
+
+  const auto difference = [&](const RankView& rank) -> std::string {
+    const Load& load = rank.load;
+    const bool among_few = ranks.size() > 2 && states[load.state] * 2 < ranks.size();
+    if (states[load.state] < ranks.size() && load.state == Activity::stopped) return "is stopped";
+    if (states[load.state] < ranks.size() && load.state == Activity::blocked)
+      return "is blocked in the kernel";
+    if (!load.intruders.empty() && load.cpu_wait >= clearly / 2) {
+      const Intruder& first = load.intruders.front();
+      return fmt::format("waits for a CPU {:.0f}% of the time, since {} (pid {}) runs on its cores",
+                         load.cpu_wait * 100, first.command, first.pid);
+    }
+    if (load.throttled >= usual_throttling + clearly)
+      return fmt::format("uses up its CPU quota in {:.0f}% of the periods", load.throttled * 100);
+    if (load.cpu_wait >= usual_wait + clearly &&
+        sharers[{rank.host, rank.seen.rank.planned.cpus}] == 1)
+      return fmt::format("waits for a CPU {:.0f}% of the time, and its peers {:.0f}%",
+                         load.cpu_wait * 100, usual_wait * 100);
+    if (!among_few || any_held) return "";
+    return load.state == Activity::running ? "runs while most ranks sleep"
+                                           : "sleeps while most ranks run";
+  };
+  std::vector<std::string> found;
+  std::ranges::transform(ranks, std::back_inserter(found), difference);
+  return found;
+}
+
+}  // namespace berth
