@@ -33,7 +33,7 @@ std::optional<protocol::Crowded> CrowdingWatch::review(std::size_t index,
                                                        const protocol::Exited& exit) const {
   constexpr double shortest_job = 10;
   // Two busy threads on one CPU take turns at least so often. One alone is seldom put off it.
-  constexpr double switches_a_second = 60;
+  constexpr double switches_a_second = 30;
   const double seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
   const CpuSet& own = job_.binding(index).cpus;

@@ -177,6 +177,12 @@ class Picture {
     return y + gpu_height + 2 - y_;
   }
 
+  [[nodiscard]] bool is_shared(const CpuSet& cpus) const {
+    return std::ranges::any_of(machine_.cores_with(cpus), [&](CoreId id) {
+      return owners_[static_cast<std::size_t>(id)].size() > 1;
+    });
+  }
+
   std::string draw_legend() {
     std::string out;
     const auto entry = [&](const char* fill, const std::string& text) {
@@ -194,7 +200,8 @@ class Picture {
                                      ? "not bound"
                                      : name_of(binding.policy) + " " + binding.mems.str();
       entry(colour_of({static_cast<Rank>(index)}),
-            fmt::format("rank {}: CPUs {}; memory {}", index, binding.cpus.str(), memory));
+            fmt::format("rank {}: CPUs {}{}; memory {}", index, binding.cpus.str(),
+                        is_shared(binding.cpus) ? ", shared (*)" : "", memory));
     }
     if (plan.ranks.empty())
       entry(grey, "a core that this process may use; gaps part the L3 groups");

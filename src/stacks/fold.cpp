@@ -17,10 +17,12 @@ std::vector<int> ranks_where(const std::vector<Stack>& stacks, Predicate chosen)
   return ranks;
 }
 
-/// Ranks that run the same loop are caught on different lines of it.
+/// Ranks that run the same loop are caught on different lines of it, and in native code also in
+/// different functions.
 bool runs_beside(const Stack& a, const Stack& b) {
-  return a.state == 'R' && b.state == 'R' &&
-         std::ranges::equal(a.frames, b.frames, {}, &StackFrame::function, &StackFrame::function);
+  return a.state == 'R' && b.state == 'R' && !b.in_collective &&
+         (a.source == Stack::Source::native ||
+          std::ranges::equal(a.frames, b.frames, {}, &StackFrame::function, &StackFrame::function));
 }
 
 }  // namespace

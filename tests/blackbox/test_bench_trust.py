@@ -19,7 +19,8 @@ def bench(tmp_path):
 
 
 def started(start, *flags):
-    return start("demo.yaml", "--no-doctor", *flags, command=(BERTH, "bench"))
+    group = {"start_new_session": False, "process_group": 0}  # Or Ctrl-Z would do nothing.
+    return start("demo.yaml", "--no-doctor", *flags, command=(BERTH, "bench"), **group)
 
 
 def test_a_trial_whose_log_has_a_hole_fails(bench, start, tmp_path):
@@ -43,7 +44,7 @@ def test_a_trial_that_was_paused_is_run_again(bench, start, tmp_path, how):
     wait_for((tmp_path / "runs").exists)
     if how == "Ctrl-Z":
         job.process.send_signal(signal.SIGTSTP)
-        wait_for(lambda: all(state(pid) == "T" for pid in job.named("sh")))
+        wait_for(lambda: all(state(pid) == "T" for pid in job.named("berth")))
         job.process.send_signal(signal.SIGCONT)
     else:
         with job.paused():

@@ -239,7 +239,8 @@ exec ssh $2 unshare -m sh -c "'mount --bind {tmp_path}/$2 /etc/hosts; $3'"
 
 YAMA = r"""
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
-mount -t tmpfs none /mnt; cp $(which berth) {spy} {folder}/train.py /mnt; cd /mnt; chmod -R a+rwx .
+mount -t tmpfs none /mnt; cp $(which berth) {folder}/* /mnt; cd /mnt; chmod -R a+rwx .
+export LD_LIBRARY_PATH=/mnt
 user() {{ setpriv --reuid 65534 --regid 65534 --clear-groups env PATH=/mnt:/usr/bin:/bin "$@"; }}
 for wrapper in exec ""; do
   : >out
@@ -264,8 +265,9 @@ section quota; berth ps --format json; kill $!; wait
 @pytest.mark.heavy
 def test_stacks_under_yama_and_a_quota_in_a_real_kernel(tmp_path):
     saved(tmp_path, WAITER)
-    script = YAMA.format(folder=tmp_path, spy=frameworks() / "py-spy")
-    found = boot(script, tmp_path, "-s", 1, "-c", 2, "-t", 1, "-g", "")
+    for path in (frameworks() / "py-spy", *frameworks().glob("../lib/libunwind*.so.?")):
+        shutil.copy(path, tmp_path)
+    found = boot(YAMA.format(folder=tmp_path), tmp_path, "-s", 1, "-c", 2, "-t", 1, "-g", "")
     for wrapper in ("exec", ""):
         groups = json.loads(found[f"stacks-{wrapper}"])["groups"]
         assert [each["frames"][0]["function"] for each in groups] == ["wait_for_data", "reduce"]
