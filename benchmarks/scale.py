@@ -33,8 +33,8 @@ def peak(job: "subprocess.Popen[bytes]") -> str:
 
 
 def cost_of_a_line(folder: Path, hosts: int) -> float:
-    lines = 1000
-    script = "import time\ninput()\nwhile True: print(flush=True); time.sleep(0.002)"
+    lines = 8000
+    script = "import time\ninput()\nwhile True: print(flush=True); time.sleep(0.0005)"
     rank = f"echo ready; [ $RANK = 0 ] || exec sleep 600; exec {sys.executable} -Sc '{script}'"
     with on_hosts(folder, hosts, "sh", "-c", rank) as job:
         assert job.stdin and job.stdout
@@ -56,7 +56,7 @@ def head(folder: Path) -> None:
     note("a line, with 16 and 400 hosts", f"{few:.0f} and {many:.0f} us, ratio {many / few:.2f}")
     idle = ("--pmi=none", "sh", "-c", "echo ready; exec sleep 600")
     large = [word for number in range(10) for word in ("-x", f"V{number}={'x' * 100_000}")]
-    for what, more in (("", []), (", --send-self", ["--send-self"]), (", 1 MB of -x", large)):
+    for what, more in {"": [], ", --send-self": ["--send-self"], ", 1 MB of -x": large}.items():
         with on_hosts(folder, 100, *more, *idle) as job:
             note(f"100 hosts{what}", peak(job))
 

@@ -66,7 +66,7 @@ def _enter(rank: dict[str, Any], every_thread: bool) -> None:
 
 
 def bind(local_rank: int | None = None, **options: Value) -> dict[str, Any]:
-    """Moves every thread of this process to the rank's cores, and gives the rank's part of the plan.
+    """Moves every thread of this process to the rank's cores, and gives its part of the plan.
 
     The memory policy is for the calling thread and all that it starts from now on.
     """

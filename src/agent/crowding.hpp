@@ -16,8 +16,8 @@ class CrowdingWatch {
  private:
   const NodeJob& job_;
   Instant began_ = std::chrono::steady_clock::now();
-  std::string
-      counters_;  ///< /proc/stat at the start; empty if no rank could gain from others' cores.
+  /// /proc/stat at the start; empty if no rank could gain from others' cores.
+  std::string counters_;
 };
 
 }  // namespace berth

@@ -17,6 +17,7 @@
 #include "os/shared_page.hpp"
 #include "os/signals.hpp"
 #include "os/spawn.hpp"
+#include "os/stream.hpp"
 #include "scheduler/scheduler.hpp"
 #include "wire/task_lines.hpp"
 
@@ -60,6 +61,16 @@ int wait_for(pid_t agent, SignalQueue& signals) {
   }
 }
 
+/// slurmstepd holds what comes for a task that has left, and after 1,024 such messages passes
+/// nothing more to the others. Ranks that still save would then get no credit for their output.
+int leave_with_the_step(double grace) {
+  const Instant deadline = after(grace + 5);
+  while (Clock::now() < deadline && is_ready(STDIN_FILENO, POLLIN, deadline) &&
+         read_some(STDIN_FILENO))
+    continue;
+  return 0;
+}
+
 }  // namespace
 
 std::optional<PassedSignal> passed_signal(const signalfd_siginfo& info, pid_t keeper) {
@@ -100,7 +111,7 @@ int keep_agent(std::optional<int> task) {
 
   if (!task) let_go_of_stream();
   const int status = wait_for(agent, signals);
-  if (status == 0) return 0;
+  if (status == 0) return task ? leave_with_the_step(notes->grace) : 0;
 
   const bool head_told = task && write_all(STDOUT_FILENO, task_end_line(*task));
   const JobSpace space(notes->job_id.data(), keeper);
@@ -110,7 +121,7 @@ int keep_agent(std::optional<int> task) {
   sweep_and_reap(Sweep(std::move(order), &space), receive_descriptors(store_out.get()));
   space.remove();
   // srun answers a task's failure by killing the step, which would cut the others' grace short.
-  if (head_told) return 0;
+  if (head_told) return leave_with_the_step(notes->grace);
   return shell_status(status);
 }
 

@@ -112,7 +112,8 @@ void NodeJob::check_descriptors() const {
 }
 
 void NodeJob::plan_as_task() {
-  const Task task = find_step_task(environment_).value();
+  Task task = find_step_task(environment_).value();
+  task.among_agents = true;
   TaskPlan planned = plan_task(task, setup_.planning.request, setup_.planning.gpu_types,
                                environment_, nics_to_read(setup_));
   node_ = std::move(planned.node);

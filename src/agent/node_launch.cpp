@@ -48,10 +48,11 @@ NodeLaunch::Prepared NodeLaunch::prepare(std::size_t index) {
     allow_tracing_by(agent);
     if (!directory.empty()) checked(chdir(directory.c_str()), "enter the program's directory");
   };
-  std::string reason = "it has no standby";
+  std::string reason;
   auto begin = standbys_ ? standbys_->take(index, child, binding, cgroup_.get(), reason) : nullptr;
   if (!begin && !job_.setup().ranks.warm.empty() && job_.setup().job.attempt > 0)
-    send_(protocol::Notice{"a rank starts cold, since " + reason + "."});
+    send_(protocol::Notice{"a rank starts cold, since " +
+                           (standbys_ ? reason : Standbys::why_none(job_)) + "."});
   if (!begin)
     begin = [ready = std::make_shared<ReadyChild>(std::move(child))](const Descriptors& own) {
       return ready->start(own);

@@ -15,8 +15,8 @@ namespace berth {
 class Ranks {
  public:
   struct Streams {
-    std::size_t window =
-        0;  ///< How much of each may be sent before the head gives credit for more.
+    /// How much of each may be sent before the head gives credit for more.
+    std::size_t window = 0;
     bool merge_stderr = false;
     bool terminal = false;  ///< stdout is a pseudo-terminal, so that C's stdio flushes each line.
   };

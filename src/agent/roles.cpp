@@ -97,13 +97,15 @@ std::string input_pipe(const Process& process) {
 
 std::vector<Process> recipients(const Cast& cast, int signal) {
   std::vector<Process> found;
+  // Shells first: one whose program ended before its own signal came would go on without its trap.
+  for (const Process& shell : cast.shells) {
+    if (is_stop_signal(signal) || has_trap(shell, signal)) found.push_back(shell);
+  }
   for (const Process& program : cast.programs) {
     if (is_stop_signal(signal) || program.catches(signal) || program.blocks(signal))
       found.push_back(program);
   }
-  for (const Process& shell : cast.shells) {
-    if (is_stop_signal(signal) || has_trap(shell, signal)) found.push_back(shell);
-  }
+
   return found.empty() ? cast.programs : found;
 }
 

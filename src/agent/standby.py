@@ -20,13 +20,13 @@ def stand_by() -> None:
     first = dict(os.environ)
     read = {}
     kind = type(os.environ)
-    plain_get = kind.__getitem__
+    plain_get = getattr(kind, "__getitem__")
 
     def noting_get(self: "os._Environ[str]", name: str) -> str:
         # A walk through all of them, as for a copy, depends on none.
         if self is os.environ and sys._getframe(1).f_code.co_name not in ("__iter__", "copy"):
             read[name] = first.get(name)
-        return plain_get(self, name)
+        return str(plain_get(self, name))
 
     def give_up(reason: str) -> None:
         agent.sendall(reason.encode(errors="replace")[:1000])
@@ -57,11 +57,11 @@ def stand_by() -> None:
     if threading.active_count() > 1:
         give_up("an import has started a thread")
     gpus = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/accel", "/dev/neuron", "/dev/dxg")
-    for number in os.listdir("/proc/self/fd"):
-        if os.path.realpath(f"/proc/self/fd/{number}").startswith(gpus):
+    for entry in os.listdir("/proc/self/fd"):
+        if os.path.realpath(f"/proc/self/fd/{entry}").startswith(gpus):
             give_up("an import has opened a GPU")
 
-    # The copy has none of the threads that libraries started at low priority. They start them again.
+    # The copy lacks the threads that libraries started at low priority. They start them again.
     parent = os.getpid()
     import warnings
 

@@ -11,13 +11,25 @@
 #include "standby_script.hpp"
 
 namespace berth {
+namespace {
+
+std::optional<std::size_t> place_of_script(const protocol::RankSetup& ranks) {
+  if (ranks.programs.size() != 1 || ranks.programs.front().local_rank_argument) return std::nullopt;
+  return script_place(ranks.programs.front().command);
+}
+
+}  // namespace
+
+std::string Standbys::why_none(const NodeJob& job) {
+  return place_of_script(job.setup().ranks)
+             ? "it has no standby"
+             : "the command is not a Python with a script or with -m";
+}
 
 Standbys::Standbys(const NodeJob& job) {
   const protocol::RankSetup& ranks = job.setup().ranks;
-  const auto place = ranks.programs.size() == 1 && !ranks.programs.front().local_rank_argument
-                         ? script_place(ranks.programs.front().command)
-                         : std::nullopt;
-  if (!place) obstacle_ = "the command is not a Python with a script or with -m";
+  const auto place = place_of_script(ranks);
+  if (!place) obstacle_ = why_none(job);
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   for (std::size_t index = 0; place && index < job.count(); ++index) {
     ChildSpec child = job.placed_child(index, 0);

@@ -13,6 +13,9 @@ class Standbys {
   /// Starts them as `job` has planned its ranks. If they cannot be, they are all merely not there.
   explicit Standbys(const NodeJob& job);
 
+  /// Why a rank of `job` starts cold on a node that has no standbys.
+  static std::string why_none(const NodeJob& job);
+
   /// Hears which are ready.
   void watch(Poller& poller);
 

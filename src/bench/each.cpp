@@ -42,7 +42,7 @@ class Search {
     return own;
   }
 
-  Ranking run(const Words& hosts, std::vector<Words> groups) {
+  Ranking run(const Words& hosts, const std::vector<Words>& groups) {
     lock_ = claim_folder(bench_.folder);
     Samples values;
     for (const NodeResult& result : run_round(groups)) {

@@ -12,8 +12,8 @@ struct Reading {
   std::size_t samples = 0;     ///< After the warm-up.
   std::size_t unreadable = 0;  ///< Places where it is logged, but not as a finite number.
   std::string first_unreadable;
-  bool ranks_differ =
-      false;  ///< Their own values do, and the metric does not say how to combine them.
+  /// Their own values do, and the metric does not say how to combine them.
+  bool ranks_differ = false;
 };
 
 /// A reading for each of `metrics`. The log is streamed. Throws Error.

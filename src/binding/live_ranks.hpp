@@ -22,8 +22,8 @@ struct LiveRank {
   pid_t pid = 0;
   Binding planned;
   std::vector<Process> processes;  ///< Its own and all that it has started.
-  std::optional<double>
-      last_output;  ///< Or its start, in seconds since 1970. Only an agent knows it.
+  /// Or its start, in seconds since 1970. Only an agent knows it.
+  std::optional<double> last_output;
 };
 
 /// Lets `find_live_ranks` see an agent's ranks for as long as this exists, even if they clear or

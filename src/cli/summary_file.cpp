@@ -32,10 +32,11 @@ std::string named_summary(const Words& words) {
     if (words[at] == "--") return path;
     if (!words[at].starts_with('-') && !lost_track) break;
     const auto [flag, value] = cut(words[at], '=');
+    const bool is_flag = flag.starts_with('-');
     const std::string name =
         canonical_name(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())));
     const auto option = std::ranges::find_if(all_options(), [&](const Option& each) {
-      return flag.starts_with('-') && (each.name == name || among(name, each.aliases));
+      return is_flag && (each.name == name || among(name, each.aliases));
     });
     if (option == all_options().end()) {
       lost_track = lost_track || !value;

@@ -80,7 +80,7 @@ std::vector<Option> torchrun_flags(TorchrunLine& line) {
   const auto text_to = [](std::string& value) {
     return [&value](Job& /*job*/, Text text) { value = text; };
   };
-  const auto plugin = [&line](const char* name, Words built_in) {
+  const auto plugin = [&line](const char* name, const Words& built_in) {
     return [&line, name, built_in](Job& /*job*/, Text text) {
       if (!among(text, built_in))
         line.refused.push_back(fmt::format(

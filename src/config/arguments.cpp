@@ -100,8 +100,7 @@ class Parser {
   }
 
   /// All that is refused is refused at once. Whether such a flag has a value is not known, so a
-  /// word
-  /// after it is taken for one if more flags follow.
+  /// word after it is taken for one if more flags follow.
   void note_refusal(const std::string& name, std::string_view spelling, bool has_value) {
     refused_.push_back(fmt::format("{} does not take {}.\n{}", syntax_.command, printable(spelling),
                                    *refusal(name)));

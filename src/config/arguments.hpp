@@ -23,8 +23,8 @@ struct Syntax {
   unsigned groups = 0;
   std::vector<Option> extra;  ///< Its own flags, which come before those of the groups.
   std::vector<Refusal> refused;
-  std::size_t prefixed =
-      0;  ///< As with argparse, the start of one of so many of its own flags will do.
+  /// As with argparse, the start of one of so many of its own flags will do.
+  std::size_t prefixed = 0;
 };
 
 /// A command line, read but not yet applied.

@@ -110,10 +110,11 @@ class Outline final : public YAML::EventHandler {
 std::vector<YamlValue> in_order(std::vector<YamlValue> merged, std::vector<YamlValue> own,
                                 bool exact) {
   const std::size_t merged_count = merged.size();
-  std::vector<YamlValue> members = merged.empty() ? std::move(own) : std::move(merged);
-  if (merged_count > 0) std::move(own.begin(), own.end(), std::back_inserter(members));
-  std::map<std::string, std::pair<std::size_t, bool>>
-      places;  // And whether the map's own is there.
+  std::vector<YamlValue> members = std::move(merged);
+  if (merged_count == 0) members.swap(own);
+  std::ranges::move(own, std::back_inserter(members));
+  // Each key's place, and whether the map's own value is there.
+  std::map<std::string, std::pair<std::size_t, bool>> places;
   for (std::size_t at = 0; at < members.size(); ++at) {
     YamlValue& member = members[at];
     const auto [known, fresh] =

@@ -21,8 +21,8 @@ struct Lease {
   std::int64_t id = 0;
   uid_t uid = 0;
   std::string user;
-  std::vector<Holder>
-      holders;  ///< It lasts while one of them lives. The first asked; then its ancestors.
+  /// It lasts while one of them lives. The first asked; then its ancestors.
+  std::vector<Holder> holders;
   LeaseRequest request;
   std::vector<std::string> gpus;  ///< Empty while it waits.
   CpuSet cpus;

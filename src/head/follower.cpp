@@ -214,8 +214,8 @@ class Follower final : Control {
   std::optional<Call> call_{launch_};  ///< While there is no head.
   int tries_ = -1;
   Instant give_up_at_;
-  Instant refusal_counts_at_ =
-      never;  ///< From then, a port on which nothing listens means that the head is gone.
+  /// From then, a port on which nothing listens means that the head is gone.
+  Instant refusal_counts_at_ = never;
   Instant explain_at_ = after(2);
   std::optional<Channel> head_;
   std::set<ProcessId> known_;

@@ -10,8 +10,8 @@ struct Foreground {
   int in = STDIN_FILENO;  ///< -1 for none.
   int out = STDOUT_FILENO;
   int err = STDERR_FILENO;
-  std::function<void()>
-      tick;  ///< If set, it is called once a second on another thread, and must own what it uses.
+  /// If set, it is called once a second on another thread, and must own what it uses.
+  std::function<void()> tick;
   std::function<void(int rank, std::size_t lines)> traced;  ///< See Console::trace.
 };
 

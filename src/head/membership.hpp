@@ -22,8 +22,8 @@ class Membership {
     double first_wait = 0;  ///< For the nodes of the first attempt.
     double last_call = 0;   ///< For more of those, once there are `least`.
     double rejoin = 0;
-    bool keeps_given_order =
-        false;  ///< Otherwise a spare takes the very place of a node that has left.
+    /// Otherwise a spare takes the very place of a node that has left.
+    bool keeps_given_order = false;
     Instant deadline = never;
   };
 

@@ -46,8 +46,8 @@ class Share {
   Agents agents_;
   std::optional<protocol::TakeOver> takeover_;
   ProgressFilter progress_{launch_.supervision.progress};
-  std::map<std::pair<int, protocol::Stream>, std::string>
-      errors_;  ///< What the head has yet to hear of each rank's stderr.
+  /// What the head has yet to hear of each rank's stderr.
+  std::map<std::pair<int, protocol::Stream>, std::string> errors_;
   bool alive_ = false;
   bool abandoned_ = false;
   bool done_ = false;

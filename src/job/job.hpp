@@ -131,14 +131,14 @@ struct StreamChoice {
 /// torchrun's way with output, in which each launcher counts its own ranks from 0.
 struct TorchOutput {
   std::string directory;  ///< This run's own; empty for no files.
-  std::string
-      scratch;  ///< A folder above that, which is to be made and is removed if it stays empty.
+  /// A folder above that, which is to be made and is removed if it stays empty.
+  std::string scratch;
   StreamChoice redirects;
   StreamChoice tee;
   std::optional<RankSet> shown;
   std::string prefix;  ///< For the lines of `tee`, with ${rank} and ${local_rank}.
-  std::array<std::vector<std::string>, 2>
-      filters;  ///< Lines with one of these get a file of their own.
+  /// Lines with one of these get a file of their own.
+  std::array<std::vector<std::string>, 2> filters;
 };
 
 struct OutputOptions {

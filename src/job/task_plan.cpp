@@ -14,6 +14,8 @@ namespace {
 
 constexpr double exchange_seconds = 10;
 
+using Reading = std::function<std::string()>;
+
 /// What the tasks tell each other: a mask, then a word "<name>@<pci>/<partition>+..." for each GPU.
 std::string describe(const Machine& machine, const VendorView& seen) {
   std::string line = machine.limits.cpus.mask();
@@ -49,17 +51,30 @@ VisibleGpu read_gpu(const Machine& machine, std::string_view word) {
 }
 
 /// A driver may take seconds to start, and longer for many at once.
+std::string drivers_word(const Task& task, const std::string& view, const Reading& ask) {
+  std::string own = task.local_rank == 0 ? ask() : "";
+  const auto lines =
+      exchange_lines(task.launch_key + "-gpus", task.local_rank, task.local_size, view + " " + own,
+                     exchange_seconds + (task.local_rank == 0 ? 0 : driver::time_limit));
+  if (task.local_rank == 0) return own;
+  return lines && lines->front().starts_with(view + " ") ? lines->front().substr(view.size() + 1)
+                                                         : ask();
+}
+
+/// Empty if it has not come. XML has no form feed, so that stands for its newlines.
+std::string first_tasks_topology(const Task& task, const Reading& read) {
+  const std::string own = task.local_rank == 0 ? replaced(read(), "\n", "\f") : "";
+  const auto lines = exchange_lines(task.launch_key + "-cpus", task.local_rank, task.local_size,
+                                    own, exchange_seconds);
+  return replaced(lines ? lines->front() : own, "\f", "\n");
+}
+
 Asking once_for_the_node(const Task& task) {
   if (task.local_size == 1 || task.launch_key.empty()) return {};
-  return {.share = [&task](const std::string& view, const std::function<std::string()>& ask) {
-    const std::string own = task.local_rank == 0 ? ask() : "";
-    const auto lines = exchange_lines(
-        task.launch_key + "-gpus", task.local_rank, task.local_size, view + " " + own,
-        exchange_seconds + (task.local_rank == 0 ? 0 : driver::time_limit));
-    if (task.local_rank == 0) return own;
-    return lines && lines->front().starts_with(view + " ") ? lines->front().substr(view.size() + 1)
-                                                           : ask();
-  }};
+  Asking asking{.share = std::bind_front(drivers_word, std::cref(task))};
+  if (task.among_agents)
+    asking.share_topology = std::bind_front(first_tasks_topology, std::cref(task));
+  return asking;
 }
 
 class TaskPlanner {

@@ -6,7 +6,7 @@
 
 namespace berth {
 
-/// Whether and how a probe asks a GPU's driver.
+/// Whether a probe asks a GPU's driver, and what it shares with others.
 struct Asking {
   enum class When { not_at_all, in_doubt };
   When when = When::in_doubt;
@@ -14,6 +14,8 @@ struct Asking {
   /// the way to ask, and gives the answer for a process that can open the same.
   std::function<std::string(const std::string& view, const std::function<std::string()>& ask)>
       share;
+  /// The same for the CPUs and memory, which are alike for all of them.
+  std::function<std::string(const std::function<std::string()>& read)> share_topology;
 };
 
 /// Where the kernel's files do not settle which GPUs a process gets, or their order, this takes the

@@ -72,8 +72,7 @@ struct Gpu {
   std::string variable;          ///< For a vendor from the config: what selects its devices.
   std::optional<int> partition;  ///< Its position on a card that has several.
   /// The vendor's own number for it, where that is not its PCI order: a Gaudi module id, or its
-  /// place
-  /// in its driver's order.
+  /// place in its driver's order.
   std::optional<int> number;
   std::string device_file;  ///< Below /dev; empty without a driver, and in a saved machine.
   std::string queue_owner;  ///< What AMD's driver calls it in a process's queues.
@@ -143,13 +142,13 @@ struct Machine {
   std::vector<Nic> nics;        ///< In PCI order.
   Limits limits;
   std::string gpu_source = "sysfs";  ///< What has told of the GPUs.
-  bool in_doubt =
-      false;  ///< The kernel's files do not settle the GPUs, and the driver has not been heard.
+  /// The kernel's files do not settle the GPUs, and the driver has not been heard.
+  bool in_doubt = false;
   bool by_uuid = false;  ///< Numbers would not name the same GPUs to a rank.
-  bool pci_lists =
-      false;  ///< An inherited list of NVIDIA's GPUs counts in PCI order, as a scheduler's does.
+  /// An inherited list of NVIDIA's GPUs counts in PCI order, as a scheduler's does.
+  bool pci_lists = false;
   std::string root;  ///< Where its /sys and /proc are, if those are copies.
-                     /// For a saved machine: the variables that selected GPUs when it was saved.
+  /// For a saved machine: the variables that selected GPUs when it was saved.
   Environment saved_variables;
   Findings findings;
 

@@ -37,8 +37,17 @@ Machine finish(Machine machine, const Environment& environment, bool has_files) 
   return machine;
 }
 
-Machine read_tree(const std::string& root, const std::vector<GpuType>& types, Nics nics) {
-  Machine machine = read_cpus_and_memory(HwlocTopology::discover(root, false));
+/// Reading it takes thousands of files on a large machine, and longer for many readers at once.
+HwlocTopology topology_of(const std::string& root, const Asking& asking) {
+  const auto discover = [&] { return HwlocTopology::discover(root, false); };
+  if (!asking.share_topology) return discover();
+  auto shared = HwlocTopology::from_xml(asking.share_topology([&] { return discover().to_xml(); }));
+  return shared ? std::move(*shared) : discover();
+}
+
+Machine read_tree(const std::string& root, const std::vector<GpuType>& types, Nics nics,
+                  const Asking& asking = {}) {
+  Machine machine = read_cpus_and_memory(topology_of(root, asking));
   read_sysfs_devices(root, types, nics, machine);
   machine.limits.quota = Cgroups(root).cpu_quota();
   machine.root = root;
@@ -63,7 +72,7 @@ void apply_process_limits(Limits& limits) {
 
 Machine probe_machine(const Environment& environment, const std::vector<GpuType>& types, Nics nics,
                       const Asking& asking) {
-  Machine machine = read_tree("", types, nics);
+  Machine machine = read_tree("", types, nics, asking);
   machine.name = host_name();
   settle_doubt(machine, environment, asking);
   apply_process_limits(machine.limits);

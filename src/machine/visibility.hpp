@@ -45,8 +45,8 @@ struct Selection {
   std::vector<VisibleGpu> shown;  ///< In this order.
   std::vector<VisibleGpu> own;
   bool isolated = false;  ///< It is shown only its own.
-  std::vector<std::size_t>
-      of_ranks;  ///< If each of a node's ranks has one device, their positions in `shown`.
+  /// If each of a node's ranks has one device, their positions in `shown`.
+  std::vector<std::size_t> of_ranks;
 };
 
 /// The variables that select that, and no more of them than it takes.

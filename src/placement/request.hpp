@@ -59,8 +59,8 @@ struct Request {
   static constexpr int all_gpus = 0;
 
   std::optional<int> ranks;
-  bool one_without_gpus =
-      false;  ///< With no GPU and no count: one rank, and not one for each NUMA node.
+  /// With no GPU and no count: one rank, and not one for each NUMA node.
+  bool one_without_gpus = false;
   Scope scope = Scope::socket;
   bool smt = true;
   bool shared_cores = false;

@@ -107,7 +107,8 @@ std::string other_errors(const AttemptRecord& attempt) {
     (is_new ? kinds.emplace_back(std::move(error), std::vector<int>()) : kinds[place->second])
         .second.push_back(number);
   }
-  std::ranges::stable_partition(kinds, [](const auto& kind) { return !kind.first.lost_peer; });
+  std::stable_partition(kinds.begin(), kinds.end(),
+                        [](const auto& kind) { return !kind.first.lost_peer; });
   std::string text;
   for (std::size_t at = 0; at < std::min(kinds.size(), most_kinds); ++at) {
     const auto& [error, ranks] = kinds[at];

@@ -81,16 +81,16 @@ struct AttemptRecord {
   int first_rank = 0;          ///< Not 0 where each node has a launcher of its own.
   std::vector<RankRecord> ranks;
   int signalled = 0;  ///< A signal with which a scheduler has asked the ranks to end, if any.
-  std::vector<std::string>
-      losses;  ///< What was lost of the job's input or output, a sentence each.
+  /// What was lost of the job's input or output, a sentence each.
+  std::vector<std::string> losses;
 
   std::vector<std::string> nodes;
   std::vector<Absence> left_out;  ///< Before it began.
   std::vector<Absence> dropped;   ///< Found unfit as it began, or lost.
   double ranks_began = 0;
   double stop_began = 0;
-  std::optional<double>
-      restart_seconds;  ///< From the last attempt's failure to these ranks' start.
+  /// From the last attempt's failure to these ranks' start.
+  std::optional<double> restart_seconds;
   /// Where launchers have met, each shows the output of its own ranks: the first, and how many.
   std::optional<std::pair<int, std::size_t>> own_ranks;
   std::optional<RankRecord> foreign_culprit;  ///< The cause's rank, if it is another launcher's.

@@ -44,8 +44,8 @@ struct Allocation {
   bool gpus_pooled = false;
   /// It has them only because it has whole nodes. A step gets none of those unless it names them.
   bool gpus_unasked = false;
-  std::string
-      other_resources;  ///< What each node has besides, which a step that names GPUs must name too.
+  /// What each node has besides, which a step that names GPUs must name too.
+  std::string other_resources;
   std::optional<HostSource> hosts;  ///< In place of all of these, where there are no steps.
   bool inside_step = false;
   bool on_a_node = false;  ///< The job's shell may be on a login node.

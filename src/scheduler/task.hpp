@@ -45,6 +45,7 @@ struct Task {
   bool interactive = false;  ///< It is a shell in which the user types, and no rank of a job.
   /// The same for the tasks of this launch on this node, and for no others; empty if unknown.
   std::string launch_key;
+  bool among_agents = false;  ///< The node's other tasks are berth too, so they can be waited for.
   Grant grant;
   Findings findings;
   std::optional<RollCall> roll_call;  ///< Until find_master has held it.

@@ -23,8 +23,8 @@ struct Stack {
   std::string activity;  ///< "python3 (pid 7) is sleeping in pipe_read, after 2.0 s of CPU time".
   char state = '?';      ///< As in /proc.
   Source source = Source::kernel;
-  std::vector<StackFrame>
-      frames;  ///< The outermost first, and no deeper than a call that waits for other ranks.
+  /// The outermost first, and no deeper than a call that waits for other ranks.
+  std::vector<StackFrame> frames;
   bool in_collective = false;  ///< The last is such a call.
   bool moving = false;         ///< A second look found it elsewhere.
   std::string advice;          ///< How to see more, if a tool was missing or failed.

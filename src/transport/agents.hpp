@@ -44,8 +44,8 @@ class Agents {
   Routes& ways_;
   TransportEvents events_;
   std::vector<Routes::Line> lines_;
-  std::vector<std::pair<Transport*, std::size_t>>
-      routes_;  ///< For each agent, with its number there.
+  /// For each agent, with its number there.
+  std::vector<std::pair<Transport*, std::size_t>> routes_;
   std::vector<std::string> hosts_;
   bool has_ranks_ = false;
   bool parked_ = false;

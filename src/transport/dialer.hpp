@@ -15,8 +15,8 @@ struct Pace {
   std::size_t connecting = 0;
   std::size_t most = safe;
   bool crowded = false;
-  std::deque<std::weak_ptr<std::function<void()>>>
-      waiting;  ///< How to wake those that want to dial.
+  /// How to wake those that want to dial.
+  std::deque<std::weak_ptr<std::function<void()>>> waiting;
 };
 
 /// Makes one connection, with or without a copy of this berth.

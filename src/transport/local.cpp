@@ -100,8 +100,8 @@ class LocalTransport final : public Link {
   Instant look_at_ = never;  ///< When to see whether the agent has followed its keeper.
   std::map<int, pid_t> running_;
   bool last_resort_ = false;
-  bool unconfirmed_ =
-      false;  ///< Ranks were to start, and the agent has not said that they are gone.
+  /// Ranks were to start, and the agent has not said that they are gone.
+  bool unconfirmed_ = false;
   bool swept_ = false;
   std::optional<JobSpace> space_;
   std::optional<Sweep> sweep_;

@@ -40,7 +40,7 @@ class Routes {
   void stand_by(const Launch& launch, const protocol::Setup& setup, int input);
 
   /// Takes a standby back, from a try that has started no rank.
-  void keep(Line line);
+  void keep(Line given);
 
   void watch(Poller& poller);
   /// An agent has been started or has answered. See Transport::watch.

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <map>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -40,8 +42,27 @@ class SrunTransport final : public Link {
             .death_signal = SIGINT});
     if (!step.whole_nodes) setup.seat.role = protocol::Role::task;
     setup.ranks.environment.insert(step.rank_variables.begin(), step.rank_variables.end());
-    send(setup, {});
+    Link::send(setup, {});
     return false;
+  }
+
+  /// srun copies its input to every task, and a task that closed it would stall the others. So
+  /// credit, the only frequent message, is gathered into one write, less often for more tasks.
+  void send(const protocol::Message& message, std::optional<std::size_t> agent) override {
+    const auto* credit = std::get_if<protocol::Credit>(&message);
+    if (credit == nullptr) return Link::send(message, agent);
+    credit_[{agent.value(), credit->rank, credit->stream}] += credit->bytes;
+  }
+
+  void watch(Poller& poller, Instant progress) override {
+    if (!credit_.empty() && poller.reached(next_credit_)) {
+      for (const auto& [source, bytes] : std::exchange(credit_, {})) {
+        const auto [agent, rank, stream] = source;
+        Link::send(protocol::Credit{rank, stream, bytes}, agent);
+      }
+      next_credit_ = after(std::min(0.2, 0.0005 * static_cast<double>(agents() - 1)));
+    }
+    Link::watch(poller, progress);
   }
 
  private:
@@ -59,9 +80,21 @@ class SrunTransport final : public Link {
         feed(agent, line->bytes);
       } else {
         lose(agent, {fmt::format("the agent of task {} was killed.", agent)});
+        note_end(agent);
       }
     }
     line_ = std::string(rest.substr(rest.size() - std::min(rest.size(), longest_line)));
+  }
+
+  void receive(std::size_t agent, const protocol::Message& message) override {
+    Link::receive(agent, message);
+    if (std::holds_alternative<protocol::Done>(message)) note_end(agent);
+  }
+
+  /// No task leaves until its input ends, which it does once none has anything more to hear.
+  void note_end(std::size_t agent) {
+    ended_.insert(agent);
+    if (ended_.size() == agents()) out_.close();
   }
 
   void take_errors() override {
@@ -100,6 +133,9 @@ class SrunTransport final : public Link {
   }
 
   const Launch& launch_;
+  std::map<std::tuple<std::size_t, int, protocol::Stream>, std::size_t> credit_;
+  Instant next_credit_;
+  std::set<std::size_t> ended_;
   std::string line_;
   std::string failed_nodes_;
   std::string reason_;  ///< Why the step has ended, if Slurm has said.

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support import BUILD, LAB, ROOT, need, need_root, run
 
-SLURM = "slurmctld slurmd slurm-client munge iproute2 hostname procps"
+SLURM = "slurmctld slurmd slurm-client munge iproute2 hostname procps python3"
 MPI = "libopenmpi40 libmpich12 libpmix2t64"
 
 
@@ -60,6 +60,6 @@ def compile_mpi(source, library, folder):
 
 
 def frameworks():
-    """The folder of a Python that has the current PyTorch, Lightning, Accelerate, JAX and py-spy."""
+    """The folder of a Python with the current PyTorch, Lightning, Accelerate, JAX and py-spy."""
     packages = "python=3.12 pytorch-cpu=2.10 lightning accelerate jax jaxlib=*=*cpu* py-spy"
     return conda("frameworks", *packages.split()) / "bin"

@@ -107,7 +107,7 @@ def assert_identities(ranks, nodes, each, ompi=False):
 def test_every_spec_has_a_page():
     index = (ROOT / "docs" / "benchmarks.md").read_text()
     specs = sorted(SPECS.glob("*.yaml"))
-    assert len(specs) == 12
+    assert len(specs) == len(list((ROOT / "docs/benchmarks").glob("*.md"))) - 1 > 0
     for spec in specs:
         assert spec.name in (ROOT / "docs" / "benchmarks" / f"{spec.stem}.md").read_text()
         assert f"benchmarks/{spec.stem}.md" in index

@@ -1,5 +1,5 @@
-"""Machines whose kernel files mislead. berth runs on a generated /sys, /proc/driver and /dev, mounted
-in place of the real ones, and each rank opens its GPU through a stand-in for the driver."""
+"""Machines whose kernel files mislead. berth runs on a generated /sys, /proc/driver and /dev,
+mounted in place of the real ones, and each rank opens its GPU through a stand-in driver."""
 
 import json
 import random

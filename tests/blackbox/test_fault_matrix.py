@@ -111,7 +111,7 @@ def test_the_right_rank_is_named(open_lab, start, tmp_path, small_cgroup):
         if case.nodes == 2:
             line += ["-H", f"node1:{case.ranks // 2},node2:{case.ranks - case.ranks // 2}"]
         if case.fault in HANGS:
-            line += ["--stall-timeout", 3 * case.ranks if case.library == "torch" else 3]
+            line += ["--stall-timeout", 6 if case.library == "torch" else 3]
         wrapper = ("sh", "-c", 'echo job $BERTH_RANK_JOB; exec "$@"', "sh")
         job = start(*line, *wrapper, *program, command=(*prefix, BERTH, "run"), env=env)
         if case.fault in LIVE:

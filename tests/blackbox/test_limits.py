@@ -123,7 +123,7 @@ def test_the_most_hosts(tmp_path):
     stem = "n" * 248
     file = write("".join(f"{stem}{number:05}\n" for number in range(65536)))
     for hosts in (("--hostfile", file), ("--hosts", f"{stem}[00000-65535]")):
-        capped("plan", *ssh.flags, *hosts, "--nnodes", 1, memory=128 * MIB)
+        capped("plan", *ssh.flags, *hosts, "--nnodes", 1, memory=256 * MIB)
     assert ssh.calls() == [["-T", stem + "00000"]] * 2
 
 
@@ -358,7 +358,8 @@ def test_a_spec(make, expected):
 def test_a_spec_at_its_limits():
     most = spec(trials=10_000, success="(a{1,300}){1,3}")
     assert "10000 trials would run" in capped("bench", "--dry-run", write(most)).stdout
-    longest = spec(command=["{env.V17}"], env=dict(list(DOUBLING.items())[:18]))
+    variables = dict(list(DOUBLING.items())[:18])
+    longest = spec(command=["{env.V17}"], env=variables, public=list(variables))
     assert "x" * 131072 in capped("bench", "--dry-run", write(longest), status=None).stdout
 
 

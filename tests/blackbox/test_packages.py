@@ -144,11 +144,11 @@ def test_the_wheel(root, tmp_path):
     shutil.copy(TRAIN, root.path / "tmp")
     root.install("python3-venv", "python3-torch")
     root.as_user("! command -v cc gcc g++")
-    root.as_user(
-        "python3 -m venv --system-site-packages v; v/bin/pip install --no-index /tmp/*.whl"
-    )
+    root.as_user("python3 -m venv --system-site-packages v; cp /tmp/*.whl /tmp/train.py .")
+    first_steps = readme.block("pip install").replace("--nproc-per-node 8", "--nproc-per-node 2")
+    trained = root.as_user(f". v/bin/activate; export PIP_NO_INDEX=1 PIP_QUIET=1\n{first_steps}")
+    assert_trained(trained.stdout, 2)
     assert_bound(root.as_user("v/bin/" + BOUND).stdout)
-    assert_trained(root.as_user("v/bin/berth torchrun --nproc-per-node 2 /tmp/train.py").stdout, 2)
     assert_launched(root.as_user(BIND_LAUNCH.replace("python3", "v/bin/python3")).stdout)
     root.as_user(
         "echo 'import berth, sys; print(sys.prefix, len(berth.plan(n=2)[\"ranks\"]))' >x.py"

@@ -22,7 +22,8 @@ def python(code, **env):
 def test_the_reports_are_the_commands_own_and_a_notebook_shows_the_picture(tmp_path):
     root = FakeMachine(tmp_path / "node").nvidia(0, 1).root
     topo, plan, picture = python(
-        f"plan = berth.plan(topology='{root}', scope='local', smt=False, cpus=range(64), map=None)\n"
+        f"plan = berth.plan(topology='{root}', scope='local', smt=False,\n"
+        "                  cpus=range(64), map=None)\n"
         "print(json.dumps([berth.topo(), plan, plan._repr_svg_()]))"
     )
     assert topo == report("topo") and "<svg" in picture
@@ -47,7 +48,7 @@ def test_bound_is_for_the_calling_thread_and_its_children():
     inside, child, others, before, after = python(
         "before = [cpus(), policy()]\n"
         f"with berth.bound(local_rank=0, n=1, cpus=[{core}], mem='interleave'):\n"
-        "    child = subprocess.check_output('grep Cpus_allowed_list /proc/self/status', shell=True)\n"
+        "    child = subprocess.check_output(['grep', 'Cpus_allowed_l', '/proc/self/status'])\n"
         "    seen = [[cpus(), policy()[:10]], int(child.split()[1]), cpus(other.native_id)]\n"
         "print(json.dumps([*seen, before, [cpus(), policy()]]))"
     )

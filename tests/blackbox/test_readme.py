@@ -20,6 +20,7 @@ def test_a_use(command, tmp_path, tmp_path_factory, allreduce, open_lab, start):
     shutil.copy(allreduce["openmpi"], tmp_path / "mpi_program")
     os.symlink(ROOT / "configs", tmp_path / "configs")
     env = {"PATH": f"{BUILD}:/usr/sbin:/usr/bin:/bin", "PYTHONPATH": BUILD / "python"}
+    env["MEBIBYTES"] = 8
     own_cores(2)
     prefix = ()
     if "--hosts" in command:
@@ -32,14 +33,18 @@ def test_a_use(command, tmp_path, tmp_path_factory, allreduce, open_lab, start):
         env.update(Daemon(start, tmp_path_factory.mktemp("d"), prefix=prefix).env)
     elif "hpcc" in command:
         need("hpcc")
+    elif command in ("berth ps", "berth stacks"):
+        start("-n", 1, "sh", "-c", "echo ready; exec sleep 600").expect("ready", 1)
 
     result = run(*prefix, "bash", "-c", command, cwd=tmp_path, env=env, timeout=200)
-    # The doctor may find fault with this machine.
-    assert result.returncode in ((0, 1) if "doctor" in command else (0,)), result
+    # The doctor may find fault with this machine, and hosts that share two cores may differ.
+    assert result.returncode in ((0, 1) if re.search("doctor|--each", command) else (0,)), result
     assert result.stdout
     if "train.py" in command:
         count = re.search(r"(?:--gpus|--nproc_per_node) (\d+)", command)
         assert result.stdout.count("trained") >= (int(count.group(1)) if count else 1)
+    if "--each" in command:
+        assert len(list(tmp_path.glob("results/*/node?/result_2.txt"))) == 4
     if "mpi_program" in command:
         assert_reduced(result.stdout, [result.stdout.count("\n") // 4] * 4)
 
@@ -47,7 +52,7 @@ def test_a_use(command, tmp_path, tmp_path_factory, allreduce, open_lab, start):
 def test_no_command_goes_untested():
     rows = readme.TEXT.partition("| To do this | Run |\n")[2].partition("\n\n")[0].splitlines()[1:]
     assert len(rows) == len(readme.USES) > 0
-    assert readme.BLOCKS == [readme.block("scripts/demo"), readme.block("cmake --install")]
+    assert readme.BLOCKS == [*map(readme.block, ("pip install", "scripts/demo", "cmake --install"))]
     assert readme.TEXT.count("```") == 2 * len(readme.BLOCKS)
 
 

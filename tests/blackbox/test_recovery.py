@@ -124,7 +124,8 @@ def test_a_health_check_has_a_time_limit():
 def test_under_slurm_a_spare_takes_over_and_a_later_run_has_the_nodes_that_are_left(
     slurm, start, tmp_path
 ):
-    script = f'{BERTH} run --nnodes=2 "$@" && {BERTH} run --nproc-per-node=1 sh -c "echo 9:\\$(hostname)"'
+    next_run = f"{BERTH} run --nproc-per-node=1 sh -c 'echo 9:$(hostname)'"
+    script = f'{BERTH} run --nnodes=2 "$@" && {next_run}'
     salloc = ("salloc", "-Q", "-N3", "--no-kill", "--exclusive", "sh", "-c", script, "sh")
     job = start(*LINE, command=(*slurm.prefix, *salloc)).expect("\n", 2)
     assert hosts_of(job.out, 0) == "12"

@@ -121,3 +121,11 @@ def test_where_slurm_signals_only_a_tasks_own_group(open_lab, start, tmp_path):
         job.expect(answer, 4)
     (tmp_path / "go").touch()
     assert job.finish(0).out.count("SIGUSR1") == 4
+
+
+def test_a_rank_that_saves_is_heard_after_its_neighbour_has_left(lab):
+    saver = "trap 'printf %120000000s; echo saved >&2; exit' TERM; touch $0; sleep 600 & wait"
+    rank = f"if [ $RANK = 1 ]; then {saver}; fi; until rm $0; do sleep 0.1; done 2>&-; exit 3"
+    line = f'{BERTH} run --grace 50 sh -c "$0" $(mktemp -u) | wc -c'
+    result = lab.run("salloc", "-Q", "-N1", "-n2", "sh", "-c", line, rank)
+    assert int(result.stdout) == 120_000_000 and "saved" in result.stderr

@@ -18,10 +18,10 @@ ONE_NODE = [
     "--nproc-per-node auto --master_port 24121 tell.py ${local_rank}",
     "--nproc_per_node=2 --rdzv_backend c10d --rdzv_endpoint=localhost:0 --local-ranks-filter 0 "
     "--role rank --tee 3 tell.py",
-    "--nproc 2 --master-addr localhost --master-p 24122 --node-r 0 -m tell x",
+    "--nproc-p 2 --master-a localhost --master-p 24122 --node-r 0 -m tell x",
     "--standalone --nproc-per-node 2 --log-dir logs -r 3 tell.py",
     "--standalone --nproc-per-node 2 --log_dir logs --redirects 0:1,1:2 -t 1:1 tell.py",
-    "--standalone --nproc-per-node 2 --log-dir logs --tee 3 --duplicate-stdout-filters 'of 1' tell.py",
+    "--standalone --nproc-per-node 2 --log-dir logs -t 3 --duplicate-stdout-filters 'of 1' tell.py",
     "--standalone --nproc-per-node 2 --log-dir /dev/null --monitor-interval 0.5 tell.py",
     "--standalone --start-method fork --event-log-handler null --no-python python3 tell.py",
     "--standalone --nproc-per-node 2 tell.py fail",

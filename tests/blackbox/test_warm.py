@@ -11,7 +11,8 @@ from support import BERTH, PYTHON, UNTIL_GO, berth, own_cores, wait_for
 MODULE = """
 import os, pathlib
 PID = os.getpid()
-pathlib.Path(f"imported.{os.uname().nodename}.{PID}").write_text(str(os.getpriority(os.PRIO_PROCESS, 0)))
+mark = pathlib.Path(f"imported.{os.uname().nodename}.{PID}")
+mark.write_text(str(os.getpriority(os.PRIO_PROCESS, 0)))
 """
 SCRIPT = f"""
 import json, os, sys
@@ -86,16 +87,8 @@ def test_one_that_cannot_be_used_gives_way_to_a_cold_start(start, folder, text, 
 
 
 def test_a_command_that_is_not_python_starts_cold():
-    line = (
-        "-n",
-        1,
-        "--max-restarts=1",
-        "--warm=os",
-        "sh",
-        "-c",
-        "exit $((1 - BERTH_RANK_ATTEMPT))",
-    )
-    assert "not a Python" in berth("run", *line).stderr
+    line = ("-n", 1, "--max-restarts=1", "--warm=os", "sh", "-c")
+    assert "not a Python" in berth("run", *line, "exit $((1 - BERTH_RANK_ATTEMPT))").stderr
 
 
 @pytest.mark.parametrize("victim", ["head", "all", "none"])

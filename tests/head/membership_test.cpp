@@ -10,11 +10,9 @@
 namespace berth::testing {
 namespace {
 
-using Names = Membership::Names;
-
 const Instant noon = Instant() + std::chrono::hours(12);
 
-AttemptRecord attempt_on(Names nodes, Ending ending, std::vector<Absence> dropped = {},
+AttemptRecord attempt_on(Membership::Names nodes, Ending ending, std::vector<Absence> dropped = {},
                          double lasted = 100) {
   return {.cause = {ending},
           .ranks_started = true,
@@ -23,7 +21,7 @@ AttemptRecord attempt_on(Names nodes, Ending ending, std::vector<Absence> droppe
           .stop_began = lasted};
 }
 
-AttemptRecord failure_on(Names nodes, const std::string& host) {
+AttemptRecord failure_on(Membership::Names nodes, const std::string& host) {
   AttemptRecord record = attempt_on(std::move(nodes), Ending::rank_failed);
   record.cause.rank = 0;
   record.ranks = {{host}};
@@ -46,26 +44,26 @@ TEST_CASE("only a failure that may pass is followed by a restart, and only so of
 }
 
 TEST_CASE("a spare takes the place of a lost node, and of one that fails twice running") {
-  const Names all{"a", "b", "c", "d", "e"};
+  const Membership::Names all{"a", "b", "c", "d", "e"};
   Membership membership({.least = 3, .most = 3, .restarts = 9}, noon);
-  CHECK(membership.choose(all, noon).nodes == Names{"a", "b", "c"});
+  CHECK(membership.choose(all, noon).nodes == Membership::Names{"a", "b", "c"});
   membership.ended(attempt_on({"a", "b", "c"}, Ending::host_lost, {{"a", "lost"}}), noon);
-  const Names second = membership.choose(all, noon).nodes;
-  CHECK(second == Names{"d", "b", "c"});
+  const Membership::Names second = membership.choose(all, noon).nodes;
+  CHECK(second == Membership::Names{"d", "b", "c"});
   CHECK(membership.left_out(second).at(0).reason == "lost");
   membership.ended(failure_on(second, "b"), noon);
   CHECK(membership.choose(all, noon).nodes == second);
   membership.ended(failure_on(second, "b"), noon);
-  CHECK(membership.choose(all, noon).nodes == Names{"d", "e", "c"});
+  CHECK(membership.choose(all, noon).nodes == Membership::Names{"d", "e", "c"});
 }
 
 TEST_CASE("a job shrinks to MIN, and takes a node back at the next restart") {
-  const Names all{"a", "b", "c"};
+  const Membership::Names all{"a", "b", "c"};
   Membership membership({.least = 2, .most = 3, .restarts = 9}, noon);
   membership.ended(attempt_on(all, Ending::host_lost, {{"b"}}), noon);
-  CHECK(membership.choose(all, noon).nodes == Names{"a", "c"});
+  CHECK(membership.choose(all, noon).nodes == Membership::Names{"a", "c"});
   membership.ended(attempt_on({"a", "c"}, Ending::stall), noon);
-  CHECK(membership.choose(all, noon).nodes == Names{"a", "c", "b"});
+  CHECK(membership.choose(all, noon).nodes == Membership::Names{"a", "c", "b"});
 }
 
 TEST_CASE("attempts that fail at once back off from a second to a minute") {
@@ -75,7 +73,7 @@ TEST_CASE("attempts that fail at once back off from a second to a minute") {
     CHECK(membership.choose({"a"}, noon).ask_at == after(pause, noon));
   }
   membership.ended(attempt_on({"a"}, Ending::rank_failed), noon);
-  CHECK(membership.choose({"a"}, noon).nodes == Names{"a"});
+  CHECK(membership.choose({"a"}, noon).nodes == Membership::Names{"a"});
 }
 
 TEST_CASE("a node that has lost a GPU is unfit until it has it again") {
@@ -92,7 +90,7 @@ TEST_CASE("whatever befalls its nodes, a job keeps the rules of membership") {
     std::mt19937 random(seed);
     const std::size_t most = 1 + random() % 5;
     const std::size_t least = 1 + random() % most;
-    Names all;
+    Membership::Names all;
     for (std::size_t count = most + random() % 3; count > 0; --count)
       all.push_back("n" + std::to_string(all.size()));
     Membership membership({.least = least,
@@ -102,7 +100,7 @@ TEST_CASE("whatever befalls its nodes, a job keeps the rules of membership") {
                            .keeps_given_order = seed % 4 == 0},
                           noon);
     std::map<std::string, Instant> sick_until;
-    Names last;
+    Membership::Names last;
     Instant now = noon;
     Instant last_end = noon;
     int started = 0;
@@ -121,7 +119,7 @@ TEST_CASE("whatever befalls its nodes, a job keeps the rules of membership") {
         now = choice.ask_at;
         continue;
       }
-      const Names& nodes = choice.nodes;
+      const Membership::Names& nodes = choice.nodes;
       CHECK((nodes.size() >= least && nodes.size() <= most));
       CHECK(std::set(nodes.begin(), nodes.end()).size() == nodes.size());
       AttemptRecord record{.cause = {Ending::host_lost}};
@@ -131,11 +129,11 @@ TEST_CASE("whatever befalls its nodes, a job keeps the rules of membership") {
       if (!record.dropped.empty()) {
         REQUIRE(membership.ended(record, now));
         // A node that was just found sick is not chosen again.
-        const Names next = Membership(membership).choose(all, now).nodes;
+        const Membership::Names next = Membership(membership).choose(all, now).nodes;
         for (const Absence& each : record.dropped) CHECK(!among(each.host, next));
         continue;
       }
-      Names kept = nodes;
+      Membership::Names kept = nodes;
       std::erase_if(kept, [&](const std::string& name) { return !among(name, last); });
       std::erase_if(last, [&](const std::string& name) { return !among(name, nodes); });
       CHECK(kept == last);

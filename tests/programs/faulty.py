@@ -4,12 +4,17 @@ import ctypes
 import os
 import signal
 import sys
+import threading
 import time
 
-import torch
-import torch.distributed as dist
-
 fault, odd = sys.argv[1], int(sys.argv[2])
+started = threading.Event()
+
+
+def chatter():
+    """However long PyTorch takes to start, that is no stall."""
+    while not started.wait(0.5):
+        print("starting", flush=True)
 
 
 def wait_for_data():
@@ -32,7 +37,14 @@ def go_wrong():
         os.kill(os.getpid(), signal.SIGSTOP)
 
 
+starting = threading.Thread(target=chatter)
+starting.start()
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
+
 dist.init_process_group("gloo")
+started.set()
+starting.join()
 rank = dist.get_rank()
 print("pid", rank, os.getpid(), "ready", flush=True)
 try:

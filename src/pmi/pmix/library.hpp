@@ -24,7 +24,7 @@ const Library& library(const std::string& preferred = "");
 void* find_function(const char* name);
 
 // The header gives the type, and the library that was loaded gives the address.
-#define LIBPMIX(name) reinterpret_cast<decltype(&name)>(berth::pmix::find_function(#name))
+#define LIBPMIX(name) reinterpret_cast<decltype(&(name))>(berth::pmix::find_function(#name))
 
 /// Throws Error unless `status` is a success.
 void check(pmix_status_t status, const char* action);
