@@ -56,7 +56,8 @@ def head(folder: Path) -> None:
     note("a line, with 16 and 400 hosts", f"{few:.0f} and {many:.0f} us, ratio {many / few:.2f}")
     idle = ("--pmi=none", "sh", "-c", "echo ready; exec sleep 600")
     large = [word for number in range(10) for word in ("-x", f"V{number}={'x' * 100_000}")]
-    for what, more in {"": [], ", --send-self": ["--send-self"], ", 1 MB of -x": large}.items():
+    ways: dict[str, list[str]] = {"": [], ", --send-self": ["--send-self"], ", 1 MB of -x": large}
+    for what, more in ways.items():
         with on_hosts(folder, 100, *more, *idle) as job:
             note(f"100 hosts{what}", peak(job))
 

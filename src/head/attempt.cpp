@@ -1,10 +1,10 @@
 #include "head/attempt.hpp"
 
 #include <fmt/core.h>
-#include <set>
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "head/advice.hpp"
 #include "head/first_cause.hpp"
 #include "head/inquiries.hpp"
 #include "head/pause.hpp"
@@ -13,7 +13,6 @@
 #include "head/setup.hpp"
 #include "head/shutdown.hpp"
 #include "head/time_limits.hpp"
-#include "job/resolve.hpp"
 #include "os/stream.hpp"
 #include "pmi/router.hpp"
 #include "report/cluster.hpp"
@@ -22,15 +21,6 @@
 
 namespace berth {
 namespace {
-
-protocol::Setup setup_for(const Launch& launch, const RunState& state, int attempt) {
-  protocol::Setup setup = describe_launch(launch);
-  setup.job.id = state.job_id;
-  setup.job.attempt = attempt;
-  setup.ranks.ignored_signals = state.ignored;
-  if (state.input.exists()) setup.ranks.input = protocol::InputMode::forwarded;
-  return setup;
-}
 
 class Attempt final : Control {
  public:
@@ -46,12 +36,10 @@ class Attempt final : Control {
                 {[this](std::size_t agent, const protocol::Message& message) {
                    receive(agent, message);
                  },
-                 [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); },
-                 [this](log::Level level, std::string_view text) { say(level, text); }}),
+                 [this](std::size_t agent, const Loss& loss) { on_lost(agent, loss); }, say_}),
         // A restart is not to fail because another job has slipped in.
         planning_(launch, agents_, events, launch.lease.wait || number_ > 0),
-        limits_(launch.supervision, state.deadline),
-        shutdown_(agents_, [this](log::Level level, std::string_view text) { say(level, text); }) {}
+        limits_(launch.supervision, state.deadline) {}
 
   void run() {
     record_.started = wall_time();
@@ -104,7 +92,7 @@ class Attempt final : Control {
       agents_.reap();
     });
     if (phase_ < Phase::examining) {
-      watch_mpi();
+      advice_.watch(poller_, cause_.mpi(), record_.ranks.size());
       watch_hearing();
       if (auto limit = limits_.watch(poller_, events_.backed_up()))
         limit->ending == Ending::stall && !cause_.hearing() ? examine(std::move(*limit))
@@ -145,9 +133,7 @@ class Attempt final : Control {
   }
 
   void on(std::size_t agent, const protocol::Notice& notice) {
-    if (notices_.insert(notice.text).second)
-      say(log::Level::info,
-          (launch_.only_here() ? "" : "on " + agents_.host(agent) + ", ") + notice.text);
+    advice_.take(notice, launch_.only_here() ? "" : agents_.host(agent));
   }
 
   /// So that all the hosts that cannot be reached are named, and not only the first.
@@ -266,9 +252,7 @@ class Attempt final : Control {
 
   void on(std::size_t agent, const protocol::Told& told) { inquiries_.take(agent, told); }
 
-  void on(std::size_t /*agent*/, const protocol::Crowded& crowded) {
-    if (!crowded_ || crowded.idle > crowded_->idle) crowded_ = crowded;
-  }
+  void on(std::size_t /*agent*/, const protocol::Crowded& crowded) { advice_.take(crowded); }
 
   void watch_hearing() {
     constexpr double longest = 15;
@@ -295,16 +279,7 @@ class Attempt final : Control {
 
   void on(std::size_t /*agent*/, const protocol::InputWanted& /*wanted*/) { state_.input.wanted(); }
 
-  void on(std::size_t /*agent*/, const protocol::NoPmix& notice) { no_pmix_ = notice.reason; }
-
-  void watch_mpi() {
-    constexpr double patience = 20;
-    const std::size_t ranks = record_.ranks.size();
-    if (mpi_explained_ || !cause_.mpi().incomplete(ranks)) return;
-    explain_mpi_at_ = std::min(explain_mpi_at_, after(patience));
-    mpi_explained_ = poller_.reached(explain_mpi_at_);
-    if (mpi_explained_) say(log::Level::warning, cause_.mpi().waiting_text(ranks));
-  }
+  void on(std::size_t /*agent*/, const protocol::NoPmix& notice) { advice_.take(notice); }
 
   void on(std::size_t agent, const PmiMessage& message) {
     cause_.heard(message);
@@ -466,18 +441,7 @@ class Attempt final : Control {
       record_loss(
           fmt::format("the end of the output from {} may be missing.", agents_.host(agent)));
     }
-    if (crowded_) {
-      say(log::Level::info,
-          fmt::format(
-              "note: rank {}'s threads waited for its cores, which were busy {:.0f}% of the time, "
-              "while those of "
-              "other ranks on its node were idle {:.0f}% of it. --cores shared may be faster.",
-              crowded_->rank, crowded_->busy * 100, crowded_->idle * 100));
-    }
-    if (cause.rank && !no_pmix_.empty() &&
-        record_.rank(*cause.rank).last_errors.find("MPI") != std::string::npos) {
-      say(log::Level::warning, "Open MPI could not start here: " + no_pmix_);
-    }
+    advice_.conclude(cause.rank ? record_.rank(*cause.rank).last_errors : "");
   }
 
   /// Heartbeats have done their work by arriving.
@@ -495,55 +459,29 @@ class Attempt final : Control {
   protocol::Stop stop_;
   int passed_on_ = 0;  ///< A signal to end that berth has had from a scheduler.
   Poller poller_;
+  Shutdown::Say say_ = [this](log::Level level, std::string_view text) { say(level, text); };
   Agents agents_;
   PlanRound planning_;
   TimeLimits limits_;
-  Shutdown shutdown_;
+  Shutdown shutdown_{agents_, say_};
+  Advice advice_{say_};
   ProgressFilter progress_{launch_.supervision.progress};
   Inquiries inquiries_{agents_, record_};
   Desk desk_{state_.job_id};
   Instant decide_at_ = never;
-  std::optional<protocol::Crowded> crowded_;
+
   std::optional<Roster> roster_;
   std::optional<PmiRouter> router_;
   bool relays_input_ = false;
   std::size_t started_ = 0;
   bool warmed_ = false;
   Instant gone_by_;  ///< When the ranks of the agents that were lost must be gone.
-  std::set<std::string> notices_;
-  std::string no_pmix_;
-  Instant explain_mpi_at_ = never;
-  bool mpi_explained_ = false;
+
   std::function<void()> pause_;
   std::string last_loss_;
 };
 
 }  // namespace
-
-void start_standbys(const Launch& launch, RunState& state, int attempt) {
-  if (launch.work.warm.empty() || attempt > launch.supervision.max_restarts) return;
-  const protocol::Setup setup = setup_for(launch, state, attempt);
-  state.routes.stand_by(launch, setup, state.input.shareable());
-  const Pool& pool = launch.pool;
-  for (const std::string& name :
-       pool.job && !launch.step ? pool.names : std::vector<std::string>()) {
-    if (std::ranges::any_of(launch.nodes,
-                            [&](const LaunchNode& node) { return node.host.name == name; }))
-      continue;
-    // A spare would have the ranks of the node whose place it took.
-    std::vector<std::string> names{name};
-    for (std::size_t at = 1; at < launch.nodes.size(); ++at)
-      names.push_back(launch.nodes[at].host.name);
-    Launch spare = launch;
-    try {
-      move_to(spare, names);
-    } catch (const Error&) {
-      continue;
-    }
-    spare.nodes.resize(1);
-    state.routes.stand_by(spare, setup, -1);
-  }
-}
 
 void run_attempt(const Launch& launch, RunState& state, Events& events, Outcome& outcome) {
   Attempt(launch, state, events, outcome).run();

@@ -1,29 +1,9 @@
 #pragma once
 
-#include "head/handover.hpp"
 #include "head/run.hpp"
-#include "os/signals.hpp"
-#include "output/input_relay.hpp"
-#include "transport/routes.hpp"
+#include "head/run_state.hpp"
 
 namespace berth {
-
-/// What the head keeps from one attempt to the next.
-struct RunState {
-  std::string job_id;
-  Instant deadline;
-  InputRelay input;
-  std::vector<int> ignored = ignored_signals();  ///< Ranks ignore what berth's caller did.
-  SignalQueue children{{SIGCHLD}};
-  std::vector<int> used_ports;
-  Handover handover;
-  Routes routes;
-  /// Why a node with so many GPUs is not to be used, if it is not.
-  std::function<std::string(const std::string& host, int count)> review_gpus;
-};
-
-/// Starts standbys on all the nodes that the next attempt might have, if the job wants any.
-void start_standbys(const Launch& launch, RunState& state, int attempt);
 
 /// Starts the agents and the ranks, and adds the attempt to `outcome` when all of them are gone.
 void run_attempt(const Launch& launch, RunState& state, Events& events, Outcome& outcome);

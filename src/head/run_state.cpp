@@ -1,0 +1,43 @@
+#include "head/run_state.hpp"
+
+#include "base/error.hpp"
+#include "head/setup.hpp"
+#include "job/resolve.hpp"
+
+namespace berth {
+
+protocol::Setup setup_for(const Launch& launch, const RunState& state, int attempt) {
+  protocol::Setup setup = describe_launch(launch);
+  setup.job.id = state.job_id;
+  setup.job.attempt = attempt;
+  setup.ranks.ignored_signals = state.ignored;
+  if (state.input.exists()) setup.ranks.input = protocol::InputMode::forwarded;
+  return setup;
+}
+
+void start_standbys(const Launch& launch, RunState& state, int attempt) {
+  if (launch.work.warm.empty() || attempt > launch.supervision.max_restarts) return;
+  const protocol::Setup setup = setup_for(launch, state, attempt);
+  state.routes.stand_by(launch, setup, state.input.shareable());
+  const Pool& pool = launch.pool;
+  for (const std::string& name :
+       pool.job && !launch.step ? pool.names : std::vector<std::string>()) {
+    if (std::ranges::any_of(launch.nodes,
+                            [&](const LaunchNode& node) { return node.host.name == name; }))
+      continue;
+    // A spare would have the ranks of the node whose place it took.
+    std::vector<std::string> names{name};
+    for (std::size_t at = 1; at < launch.nodes.size(); ++at)
+      names.push_back(launch.nodes[at].host.name);
+    Launch spare = launch;
+    try {
+      move_to(spare, names);
+    } catch (const Error&) {
+      continue;
+    }
+    spare.nodes.resize(1);
+    state.routes.stand_by(spare, setup, -1);
+  }
+}
+
+}  // namespace berth
