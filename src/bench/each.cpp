@@ -179,7 +179,7 @@ BenchResult run_on_each(const BenchRequest& request, const Environment& environm
                           counted(groups.size(), size == 1 ? "node" : "pair")));
     return run_benchmark(search.request_for(groups.front()), environment);
   }
-  const Ranking ranking = search.run(hosts, std::move(groups));
+  const Ranking ranking = search.run(hosts, groups);
   const std::string json = ranking_json(bench, ranking);
   const std::string csv = ranking_csv(ranking);
   write_file(bench.folder + "/nodes.json", json);
