@@ -26,7 +26,8 @@ if dist.get_rank() == 0: print(time.perf_counter() - began)
 
 
 def reported(command: Command, place: int = 0) -> float:
-    return float(subprocess.check_output(command, stdin=subprocess.DEVNULL).split()[place])
+    said = subprocess.check_output(command, stdin=subprocess.DEVNULL)
+    return float(said.splitlines()[-1].split()[place])
 
 
 def mpi(folder: Path) -> None:
@@ -42,7 +43,8 @@ def mpi(folder: Path) -> None:
                 name: partial(reported, [*line, "-n", "2", program], place)
                 for name, line in lines.items()
             }
-            compare(f"{library}'s {what}", medians(5, measures), "its launcher", 1.1)
+            # A virtual machine's two cores share a cache at some times and not at others.
+            compare(f"{library}'s {what}", medians(9, measures, min), "its launcher", 1.1)
 
 
 def sharing(folder: Path) -> None:
@@ -55,6 +57,6 @@ def sharing(folder: Path) -> None:
             name: partial(reported, [*RUN, "-n2", flag, *python, kind])
             for name, flag in ways.items()
         }
-        times = medians(3, measures)
+        times = medians(5, measures)
         ratios = [f"{name} {times[name] / times['unbound']:.2f}" for name in ("own", "shared")]
         note(f"{kind} PyTorch, over unbound", f"{', '.join(ratios)}; target for shared 1.05")

@@ -93,7 +93,7 @@ def restart(folder: Path) -> None:
             return time.perf_counter() - began
 
     ways = {**LAUNCHERS, "warm": [*LAUNCHERS["berth"], "--warm=torch"]}
-    times = medians(5, {name: partial(until_back, each) for name, each in ways.items()})
+    times = medians(9, {name: partial(until_back, each) for name, each in ways.items()})
     compare("a restart, cold", times, "torchrun", 1.0)
     compare("a restart, with --warm torch", {**times, "berth": times["warm"]}, "torchrun", 0.2)
     note("a standby's memory", f"{max(standbys) / 1024:.0f} MB")
