@@ -2,8 +2,10 @@
 """Measures berth beside its peers, interleaved, and prints the ratios of the medians."""
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from jobs import mpi, sharing
 from leases import daemon
@@ -31,7 +33,7 @@ def main() -> None:
     for name in set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {name}")
     for name in arguments.names or benchmarks:
-        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder, patch.dict(os.environ):
             benchmarks[name](Path(folder))
 
 
