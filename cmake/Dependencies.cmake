@@ -52,10 +52,13 @@ if(BERTH_SANITIZE)
   set(BERTH_STATIC OFF)
 endif()
 set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
-# With lazy binding, every forked child would look up the same functions again. Sorting puts
-# what a start needs on fewer pages.
-add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,now LINKER:--sort-section=name)
-add_compile_options(-ffunction-sections -fdata-sections)
+# With lazy binding, every forked child would look up the same functions again.
+add_link_options(LINKER:--as-needed LINKER:-z,now)
+# Sorting puts what a start needs on fewer pages. With the sanitizers' data it takes a minute.
+if(NOT BERTH_SANITIZE)
+  add_link_options(LINKER:--gc-sections LINKER:--sort-section=name)
+  add_compile_options(-ffunction-sections -fdata-sections)
+endif()
 # A shared yaml-cpp would load a second libstdc++.
 if(BERTH_STATIC AND EXISTS "${yaml_LIBDIR}/libyaml-cpp.a")
   add_link_options("$<${is_program}:-static-libstdc++;-static-libgcc>")
