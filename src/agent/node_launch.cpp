@@ -1,6 +1,7 @@
 #include "agent/node_launch.hpp"
 
 #include <map>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
@@ -69,28 +70,30 @@ void NodeLaunch::report(const protocol::Exited& exit) {
 
 void NodeLaunch::start_some(KeeperNotes& notes) {
   // After a fork, each page that the agent writes to is copied. So it does all else for a batch of
-  // ranks before it forks the first.
-
-  const auto end = std::min(live_.size() + start_batch, layout_.ranks.size());
+  // ranks before it forks the first, or after the last.
+  const std::size_t first = live_.size();
+  const auto end = std::min(first + start_batch, layout_.ranks.size());
   // Ranks that share CPUs take turns with the others, so that no CPU idles while another is
   // swamped.
   std::map<CpuSet, int> sharers;
   std::multimap<int, Prepared> batch;
-  for (std::size_t index = live_.size(); index < end; ++index) {
+  for (std::size_t index = first; index < end; ++index) {
     batch.emplace(sharers[job_.binding(index).cpus]++, prepare(index));
   }
   if (input_) input_->target().copy(notes.input.data(), notes.input.size() - 1);
-  std::vector<int> pipes;
-  std::vector<pid_t> pids;
   for (auto& [turn, rank] : batch) {
     LiveRank& live = rank.live;
     const Fd input = live.rank == 0 ? input_->take_descriptor() : Fd();
     live.pid = ranks_.start(live.rank, rank.child, input.get(), rank.pmi_socket.get());
-    std::ranges::copy(ranks_.pipes(live.rank), std::back_inserter(pipes));
     rank.pmi_socket.close();
     notes.ranks.at(ranks_.index_of(live.rank)) = live.pid;
-    pids.push_back(live.pid);
     live_.push_back(std::move(live));
+  }
+  std::vector<int> pipes;
+  std::vector<pid_t> pids;
+  for (const LiveRank& live : std::span(live_).subspan(first)) {
+    std::ranges::copy(ranks_.pipes(live.rank), std::back_inserter(pipes));
+    pids.push_back(live.pid);
   }
   send_descriptors(notes.pipe_store, pipes);
   tie_to_keeper(notes, pids);

@@ -28,7 +28,6 @@ Ranks::Ranks(std::vector<int> numbers, Streams streams, protocol::Send send)
       streams_(streams),
       send_(std::move(send)),
       ranks_(numbers_.size()),
-
       nothing_(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")),
       exit_queue_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the ranks")) {}
 
