@@ -287,10 +287,13 @@ def test_open_mpi_across_nodes(lab, allreduce):
 
 
 @pytest.mark.parametrize("wrapper", [[], ["env"]], ids=["linked", "hidden"])
-def test_mpich_across_nodes(launch, allreduce, wrapper):
+def test_mpich_across_nodes(lab, launch, allreduce, wrapper):
+    # Debian's build of MPICH 5 sees no neighbours on a node, under its own launcher either.
+    plain = lab.run("srun", "-N1", "-n2", "--mpi=pmi2", allreduce["mpich"]).stdout
+    neighbours = [2, 2] if "node 2" in plain else [1, 1, 1, 1]
     # Debian's MPICH may hang in MPI_Finalize across hosts, under its own launcher too.
     job = launch("--nproc-per-node", 2, "--stall-timeout", 5, *wrapper, allreduce["mpich"])
-    assert_reduced(job.expect("\n", 4).out, [2, 2])
+    assert_reduced(job.expect("\n", 4).out, neighbours)
     assert job.process.wait(60) in (0, 124)
     assert "aborted the job" in launch(*EACH, *wrapper, allreduce["mpich"], "abort").finish(9).err
 
