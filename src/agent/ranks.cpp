@@ -11,6 +11,7 @@
 
 #include "agent/sweep.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "os/process.hpp"
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "agent/node_job.hpp"
+#include "os/poller.hpp"
 
 namespace berth {
 

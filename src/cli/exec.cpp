@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "binding/bind.hpp"
 #include "cli/commands.hpp"
 #include "compat/compat.hpp"

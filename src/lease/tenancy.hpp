@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/error.hpp"
 #include "job/node_plan.hpp"
 #include "placement/gpu_choice.hpp"
 

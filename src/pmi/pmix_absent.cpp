@@ -1,5 +1,7 @@
 // Takes the place of pmix/ in a build without libpmix.
 
+#include <tuple>
+
 #include "base/error.hpp"
 #include "pmi/pmix_server.hpp"
 
@@ -15,7 +17,10 @@ PmixServer::PmixServer(const PmiLayout& /*layout*/, const std::string& /*directo
 
 // No object can exist, so nothing calls these.
 Environment PmixServer::admit(int /*rank*/) const { return {}; }
-int PmixServer::wake_fd() const { return -1; }
+int PmixServer::wake_fd() const {
+  std::ignore = exchange_;
+  return -1;
+}
 std::vector<PmiMessage> PmixServer::take_messages() { return {}; }
 void PmixServer::deliver(const PmiMessage& /*message*/) {}
 

@@ -1,6 +1,7 @@
 #include "scheduler/slurm.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 

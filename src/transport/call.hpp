@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/fd.hpp"
 #include "job/launch.hpp"
 #include "os/address.hpp"
 #include "os/poller.hpp"
