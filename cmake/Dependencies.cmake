@@ -13,6 +13,8 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
+# glibc has iconv, but a conda environment's header renames it to that of its own library.
+find_library(ICONV_LIBRARY iconv)
 
 # An old glibc's headers lack these calls, which berth tries at run time and can do without. Their
 # numbers are the same on x86, Arm, POWER and RISC-V.

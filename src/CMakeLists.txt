@@ -1,7 +1,7 @@
 berth_layer(base
   LIBRARIES spdlog::spdlog_header_only)
 target_include_directories(berth_base PUBLIC "${PROJECT_SOURCE_DIR}/include")
-target_link_libraries(berth_base PUBLIC fmt::fmt)
+target_link_libraries(berth_base PUBLIC fmt::fmt $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 set_source_files_properties(base/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 set_source_files_properties(base/log.cpp os/helper.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

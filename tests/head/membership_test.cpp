@@ -141,9 +141,11 @@ TEST_CASE("whatever befalls its nodes, a job keeps the rules of membership") {
       const std::string& victim = nodes[random() % nodes.size()];
       last_end = now = after(100, now);
       sick_until[all[random() % all.size()]] = after(static_cast<double>(random() % 90), now);
-      record = random() % 2 == 0
-                   ? failure_on(nodes, victim)
-                   : attempt_on(nodes, Ending::host_lost, {{victim, "", random() % 2 == 0}});
+      if (random() % 2 == 0) {
+        record = failure_on(nodes, victim);
+      } else {
+        record = attempt_on(nodes, Ending::host_lost, {{victim, "", random() % 2 == 0}});
+      }
       const bool goes_on = membership.ended(record, now);
       CHECK(goes_on == (++started <= 20));
       if (!goes_on) break;
