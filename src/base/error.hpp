@@ -16,7 +16,8 @@ inline constexpr int timeout = 124;
 inline constexpr int launch_error = 125;
 inline constexpr int cannot_execute = 126;
 inline constexpr int not_found = 127;
-constexpr int of_signal(int number) { return 128 + number; }
+/// It is one byte, whatever number a peer has sent.
+constexpr int of_signal(int number) { return 128 + (number & 127); }
 }  // namespace exit_status
 
 /// Part of an exception that ends berth with a particular status, whichever command is running.

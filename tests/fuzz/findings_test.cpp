@@ -1,5 +1,6 @@
 // What fuzzing has found, with the right result for each.
 #include "base/host_list.hpp"
+#include "os/process.hpp"
 #include "report/cluster.hpp"
 #include "testing.hpp"
 
@@ -9,6 +10,11 @@ TEST_CASE("names that end in a long number fold to a list that expands again") {
   const std::vector<std::string> names{"n888888888888", "n888888888889", "n8888"};
   CHECK(fold_host_names(names) == "n888[888888888-888888889],n8888");
   CHECK(expand_host_list(fold_host_names(names)) == names);
+}
+
+TEST_CASE("a status is one byte, whatever signal a peer reports") {
+  CHECK(ProcessEnd{.signal = 9}.status() == 137);
+  CHECK(ProcessEnd{.signal = 2147483632}.status() == 240);
 }
 
 }  // namespace berth::testing
