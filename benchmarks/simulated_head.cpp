@@ -2,7 +2,7 @@
 //   simulated_head NODES
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <csignal>

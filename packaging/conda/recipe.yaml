@@ -25,14 +25,17 @@ requirements:
     - fmt
     - libboost-devel
     - libhwloc
+    - libiconv
     - libnuma
     - libpmix-devel
     - libsodium
+    - libxml2-devel  # With zlib, for the file that hwloc gives pkg-config.
     - nlohmann_json
     - pugixml
     - re2
     - spdlog
     - yaml-cpp
+    - zlib
   run:
     - python
     - libpmix

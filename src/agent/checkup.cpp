@@ -1,6 +1,7 @@
 #include "agent/checkup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/text.hpp"
 #include "job/node_plan.hpp"

@@ -1,5 +1,7 @@
 #include "agent/crowding.hpp"
 
+#include <unistd.h>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 

@@ -1,5 +1,7 @@
 #include "agent/informant.hpp"
 
+#include <unistd.h>
+
 namespace berth {
 namespace {
 

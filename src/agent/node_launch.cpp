@@ -1,5 +1,7 @@
 #include "agent/node_launch.hpp"
 
+#include <unistd.h>
+
 #include <map>
 #include <span>
 

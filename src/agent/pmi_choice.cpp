@@ -1,7 +1,7 @@
 #include "agent/pmi_choice.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -1,5 +1,7 @@
 #include "agent/rank_input.hpp"
 
+#include <unistd.h>
+
 #include "agent/sweep.hpp"
 #include "os/reader.hpp"
 

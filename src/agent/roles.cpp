@@ -1,6 +1,6 @@
 #include "agent/roles.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <filesystem>

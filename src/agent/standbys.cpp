@@ -1,7 +1,7 @@
 #include "agent/standbys.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/local_socket.hpp"

@@ -1,6 +1,7 @@
 #include "agent/takeover.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <set>

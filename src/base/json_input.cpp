@@ -1,6 +1,6 @@
 #include "base/json_input.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <vector>
 

@@ -1,6 +1,6 @@
 #include "base/values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

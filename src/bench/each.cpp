@@ -1,5 +1,6 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #include "bench/log_lines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/error.hpp"

@@ -1,6 +1,6 @@
 #include "bench/node_side.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "bench/preflight.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

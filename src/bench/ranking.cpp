@@ -1,6 +1,6 @@
 #include "bench/ranking.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

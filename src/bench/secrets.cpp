@@ -1,6 +1,6 @@
 #include "bench/secrets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sodium.h>
 
 #include "base/text.hpp"

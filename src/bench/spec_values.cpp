@@ -1,6 +1,6 @@
 #include "bench/spec_values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

@@ -1,6 +1,6 @@
 #include "binding/inspect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <thread>
 
 #include "base/files.hpp"

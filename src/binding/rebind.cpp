@@ -1,6 +1,6 @@
 #include "binding/rebind.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <numaif.h>
 
 #include "base/error.hpp"

@@ -1,6 +1,6 @@
 #include "compat/bind_sh_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/error.hpp"

@@ -1,6 +1,6 @@
 #include "compat/compat.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "compat/mpirun.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "compat/torchrun.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

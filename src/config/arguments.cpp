@@ -1,6 +1,6 @@
 #include "config/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <span>
 
 #include "base/error.hpp"

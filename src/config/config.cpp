@@ -1,6 +1,6 @@
 #include "config/config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"

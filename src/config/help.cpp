@@ -1,6 +1,6 @@
 #include "config/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <nlohmann/json.hpp>

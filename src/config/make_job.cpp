@@ -1,6 +1,6 @@
 #include "config/make_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "config/config.hpp"

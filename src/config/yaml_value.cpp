@@ -1,6 +1,6 @@
 #include "config/yaml_value.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "daemon/adoption.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <unistd.h>
 

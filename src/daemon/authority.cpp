@@ -1,6 +1,6 @@
 #include "daemon/authority.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"

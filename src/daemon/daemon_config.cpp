@@ -1,6 +1,6 @@
 #include "daemon/daemon_config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 

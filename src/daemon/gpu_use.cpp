@@ -1,7 +1,7 @@
 #include "daemon/gpu_use.hpp"
 
 #include <dirent.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 

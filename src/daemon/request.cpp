@@ -1,6 +1,6 @@
 #include "daemon/request.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <climits>
 

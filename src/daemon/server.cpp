@@ -1,7 +1,7 @@
 #include "daemon/server.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/local_socket.hpp"
 #include "base/wait.hpp"

@@ -1,7 +1,7 @@
 #include "daemon/state_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <filesystem>

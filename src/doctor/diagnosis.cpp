@@ -1,6 +1,6 @@
 #include "doctor/doctor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

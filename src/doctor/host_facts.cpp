@@ -1,6 +1,6 @@
 #include "doctor/host_facts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/statvfs.h>
 
 #include <filesystem>

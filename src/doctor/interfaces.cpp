@@ -1,5 +1,5 @@
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

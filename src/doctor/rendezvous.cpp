@@ -1,6 +1,6 @@
 #include "doctor/rendezvous.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #include "doctor/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <filesystem>
 
 #include "base/files.hpp"

@@ -1,6 +1,6 @@
 #include "head/advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace berth {
 

@@ -1,6 +1,6 @@
 #include "head/attempt.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"

@@ -1,7 +1,8 @@
 #include "head/desk.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "head/follower.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/random.hpp"

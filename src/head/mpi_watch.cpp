@@ -1,6 +1,6 @@
 #include "head/mpi_watch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 

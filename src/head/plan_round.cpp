@@ -1,6 +1,6 @@
 #include "head/plan_round.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/log.hpp"

@@ -1,6 +1,6 @@
 #include "head/shutdown.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <csignal>
 
 namespace berth {

@@ -1,6 +1,6 @@
 #include "head/time_limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 

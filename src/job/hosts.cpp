@@ -1,6 +1,6 @@
 #include "job/hosts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

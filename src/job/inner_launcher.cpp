@@ -1,6 +1,6 @@
 #include "job/inner_launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <span>

@@ -1,6 +1,6 @@
 #include "job/launchers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "os/ports.hpp"
 

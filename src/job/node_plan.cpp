@@ -1,6 +1,6 @@
 #include "job/node_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <map>
 
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #include "job/resolve.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 #include "base/files.hpp"

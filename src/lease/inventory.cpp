@@ -1,6 +1,6 @@
 #include "lease/inventory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "lease/status_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "report/table.hpp"

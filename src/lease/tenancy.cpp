@@ -1,6 +1,6 @@
 #include "lease/tenancy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/log.hpp"

@@ -1,6 +1,6 @@
 #include "machine/doubt.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/files.hpp"

@@ -1,7 +1,8 @@
 #include "machine/driver.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>

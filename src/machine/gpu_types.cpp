@@ -1,7 +1,7 @@
 #include "machine/gpu_types.hpp"
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

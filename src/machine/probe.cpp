@@ -1,6 +1,6 @@
 #include "machine/probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "machine/saved_facts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "os/announce.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <list>

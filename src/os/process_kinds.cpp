@@ -1,6 +1,6 @@
 #include "os/process_kinds.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"

@@ -1,6 +1,6 @@
 #include "os/program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>

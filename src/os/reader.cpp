@@ -1,6 +1,6 @@
 #include "os/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>

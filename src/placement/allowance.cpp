@@ -1,6 +1,6 @@
 #include "placement/allowance.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 

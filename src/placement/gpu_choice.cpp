@@ -1,6 +1,6 @@
 #include "placement/gpu_choice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

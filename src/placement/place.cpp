@@ -1,6 +1,6 @@
 #include "placement/place.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "pmi/router.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <utility>

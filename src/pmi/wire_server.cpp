@@ -1,6 +1,6 @@
 #include "pmi/wire_server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "report/odd_ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace berth {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/ps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "report/stacks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

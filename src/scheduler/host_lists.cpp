@@ -1,6 +1,6 @@
 // The schedulers that give a job its hosts, on each of which berth then starts an agent.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/host_list.hpp"

@@ -1,6 +1,6 @@
 // Launchers that only give each task its numbers.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 #include "base/error.hpp"

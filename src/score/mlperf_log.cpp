@@ -1,6 +1,6 @@
 #include "score/mlperf_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "score/run_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

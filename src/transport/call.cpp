@@ -1,6 +1,6 @@
 #include "transport/call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "os/stream.hpp"

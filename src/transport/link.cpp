@@ -1,6 +1,6 @@
 #include "transport/link.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

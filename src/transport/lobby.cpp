@@ -1,7 +1,8 @@
 #include "transport/lobby.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <set>

@@ -1,6 +1,6 @@
 #include "transport/routes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "base/text.hpp"

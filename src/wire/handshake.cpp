@@ -1,6 +1,6 @@
 #include "wire/handshake.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sodium.h>
 
 #include <array>

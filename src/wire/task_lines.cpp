@@ -1,6 +1,6 @@
 #include "wire/task_lines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <array>
 
 #include "base/text.hpp"

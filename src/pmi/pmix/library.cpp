@@ -1,7 +1,7 @@
 #include "pmi/pmix/library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 
