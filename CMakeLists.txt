@@ -34,10 +34,8 @@ if(BERTH_WERROR)
   add_compile_options(-Werror)
 endif()
 if(BERTH_SANITIZE)
-  # The address sanitizer reports bad pointers already. Checking each use of one again would make
-  # the build half as long again.
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize=null,alignment,vptr,pointer-overflow
-                      -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
