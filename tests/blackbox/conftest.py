@@ -12,6 +12,8 @@ from installs import compile_mpi, in_debian  # noqa: E402
 from labs import Lab  # noqa: E402
 from support import BERTH, Job  # noqa: E402
 
+OPEN_LABS = []
+
 
 def pytest_configure():
     """berth keeps to the signals that its caller ignores, as nohup and & do. Python's own two are
@@ -29,6 +31,9 @@ def pytest_runtest_makereport():
     if result.skipped and os.environ.get("CI"):
         result.outcome = "failed"
         result.longrepr = f"no test may skip in CI: {result.longrepr}"
+    if result.failed:  # The tests after it need the nodes.
+        for lab in OPEN_LABS:
+            lab.cancel_jobs()
 
 
 @pytest.fixture
@@ -54,14 +59,13 @@ def allreduce(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def open_lab():
-    labs = []
-
     def open_one(kind, nodes, suite=None, **env):
         # Not pytest's folder: the paths of Slurm's sockets must be short.
-        labs.append(Lab(kind, Path(tempfile.mkdtemp(prefix="lab", dir="/tmp")), env))
-        return labs[-1].up(nodes, in_debian(suite) if suite else ())
+        OPEN_LABS.append(Lab(kind, Path(tempfile.mkdtemp(prefix="lab", dir="/tmp")), env))
+        return OPEN_LABS[-1].up(nodes, in_debian(suite) if suite else ())
 
     yield open_one
-    for lab in labs:
+    while OPEN_LABS:
+        lab = OPEN_LABS.pop()
         lab.down()
         shutil.rmtree(lab.folder.parent)

@@ -36,6 +36,11 @@ class Lab:
     def down(self):
         run(self.script, "down", env=self.env, status=0)
 
+    def cancel_jobs(self):
+        """An allocation outlives a salloc that was killed."""
+        if self.script.name == "slurm-lab":
+            self.run("scancel", "--partition=lab", status=None)
+
     def run(self, *command, status=0, **options):
         return run(*self.prefix, *command, status=status, **options)
 
