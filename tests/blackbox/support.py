@@ -80,6 +80,11 @@ def lines(text):
     return sorted(text.splitlines())
 
 
+def unwrapped(text):
+    """Where a report breaks its lines depends on the paths and names in it."""
+    return " ".join(text.split())
+
+
 def need(*programs):
     for program in programs:
         if not shutil.which(program, path=environment()["PATH"]):

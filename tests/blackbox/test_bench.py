@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from support import BERTH, PATIENCE, berth, environment, need_root, run, wait_for
+from support import BERTH, PATIENCE, berth, environment, need_root, run, unwrapped, wait_for
 
 SHOW = ["sh", "-c", 'for word; do echo "<$word>"; done', "sh"]
 
@@ -387,7 +387,7 @@ def test_a_user_who_cannot_drop_the_caches_is_told(bench):
         status=0,
         env={"BERTH_SOCKET": bench.folder / "none"},
     )
-    assert cache_clears(bench.log()) == [False] and "were not dropped" in result.stdout
+    assert cache_clears(bench.log()) == [False] and "were not dropped" in unwrapped(result.stdout)
 
 
 HANGS_ONCE = 'echo "<{seed}>"; [ {trial} != 1 ] || [ -e hung ] || { touch hung; sleep 600; }'
@@ -504,7 +504,7 @@ def test_a_dry_run_shows_everything_and_runs_nothing(bench):
     )
     text = bench("--dry-run", status=1).stdout
     for part in ("RATE=0.5", "touch before", "drop-caches", "touch after", "absent does not exist"):
-        assert part in " ".join(text.split())
+        assert part in unwrapped(text)
     assert "berth run --ranks=1 -- box 'an image' touch 'seed 2'" in text and "hush" not in text
     assert berth("plan", "-n", 1).stdout in text
     assert os.listdir(bench.folder) == ["demo.yaml"]

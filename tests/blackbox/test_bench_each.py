@@ -4,7 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-from support import BERTH, ROOT, need, own_cores, report
+from support import BERTH, ROOT, need, own_cores, report, unwrapped
 
 SPECS = ROOT / "configs/benchmarks"
 # A group is as slow as its slowest node. Each node's speed has a little noise of its own.
@@ -26,7 +26,7 @@ def search(lab, folder, *flags, status, prefix=(), **env):
     (folder / "demo.yaml").write_text(json.dumps(SPEC))
     line = (*prefix, BERTH, "bench", "demo.yaml", "--no-doctor", "--results=r", *flags)
     text = lab.run(*line, cwd=folder, env=env, status=status, timeout=200).stdout
-    return text, json.loads((folder / "r/nodes.json").read_text())
+    return unwrapped(text), json.loads((folder / "r/nodes.json").read_text())
 
 
 @pytest.mark.heavy

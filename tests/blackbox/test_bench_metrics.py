@@ -7,7 +7,7 @@ import statistics
 from xml.etree import ElementTree
 
 import pytest
-from support import berth, codes, own_cores
+from support import berth, codes, own_cores, unwrapped
 from test_bench import Bench
 
 SPEED = {"speed": {"pattern": r"speed (\S+)"}}
@@ -40,7 +40,7 @@ def test_statistics_are_the_same_in_every_format(bench):
     assert {name: found[name] for name in expected} == pytest.approx(expected)
     row = next(csv.DictReader(bench("--format", "csv").stdout.splitlines()))
     assert {name: float(row[name]) for name in expected} == pytest.approx(expected)
-    assert "speed 5 13.30 3.528 10.00 12.50 17.00 18.80 19.00" in " ".join(bench().stdout.split())
+    assert "speed 5 13.30 3.528 10.00 12.50 17.00 18.80 19.00" in unwrapped(bench().stdout)
     with open(bench.results / "trials.csv") as trials:
         assert [float(row["speed"]) for row in csv.DictReader(trials)] == values
 

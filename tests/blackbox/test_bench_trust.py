@@ -7,7 +7,7 @@ import time
 
 import pytest
 from disks import Disk
-from support import BERTH, SAMPLES, UNTIL_GO, berth, codes, report, state, wait_for
+from support import BERTH, SAMPLES, UNTIL_GO, berth, codes, report, state, unwrapped, wait_for
 from test_bench import SHOW, Bench
 
 SPEED = {"pattern": r"speed (\S+)"}
@@ -34,7 +34,7 @@ def test_a_trial_whose_log_has_a_hole_fails(bench, start, tmp_path):
             wait_for((tmp_path / "wrote").exists)
             time.sleep(1)
         (tmp_path / "end").touch()
-        assert "could not be written" in job.finish(1).out
+        assert "could not be written" in unwrapped(job.finish(1).out)
 
 
 @pytest.mark.parametrize("how", ["Ctrl-Z", "all stopped"])

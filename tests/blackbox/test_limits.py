@@ -12,7 +12,7 @@ import pytest
 from daemons import Daemon, ask
 from fake_machine import FakeMachine
 from stand_ins import RemoteShell, daemon_that_says
-from support import BERTH, BERTHD, PYTHON, SAMPLES, run
+from support import BERTH, BERTHD, PYTHON, SAMPLES, run, unwrapped
 
 # The address sanitizer cannot start under a cap on memory.
 pytestmark = pytest.mark.heavy
@@ -375,7 +375,7 @@ def test_a_file_to_collect_has_an_end():
     command = ["sh", "-c", "echo said; mkfifo $0/pipe; ln -s /dev/zero $0/zero", "{trial_dir}"]
     write(spec(command=command, collect=["output.log", "pipe", "zero"]))
     limited = (f"--fsize={MIB}", BERTH, "bench", "input", "--no-doctor", "--results=r")
-    assert "not a regular file" in capped(*limited, program="prlimit", status=1).stdout
+    assert "not a regular file" in unwrapped(capped(*limited, program="prlimit", status=1).stdout)
     with open("r/result_0.txt") as log:
         assert log.read().count("said\n") == 2
 

@@ -7,7 +7,7 @@ import select
 import subprocess
 
 import pytest
-from support import BERTH, BERTHD, BUILD, PATIENCE, berth, environment, need, run
+from support import BERTH, BERTHD, BUILD, PATIENCE, berth, environment, need, run, unwrapped
 
 MANUAL = BUILD / "manual"
 pytestmark = pytest.mark.heavy
@@ -18,7 +18,7 @@ def man(name):
     env = {"MANPATH": MANUAL / "man", "MANWIDTH": 80, "LC_ALL": "C.UTF-8"}
     result = run("man", "--warnings=w", name, env=env, status=0)
     assert result.stderr == ""
-    return " ".join(result.stdout.split())
+    return unwrapped(result.stdout)
 
 
 def commands():

@@ -6,7 +6,7 @@ import re
 import os
 
 import pytest
-from support import BERTH, SHARED, berth, codes, report, run
+from support import BERTH, SHARED, berth, codes, report, run, unwrapped
 
 START = 1_600_010_000
 
@@ -78,7 +78,7 @@ def test_the_text_leads_with_the_score_and_explains_the_wall_clock(tmp_path):
     text = berth("score", tmp_path).stdout
     assert text.startswith("Time to train for resnet: 3.00 minutes\n")
     for part in ("took 3.50 minutes", "start-up", "dropped: slowest", "not MLPerf's compliance"):
-        assert part in " ".join(text.split())
+        assert part in unwrapped(text)
     assert max(map(len, text.splitlines())) <= 100
 
 
