@@ -7,7 +7,7 @@ import shutil
 import pytest
 import readme
 from daemons import Daemon, with_gpus
-from support import BUILD, ROOT, assert_reduced, need, need_root, own_cores, run
+from support import BERTH, BUILD, ROOT, assert_reduced, need, need_root, own_cores, run
 
 pytestmark = pytest.mark.heavy
 
@@ -34,7 +34,9 @@ def test_a_use(command, tmp_path, tmp_path_factory, allreduce, open_lab, start):
     elif "hpcc" in command:
         need("hpcc")
     elif command in ("berth ps", "berth stacks"):
-        start("-n", 1, "sh", "-c", "echo ready; exec sleep 600").expect("ready", 1)
+        prefix = open_lab("ssh", 2).prefix  # Where no other test's job is seen.
+        line = (*prefix, BERTH, "run", "-n", 1)
+        start("sh", "-c", "echo ready; exec sleep 600", command=line).expect("ready")
 
     result = run(*prefix, "bash", "-c", command, cwd=tmp_path, env=env, timeout=200)
     # The doctor may find fault with this machine, and hosts that share two cores may differ.

@@ -42,14 +42,15 @@ TWO_NODES = [
 OWN = "TORCHELASTIC_USE_AGENT_STORE OMP_NUM_THREADS _ KMP_INIT_AT_FORK KMP_DUPLICATE_LIB_OK".split()
 
 
-def outcome(folder, launcher, line, start_on_nodes=None):
+def outcome(folder, launcher, line, start_script):
     """All that a user could tell of a line: for each rank, on the console, and in the logs."""
     folder.mkdir()
     shutil.copy(ROOT / "tests/programs/tell.py", folder)
     variables, rest = re.match(r"((?:[A-Z_]+=\S+ )*)(.*)", line).groups()
     script = f"{variables} {launcher} " + rest.replace("${local_rank}", "'${local_rank}'")
     script = f"cd {folder}; PATH={frameworks()}:$PATH TMPDIR={folder}; export TMPDIR; {script}"
-    result = start_on_nodes(script) if start_on_nodes else run("bash", "-c", script)
+    result = start_script(script)
+    assert (folder / "seen").exists(), result.stderr
     ranks = [json.loads(path.read_text()) for path in sorted((folder / "seen").iterdir())]
 
     def plain(text):
@@ -70,9 +71,9 @@ def outcome(folder, launcher, line, start_on_nodes=None):
     return ranks, shown, sorted(logs), result.returncode == 0
 
 
-def compare(tmp_path, line, start_on_nodes=None):
-    theirs, *their_rest = outcome(tmp_path / "a", "torchrun", line, start_on_nodes)
-    ours, *our_rest = outcome(tmp_path / "b", f"{BERTH} torchrun", line, start_on_nodes)
+def compare(tmp_path, line, start_script):
+    theirs, *their_rest = outcome(tmp_path / "a", "torchrun", line, start_script)
+    ours, *our_rest = outcome(tmp_path / "b", f"{BERTH} torchrun", line, start_script)
     assert (len(ours), our_rest) == (len(theirs), their_rest)
     chosen = {"MASTER_ADDR", "MASTER_PORT"} if re.search("c10d|standalone", line, re.I) else set()
     if "standalone" in line.lower():
@@ -89,12 +90,6 @@ def compare(tmp_path, line, start_on_nodes=None):
         assert "PMI_FD" not in our["variables"]
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize("line", ONE_NODE)
-def test_on_one_node(tmp_path, line):
-    compare(tmp_path, line)
-
-
 @pytest.fixture(scope="module")
 def ssh(open_lab):
     return open_lab("ssh", 2)
@@ -103,6 +98,13 @@ def ssh(open_lab):
 @pytest.fixture(scope="module")
 def slurm(open_lab):
     return open_lab("slurm", 2)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("line", ONE_NODE)
+def test_on_one_node(ssh, tmp_path, line):
+    """In a lab, since other tests' jobs may have this machine's ports."""
+    compare(tmp_path, line, lambda script: ssh.run("bash", "-c", script, status=None))
 
 
 @pytest.mark.heavy
