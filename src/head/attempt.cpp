@@ -326,7 +326,11 @@ class Attempt final : Control {
       planning_.leave_out(agent, loss.text);
       return end_if_all_have_been_tried();
     }
-    if (shutdown_.confirmed(agent)) return;
+    if (shutdown_.confirmed(agent)) {
+      // It may have stopped for a death that was only the first of a cancelled step.
+      if (loss.cancelled()) cause_.lost(loss);
+      return;
+    }
     if (record_.ranks_started) {
       // By then its agent has noticed too, and has ended its ranks.
       constexpr double margin = 5;

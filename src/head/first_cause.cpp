@@ -69,10 +69,6 @@ void FirstCause::decide() {
 }
 
 bool FirstCause::lost(const Loss& loss) {
-  // What scancel has ended is not to be started again.
-  const bool cancelled =
-      loss.failed_nodes.empty() && (loss.status == exit_status::of_signal(SIGKILL) ||
-                                    loss.status == exit_status::of_signal(SIGTERM));
   // Slurm kills a step one process at a time, so the first death that was heard of is no cause.
   const Cause& first = record_.cause;
   const auto death = first.rank ? record_.rank(*first.rank).end : std::nullopt;
@@ -81,8 +77,9 @@ bool FirstCause::lost(const Loss& loss) {
       (loss.status == 0 || (!killed && first.ending != Ending::host_lost)))
     return false;
   known_ = true;
+  // What scancel has ended is not to be started again.
   record_.cause = {
-      cancelled ? Ending::signal : Ending::host_lost,
+      loss.cancelled() ? Ending::signal : Ending::host_lost,
       loss.status != 0 && loss.failed_nodes.empty() ? loss.status : exit_status::launch_error,
       std::nullopt, loss.text};
   return true;

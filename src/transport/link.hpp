@@ -51,6 +51,8 @@ class Link : public Transport {
   void close_within(double seconds);
   [[nodiscard]] bool answered() const { return answers_ == peers_.size(); }
   [[nodiscard]] int exit_code() const;
+  /// The child did not end in time, and has been sent a signal.
+  [[nodiscard]] bool terminated() const { return terminated_; }
 
   struct Peer {
     FrameReader reader{true};

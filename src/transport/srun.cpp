@@ -120,6 +120,7 @@ class SrunTransport final : public Link {
     if (!reason_.empty())
       return {fmt::format("Slurm has ended the step: {}.", printable(reason_)), exit_code(),
               Loss::Remedy::none, false, failed_nodes_};
+    if (answered() && terminated()) return {"srun did not end by itself, and was stopped."};
     if (answered()) {
       return {
           fmt::format("the Slurm step was ended from outside, with status {}.\nSlurm does that on "

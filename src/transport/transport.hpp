@@ -1,7 +1,9 @@
 #pragma once
 
+#include <csignal>
 #include <memory>
 
+#include "base/error.hpp"
 #include "job/launch.hpp"
 #include "os/poller.hpp"
 #include "os/stream.hpp"
@@ -19,11 +21,18 @@ struct Loss {
   Remedy remedy = Remedy::none;
   bool silent = false;       ///< Nothing has come for as long as a host may be silent.
   std::string failed_nodes;  ///< Those that a scheduler has given up, as a list of hosts.
+
+  /// Someone has had the scheduler kill all of its agents, as scancel does.
+  [[nodiscard]] bool cancelled() const {
+    return failed_nodes.empty() &&
+           (status == exit_status::of_signal(SIGKILL) || status == exit_status::of_signal(SIGTERM));
+  }
 };
 
 /// What a transport has to tell. It numbers its own agents from 0.
 struct TransportEvents {
   std::function<void(std::size_t agent, const protocol::Message&)> received;
+  /// Once for an agent, except that a cancellation is told even if all were lost before it.
   std::function<void(std::size_t agent, const Loss&)> lost;
   std::function<void(log::Level, std::string_view)> said;  ///< A line that is not an agent's.
   /// The transport has something to do, for a reason that it was not waiting for.

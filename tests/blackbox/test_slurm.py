@@ -349,6 +349,26 @@ def test_a_cancelled_step_is_not_restarted(lab, launch):
     assert "restarting" not in job.err and job.process.returncode == 137
 
 
+@pytest.mark.parametrize("killed", [1, 2])
+def test_nor_is_one_whose_agents_were_gone_first(lab, launch, tmp_path, killed):
+    """Slurm kills a step one process at a time, and an agent that is left may finish meanwhile."""
+    script = """[ $BERTH_RANK_ATTEMPT = 1 ] && exit
+        [ $RANK = 1 ] && trap '' TERM; echo $PPID >agent$RANK; echo $SLURM_JOB_ID; exec sleep 600"""
+    job = launch(*EACH, "--max-restarts", 1, "sh", "-c", script).expect("\n", 2)
+    agents = [(tmp_path / f"agent{rank}").read_text().strip() for rank in (1, 0)]
+    lab.run("kill", "-KILL", *agents[:killed])
+    wait_for(lambda: "was killed" in job.err or "is stopping" in job.err)
+    wait_for(lambda: not job.named("berth-agent"))
+    lab.run("scancel", job.out.split()[0] + ".0")
+    job.vanish()
+    assert "restarting" not in job.err and job.process.returncode == 137
+
+
+def test_a_killed_mpi_rank_is_no_cancellation(own_lab, allreduce):
+    line = (*TWO_NODES, BERTH, "run", *EACH, "--max-restarts", 1, allreduce["openmpi"], "die")
+    assert "restart 1 of 1" in own_lab.run(*line, status=137).stderr
+
+
 def test_a_restart_keeps_its_version_of_berth(lab, tmp_path):
     own = shutil.copy(BERTH, tmp_path)
     script = f"""[ $BERTH_RANK_ATTEMPT = 1 ] && exec readlink /proc/$PPID/exe

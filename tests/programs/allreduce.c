@@ -1,6 +1,8 @@
 /* Prints "rank R of N sum S node L", where L is how many ranks share this one's node.
- * With the argument "abort" the last rank aborts, and with "leave" it skips MPI_Finalize. */
+ * With the argument "abort" the last rank aborts, with "leave" it skips MPI_Finalize, and with
+ * "die" it is killed. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,6 +19,7 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (rank == size - 1 && strcmp(mode, "abort") == 0) MPI_Abort(MPI_COMM_WORLD, 9);
   if (rank == size - 1 && strcmp(mode, "leave") == 0) return 0;
+  if (rank == size - 1 && strcmp(mode, "die") == 0) raise(SIGKILL);
 
   const int own = rank + 1;
   MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
