@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/environment.hpp"
+#include "base/log.hpp"
 #include "lease/messages.hpp"
 
 namespace berth {
@@ -31,5 +32,19 @@ nlohmann::json ask_daemon(const std::string& socket, const std::string& op,
 nlohmann::json tell_daemon(const std::string& socket, const std::string& op,
                            nlohmann::json request = nlohmann::json::object(),
                            double seconds = daemon_patience);
+
+/// Asks for an answer that a job can do without, and so waits only 2 seconds. If none comes,
+/// returns a default one, and clears `socket` so that the job does not wait again.
+template <typename Reply>
+Reply ask_briefly(std::string& socket, const char* op,
+                  const nlohmann::json& request = nlohmann::json::object()) {
+  try {
+    if (!socket.empty()) return ask_daemon(socket, op, request, 2).get<Reply>();
+  } catch (const std::exception& error) {
+    socket.clear();
+    log::debug(error.what());
+  }
+  return {};
+}
 
 }  // namespace berth

@@ -139,7 +139,7 @@ struct DaemonStatus {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DaemonStatus, schema, host, version, gpus, leases,
                                                 queue, adopted, warnings, claimed)
 
-/// A fault of a GPU that berthd has read in the kernel's log. The operation "faults" lists them.
+/// A fault of a GPU that berthd has read in the kernel's log.
 struct LoggedFault {
   std::string gpu;
   int xid = 0;
@@ -147,6 +147,12 @@ struct LoggedFault {
   double time = 0;  ///< Seconds since 1970.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LoggedFault, gpu, xid, fatal, time)
+
+/// The answer to the operation "faults".
+struct LoggedFaults {
+  std::vector<LoggedFault> faults;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LoggedFaults, faults)
 
 /// Returns all the CPUs that `leases` hold.
 template <typename Leases>

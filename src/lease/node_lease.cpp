@@ -22,22 +22,6 @@ std::string key_of(const Machine& machine, const VisibleGpu& gpu) {
   return join(parts, "+");
 }
 
-/// How many seconds a job waits for an answer that it can do without.
-constexpr double brief_patience = 2;
-
-/// Returns berthd's answer to `op`. If there is none, returns a default one, and clears `socket` so
-/// that the job does not wait again. A job with no GPU can run without the answer.
-template <typename Reply>
-Reply ask_briefly(std::string& socket, const char* op, const nlohmann::json& request) {
-  try {
-    if (!socket.empty()) return ask_daemon(socket, op, request, brief_patience).get<Reply>();
-  } catch (const std::exception& error) {
-    socket.clear();
-    log::debug(error.what());
-  }
-  return {};
-}
-
 CpuSet cpus_of(const Plan& plan) {
   CpuSet cpus;
   for (const RankPlan& rank : plan.ranks) cpus |= rank.binding.cpus;
@@ -60,8 +44,7 @@ NodeLease::NodeLease(Machine machine, Request request, const Environment& enviro
     if (request_.bind && request_.map.empty() && !request_.cpus &&
         !environment.contains("BERTH_RANK_JOB")) {
       claims_socket_ = find_daemon(environment);
-      const auto status =
-          ask_briefly<DaemonStatus>(claims_socket_, "status", nlohmann::json::object());
+      const auto status = ask_briefly<DaemonStatus>(claims_socket_, "status");
       others_ = leased_cpus(status.leases);
       claimed_ = status.claimed;
     }
@@ -234,7 +217,7 @@ NodePlan NodeLease::plan_within_the_leases() const {
 void report_slurm_grant(const NodePlan& node, std::optional<std::size_t> local_rank,
                         const Environment& environment, const std::string& job,
                         const std::string& command) {
-  const std::string socket = find_daemon(environment);
+  std::string socket = find_daemon(environment);
   LeaseRequest request{
       .job = job, .command = command.substr(0, 200), .observe = true, .ancestors = 1};
   for (std::size_t device = 0; device < node.plan.gpus.gpus.size(); ++device) {
@@ -243,12 +226,8 @@ void report_slurm_grant(const NodePlan& node, std::optional<std::size_t> local_r
     if (!key.empty()) request.gpus.push_back(std::move(key));
   }
   request.count = static_cast<int>(request.gpus.size());
-  if (socket.empty() || request.count == 0) return;
-  try {
-    ask_daemon(socket, "lease", request, brief_patience);
-  } catch (const Error& error) {
-    log::debug(error.what());  // The job has Slurm's grant even if berthd does not record it.
-  }
+  // The job has Slurm's grant even if berthd does not record it.
+  if (request.count > 0) ask_briefly<Answer>(socket, "lease", request);
 }
 
 }  // namespace berth

@@ -25,15 +25,10 @@ FaultWatch::FaultWatch(const NodeJob& job) : gpus_(job.nvidia_gpus()) {
 
 std::vector<GpuFault> FaultWatch::collect(bool has_failed) {
   std::vector<GpuFault> all = log_ ? log_->new_faults() : std::vector<GpuFault>();
-  try {
-    if (has_failed && !daemon_.empty()) {
-      const auto answer = ask_daemon(daemon_, "faults", nlohmann::json::object(), 1);
-      for (const LoggedFault& each : answer.value("faults", std::vector<LoggedFault>())) {
-        if (each.time >= began_) all.push_back({each.gpu, each.xid, each.fatal});
-      }
+  if (has_failed) {
+    for (const LoggedFault& each : ask_briefly<LoggedFaults>(daemon_, "faults").faults) {
+      if (each.time >= began_) all.push_back({each.gpu, each.xid, each.fatal});
     }
-  } catch (const std::exception& error) {
-    log::debug(error.what());
   }
   if (listener_) {
     // The listener has ended with the ranks' other processes, so all that it wrote is there.
