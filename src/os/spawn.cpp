@@ -18,7 +18,6 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "os/limits.hpp"
-#include "os/shared_page.hpp"
 #include "os/signals.hpp"
 #include "os/stream.hpp"
 
@@ -153,19 +152,18 @@ Child ReadyChild::start(const Descriptors& descriptors) const {
   }
 }
 
-pid_t spawn_detached(const ChildSpec& spec, const Descriptors& descriptors) {
+void spawn_detached(const ChildSpec& spec, const Descriptors& descriptors, pid_t* id) {
   const ExecArray variables(spec.environment);
-  const SharedPage<pid_t> detached;
   const pid_t middle = fork();
   if (middle != 0) {
     if (middle > 0) waitpid(middle, nullptr, 0);
-    return *detached;
+    return;
   }
   try {
     prctl(PR_SET_NAME, spec.command.front().c_str());
     const pid_t pid = checked(fork(), "start a process");
     if (pid == 0) enter_child(spec, descriptors, variables, 0);
-    *detached = pid;
+    if (id != nullptr) *id = pid;
   } catch (const Error&) {
     _exit(1);
   }

@@ -85,9 +85,9 @@ void enter_child(const ChildSpec& spec, const Descriptors& descriptors, const Ex
                  pid_t parent);
 
 /// Runs the body of `spec` in a process that is not this one's child, and so is no part of the job
-/// that this one runs. The process has the first word of the command as its name. Returns its id,
-/// or 0 if it could not be started.
-pid_t spawn_detached(const ChildSpec& spec, const Descriptors& descriptors);
+/// that this one runs. The process has the first word of the command as its name. If it starts
+/// and `id` is given, which must point into a SharedPage, its id is stored there.
+void spawn_detached(const ChildSpec& spec, const Descriptors& descriptors, pid_t* id = nullptr);
 
 inline Child spawn(const ChildSpec& spec, const Descriptors& descriptors) {
   return ReadyChild(spec).start(descriptors);

@@ -12,6 +12,7 @@
 
 #include "base/files.hpp"
 #include "os/process.hpp"
+#include "os/shared_page.hpp"
 #include "os/spawn.hpp"
 #include "records/store.hpp"
 
@@ -70,12 +71,14 @@ RecordWriter::RecordWriter(const Environment& environment) {
   const Fd theirs(ends[1]);
   const Fd nothing(open("/dev/null", O_WRONLY | O_CLOEXEC));
   // The writer ignores the signals that a scheduler sends to all of a job's processes.
-  pid_ = spawn_detached({.command = {"berth-record"},
-                         .own_session = true,
-                         .ignored_signals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                                             SIGXCPU, SIGXFSZ, SIGALRM, SIGTSTP},
-                         .body = [&] { return write_records(environment); }},
-                        {theirs.get(), nothing.get(), nothing.get()});
+  const SharedPage<pid_t> id;
+  spawn_detached({.command = {"berth-record"},
+                  .own_session = true,
+                  .ignored_signals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
+                                      SIGXFSZ, SIGALRM, SIGTSTP},
+                  .body = [&] { return write_records(environment); }},
+                 {theirs.get(), nothing.get(), nothing.get()}, &*id);
+  pid_ = *id;
   texts_ = Outbox(Fd(fcntl(answers_.get(), F_DUPFD_CLOEXEC, 0)));
 }
 
