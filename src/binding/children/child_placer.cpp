@@ -214,8 +214,12 @@ void ChildPlacer::order_threads() {
         watched_->ranks[member.rank].plan.binding.cpus.size() != 1 || !is_running(member.process))
       continue;
     const CpuSet now = thread_affinity(pid).value_or(CpuSet());
-    if (is_from_berth(member, now) && !leaves_alone(member))
-      member.known_threads = make_threads_take_turns(pid, now, member.known_threads);
+    if (!is_from_berth(member, now)) continue;
+    std::vector<pid_t> threads = threads_of(pid);
+    std::vector<pid_t> known = std::exchange(member.known_threads, threads);
+    known.push_back(pid);  // The first thread is left as it is.
+    std::erase_if(threads, [&](pid_t thread) { return among(thread, known); });
+    if (!threads.empty() && !leaves_alone(member)) make_threads_take_turns(threads, now);
   }
 }
 
