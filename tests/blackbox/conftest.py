@@ -50,6 +50,15 @@ def start(tmp_path):
         job.clean_up()
 
 
+@pytest.fixture
+def public():
+    """A folder that other users can enter, with a berth that they can run."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(BERTH, folder)
+        yield Path(folder)
+
+
 @pytest.fixture(scope="session")
 def allreduce(tmp_path_factory):
     """The MPI test program, by the library that it is linked with."""

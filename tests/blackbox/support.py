@@ -25,6 +25,7 @@ TRAIN = str(ROOT / "examples" / "train.py")
 SAVER = (PYTHON, "-S", str(ROOT / "tests" / "programs" / "saver.py"))
 FAMILY = (PYTHON, "-S", ROOT / "tests" / "programs" / "family.py")
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
+NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 PATIENCE = int(os.environ.get("PATIENCE", 60))
 
 
@@ -161,6 +162,11 @@ def all_pids():
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
+def job_of(pid):
+    """Without a job's name, `berth ps` would attach to the ranks of other tests too."""
+    return re.search(rb"BERTH_RANK_JOB=([^\0]+)", proc(pid, "environ"))[1].decode()
+
+
 def marked(mark):
     """The living processes that inherited JOB_MARK=mark, with their names."""
     entry = f"JOB_MARK={mark}".encode()
@@ -271,7 +277,8 @@ class Job:
             signal_all(pids, number)
 
     def survivors(self):
-        """What has outlived berth. A busy disk may keep the writer of the job's record a while."""
+        """What is left of the job, but for the writer of its record, whose end is waited for. That
+        ends at once in a job with no home, and otherwise after berth, once the disk lets it."""
         found = {pid: name for pid, name in self.processes().items() if name != "berth-record"}
         wait_for(lambda: not self.named("berth-record"))
         return found

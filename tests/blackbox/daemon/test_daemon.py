@@ -8,13 +8,11 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 from daemons import Daemon, answers, ask
 from fake_machine import FakeMachine
-from support import BERTH, BERTHD, BUILD, PYTHON, ROOT, berth, need, need_root, run, wait_for
+from support import BERTHD, BUILD, PYTHON, ROOT, berth, need, need_root, run, wait_for
 
 GPUS = [f"0000:0{bus}:00.0" for bus in range(1, 7)]
 
@@ -35,17 +33,8 @@ def machine(tmp_path_factory):
 
 
 @pytest.fixture
-def public():
-    """A folder that other users can enter, with a berth that they can run."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o777)
-        shutil.copy(BERTH, folder)
-        yield Path(folder)
-
-
-@pytest.fixture
 def start(public, start):
-    """The daemons end before that folder is removed, or they would make it again."""
+    """The daemons end before their folder is removed, or they would make it again."""
     return start
 
 

@@ -143,7 +143,7 @@ def test_a_job_of_one_node_listens_on_no_port(launcher, port, tmp_path):
 @pytest.mark.parametrize("loser", [0, 1])
 @pytest.mark.parametrize("loss", ["filter", "disk"])
 def test_a_loss_anywhere_gives_all_the_same_status_and_message(launcher, loser, loss):
-    # berth gives a filter only half of the grace period to take its pipe, so the rank waits for it.
+    # The grace period is short, so the rank waits until the filter has taken its pipe.
     losing = f"exec > >(touch go; sleep 600; cat); {UNTIL_GO}; " * (loss == "filter")
     with open("/dev/full", "w") as full:
         jobs = [

@@ -1,30 +1,22 @@
 """Jobs and users stay apart, also where no --rdzv-id tells them apart."""
 
-import shutil
 import socket
 import stat
-import tempfile
-from pathlib import Path
 
 import pytest
-from support import BERTH, UNTIL_GO, berth, need_root, wait_for
+from support import NOBODY, UNTIL_GO, berth, need_root, wait_for
 
-NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 SCRIPT = f"echo up $*; {UNTIL_GO}; [ $RANK != ${{FAILING:-none}} ] || ! echo private >&2"
 ANOTHER_JOB = "another job has the endpoint"
 
 
 @pytest.fixture
-def tmp_path():
-    """A folder that another user can enter, with a copy of berth."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        shutil.copy(BERTH, folder)
-        for script in ("train.sh", "copy.sh"):
-            (folder / script).write_text(SCRIPT)
-        (folder / "other.sh").write_text(SCRIPT + "\n# Another job.")
-        yield folder
+def tmp_path(public):
+    public.chmod(0o755)
+    for script in ("train.sh", "copy.sh"):
+        (public / script).write_text(SCRIPT)
+    (public / "other.sh").write_text(SCRIPT + "\n# Another job.")
+    return public
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,7 @@
 
 import json
 import os
-import re
-import shutil
 import signal
-import tempfile
 
 import pytest
 from daemons import Daemon, with_gpus
@@ -13,15 +10,16 @@ from installs import frameworks
 from support import (
     BERTH,
     FAMILY,
+    NOBODY,
     PYTHON,
     ROOT,
     berth,
     family,
     ids,
+    job_of,
     need_root,
     own_cores,
     places,
-    proc,
     report,
     run,
     signal_all,
@@ -76,11 +74,6 @@ def two_ranks(cores):
 
 def wait_until_placed(pid, cpus, nice=LOW):
     wait_for(lambda: places(pid) == {(frozenset(cpus), nice)})
-
-
-def job_of(pid):
-    """Without a job's name, `berth ps` would attach to the ranks of other tests too."""
-    return re.search(rb"BERTH_RANK_JOB=([^\0]+)", proc(pid, "environ"))[1].decode()
 
 
 def stays(pid, cpus):
@@ -272,24 +265,14 @@ def test_the_threads_of_a_rank_with_one_cpu_take_turns(start, cores, wrapper):
         assert os.SCHED_BATCH not in map(os.sched_getscheduler, job.values())
 
 
-@pytest.fixture
-def public_berth():
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o755)
-        yield shutil.copy(BERTH, folder)
-
-
-def test_a_rank_with_one_core_makes_room_while_another_users_process_is_busy(
-    public_berth, start, cores
-):
+def test_a_rank_with_one_core_makes_room_while_another_users_process_is_busy(public, start, cores):
     """Other tests' ranks must not make room too. So the stranger is root, as they are, and the job
     is too polite to count as one. A pid namespace hides their processes from the job."""
     need_root()
     box = start("sleep", 600, command=("unshare", "-pf", "--mount-proc"))
     (init,) = wait_for(lambda: box.named("sleep"))
     inside = ("nsenter", "--pid", "--mount", "--target", init)
-    nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
-    own_berth = (*inside, "nice", "-n10", *nobody, public_berth)
+    own_berth = (*inside, "nice", "-n10", *NOBODY, public / "berth")
     spin = "import os; print(os.environ['RANK'], 'spin', os.getpid(), flush=True)\nwhile True: pass"
     job = start(*two_ranks(cores), PYTHON, "-c", spin, command=(*own_berth, "run"))
     inner_pids = family(job, 2).values()

@@ -9,8 +9,7 @@ from daemons import Daemon
 from installs import compile_driver, conda, frameworks
 from labs import boot
 from stand_ins import Node
-from support import BERTH, FAMILY, PYTHON, ROOT, family, run, wait_for
-from test_children import job_of
+from support import BERTH, FAMILY, PYTHON, ROOT, family, job_of, run, wait_for
 
 RUN = ("--mem=none", "--pmi=none", "-n", 1)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from installs import compile_mpi, compile_plugin
 from labs import SLURMS
-from support import BERTH, FAMILY, family, lines, own_cores, places, wait_for
+from support import BERTH, FAMILY, NOBODY, family, lines, own_cores, places, wait_for
 
 SHOW = "echo $SLURM_PROCID $(grep Cpus_allowed_list /proc/self/status | cut -f2) $BERTH_RANK_CPUS"
 WRAPPER = """#!/bin/sh
@@ -135,8 +135,7 @@ def test_when_berth_fails_the_tasks_start_as_they_would_have(lab, fault, choice,
 
 def test_berth_runs_as_the_jobs_user(lab, public):
     (public / "users").write_text("")
-    nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
-    assert placed(lab, *nobody, "srun", "-N1", "-n2", cwd=public) == [True, True]
+    assert placed(lab, *NOBODY, "srun", "-N1", "-n2", cwd=public) == [True, True]
     assert (public / "users").read_text().split() == ["65534"] * 2
 
 

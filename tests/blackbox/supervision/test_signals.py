@@ -178,8 +178,7 @@ def test_a_reader_that_has_stopped_does_not_cost_the_checkpoint(start, tmp_path)
 
 def test_a_signal_that_systemd_sends_to_every_process_is_not_repeated(start, tmp_path):
     job = start("-n", 2, *SAVER, 1.5).expect("ready", 2)
-    wait_for(lambda: not job.named("berth-record"))  # With no home, it ends at once.
-    pids = [pid for pid, name in job.processes().items() if name != "pt_data_worker"]
+    pids = [pid for pid, name in job.survivors().items() if name != "pt_data_worker"]
     code = f"""import os, time
 open("/proc/self/comm", "w").write("systemd")
 for pid in {pids}: os.kill(pid, 15)

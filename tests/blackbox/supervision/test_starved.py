@@ -12,7 +12,8 @@ SCRIPT = """
 export HOME=$TMPDIR; cd
 taskset -pc 0 $$
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-starve() { timeout "$1" taskset -c 1 chrt -f 1 sh -c ': >go; while :; do :; done'; rm go; }
+hog() { exec timeout "$1" taskset -c 1 chrt -f 1 sh -c ': >go; while :; do :; done'; }
+starve() { (hog "$1"); rm go; }
 
 section record
 berth run -n1 sh -c 'until [ -e go ]; do sleep 0.01; done' & head=$!
@@ -37,7 +38,7 @@ taskset -c 1 berth run -n1 sh -c ': >spins; while :; do :; done' & head=$!
 until [ -e spins ]; do sleep 0.05; done
 taskset -apc 0 $head >/dev/null
 for pid in $(pgrep berth-); do taskset -apc 0 "$pid" >/dev/null; done
-timeout 600 taskset -c 1 chrt -f 1 sh -c ': >go; while :; do :; done' & hog=$!
+hog 600 & hog=$!
 until [ -e go ]; do sleep 0.05; done
 berth ps --format json
 kill $hog $head

@@ -202,8 +202,7 @@ def test_only_the_head_shows_the_jobs_command_line(start):
 def test_an_idle_job_sets_no_timer(start, pmi):
     job = start("-n", 8, "--pmi", pmi, "sleep", 600)
     wait_for(lambda: len(job.named("sleep")) == 8)
-    wait_for(lambda: not job.named("berth-record"))  # With no home, it ends at once.
-    pids = [pid for pid, name in job.processes().items() if name.startswith("berth")]
+    pids = [pid for pid, name in job.survivors().items() if name.startswith("berth")]
     assert len(pids) == 3
 
     def switches():
@@ -257,7 +256,7 @@ def test_another_job_of_the_same_script_is_untouched(start):
     # The subshells of the double fork have to end first, and each exec has to be over.
     wait_for(lambda: len(second.named("sleep")) == 10)
     wait_until_asleep(second.processes())
-    before = {pid for pid, name in second.processes().items() if name != "berth-record"}
+    before = set(second.survivors())
     os.killpg(first.process.pid, signal.SIGINT)
     first.finish(130)
     assert before <= set(second.processes())
